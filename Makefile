@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Without a GPU, point this at https://download.pytorch.org/whl/cpu to skip the CUDA libraries.
+TORCH_INDEX ?=
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/tandem demo $(ARGS)
+
+test: .venv/dev-installed
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt $(if $(TORCH_INDEX),--extra-index-url $(TORCH_INDEX)) torch
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/dev-installed: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,1 @@
+"""Files in, ranked items out. Knows nothing of HTTP or of the store."""

@@ -1,0 +1,1 @@
+"""Reading shop files, the catalogue and the sample shop."""

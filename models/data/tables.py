@@ -1,0 +1,93 @@
+"""The two tables that every reader produces and all training starts from."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+import polars as pl
+
+EventType = Literal["view", "wishlist", "cart", "purchase"]
+EVENT_TYPES: tuple[EventType, ...] = get_args(EventType)
+VIEW, WISHLIST, CART, PURCHASE = range(len(EVENT_TYPES))
+
+EVENT_SCHEMA = pl.Schema(
+    {
+        "user_id": pl.String(),
+        "item_id": pl.String(),
+        "event_type": pl.Enum(EVENT_TYPES),
+        "event_name": pl.String(),  # the type as the shop spelt it
+        "timestamp": pl.Float64(),  # epoch seconds; null throughout when the file has no times
+        "order_id": pl.String(),
+        "quantity": pl.Float64(),
+        "event_id": pl.String(),
+        "recommendation_id": pl.String(),
+    }
+)
+
+ITEM_SCHEMA = pl.Schema(
+    {
+        "item_id": pl.String(),
+        "title": pl.String(),
+        "brand": pl.String(),
+        "description": pl.String(),
+        "categories": pl.List(pl.String()),  # paths such as "Home > Kitchen"; never null
+        "tags": pl.List(pl.String()),  # never null
+        "price": pl.Float64(),
+        "in_stock": pl.Boolean(),  # never null
+        "group_id": pl.String(),
+        "url": pl.String(),
+        "image_url": pl.String(),
+        "attributes": pl.String(),  # a JSON object of strings; null when there are none
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One row of the items table."""
+
+    item_id: str
+    title: str | None = None
+    brand: str | None = None
+    description: str | None = None
+    categories: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    price: float | None = None
+    in_stock: bool = True
+    group_id: str | None = None
+    url: str | None = None
+    image_url: str | None = None
+    attributes: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def product_id(self) -> str:
+        """Models learn products: a group of variants, or an item that has no group."""
+        return self.group_id or self.item_id
+
+
+@dataclass(frozen=True)
+class Shop:
+    """A shop's events, in file order, and its items. Either table may be empty."""
+
+    events: pl.DataFrame
+    items: pl.DataFrame
+
+
+def items_from_table(table: pl.DataFrame) -> list[Item]:
+    items = []
+    for row in table.iter_rows(named=True):
+        row["categories"], row["tags"] = tuple(row["categories"]), tuple(row["tags"])
+        row["attributes"] = json.loads(row["attributes"] or "{}")
+        items.append(Item(**row))
+    return items
+
+
+def table_from_items(items: Iterable[Item]) -> pl.DataFrame:
+    items = list(items)
+    columns = {name: [getattr(item, name) for item in items] for name in ITEM_SCHEMA}
+    columns["attributes"] = [
+        json.dumps(dict(pairs), ensure_ascii=False) if pairs else None
+        for pairs in columns["attributes"]
+    ]
+    return pl.DataFrame(columns, schema=ITEM_SCHEMA)

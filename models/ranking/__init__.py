@@ -1,0 +1,1 @@
+"""Eligibility, new items, the blend, and the Recommender that joins them."""

@@ -1,0 +1,1 @@
+"""Counts of what follows what, with repeat signals."""

@@ -1,0 +1,1 @@
+"""The one training loop, and the pipeline that makes a bundle."""
