@@ -1,0 +1,172 @@
+"""An immutable snapshot of what a shop sells, with the indexes that filters need."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from models.arrays import NO_ROWS, Floats, Ints, Mask
+from models.data.tables import Item
+
+Facet = Literal["category", "brand", "tag"]
+Label = tuple[Facet, str]
+
+
+class Catalogue:
+    """Products have rows, which models score. Their variants have slots, which filters test.
+
+    Neither ever moves or is reused, so a row from an older snapshot means the same in a newer one.
+    A product whose variants are all gone keeps its row, but its ids are unknown.
+    """
+
+    def __init__(self, products: Sequence[str], items: Iterable[Item]) -> None:
+        self._products = list(products)
+        self._rows = {product: row for row, product in enumerate(self._products)}
+        self._members: list[tuple[int, ...]] = [()] * len(self._products)
+        self._items: list[Item | None] = []
+        self._slots: dict[str, int] = {}
+        self._labelled: dict[Label, Ints] = {}
+        self.slot_rows: Ints = NO_ROWS
+        self.slot_prices: Floats = np.empty(0)  # NaN where there is none
+        self.slot_stocked: Mask = np.empty(0, bool)
+        self.stocked: Mask = np.empty(0, bool)  # by row: some variant is in stock
+        self._apply({item.item_id: item for item in items})
+
+    @property
+    def size(self) -> int:
+        return len(self._products)
+
+    def row(self, shop_id: str) -> int | None:
+        """The product that an item id or a group id names."""
+        item = self.item(shop_id)
+        row = self._rows.get(item.product_id if item else shop_id)
+        return row if row is not None and self._members[row] else None
+
+    def rows(self, shop_ids: Iterable[str]) -> Ints:
+        """The rows of those ids that are known, in order."""
+        return np.array([row for row in map(self.row, shop_ids) if row is not None], np.int64)
+
+    def product_id(self, row: int) -> str:
+        return self._products[row]
+
+    def variants(self, row: int) -> tuple[Item, ...]:
+        return tuple(filter(None, (self._items[slot] for slot in self._members[row])))
+
+    def item(self, item_id: str) -> Item | None:
+        slot = self._slots.get(item_id)
+        return None if slot is None else self._items[slot]
+
+    def items(self) -> Iterator[Item]:
+        return filter(None, self._items)
+
+    def variant_slots(self, row: int) -> tuple[int, ...]:
+        """In the order of `variants`."""
+        return self._members[row]
+
+    def named_slots(self, shop_id: str) -> tuple[int, ...]:
+        """An item id names its own slot, and a group id the slots of all its variants."""
+        row = self._rows.get(shop_id)
+        group = () if row is None else self._members[row]
+        return group if self.item(shop_id) is None else (self._slots[shop_id], *group)
+
+    def labelled_slots(self, facet: Facet, name: str) -> Ints:
+        """Letter case is ignored, and a category covers its whole subtree."""
+        key = ">".join(_steps(name)) if facet == "category" else _folded(name)
+        return self._labelled.get((facet, key), NO_ROWS)
+
+    def changed(self, upserts: Iterable[Item], deletes: Iterable[str]) -> "Catalogue":
+        """A new snapshot. An upsert replaces the whole item; an id in both lists is deleted."""
+        changes: dict[str, Item | None] = {item.item_id: item for item in upserts}
+        changes.update(dict.fromkeys(deletes))
+        snapshot = copy.copy(self)
+        for name in ("_products", "_rows", "_members", "_items", "_slots", "_labelled"):
+            setattr(snapshot, name, getattr(self, name).copy())
+        snapshot._apply(changes)
+        return snapshot
+
+    def _apply(self, changes: dict[str, Item | None]) -> None:
+        slots: list[int] = []
+        items: list[Item | None] = []
+        gained: dict[Label, list[int]] = defaultdict(list)
+        lost: dict[Label, list[int]] = defaultdict(list)
+        moves: dict[int, dict[int, bool]] = defaultdict(dict)  # row -> slot -> is it a member now
+        for item_id, item in changes.items():
+            if item_id not in self._slots:
+                if item is None:
+                    continue
+                self._slots[item_id] = len(self._items)
+                self._items.append(None)
+            slot = self._slots[item_id]
+            old, self._items[slot] = self._items[slot], item
+            if old:
+                moves[self._rows[old.product_id]][slot] = False
+            if item:
+                moves[self._claim_row(item.product_id)][slot] = True
+            before, after = _labels(old), _labels(item)
+            for label in before - after:
+                lost[label].append(slot)
+            for label in after - before:
+                gained[label].append(slot)
+            slots.append(slot)
+            items.append(item)
+
+        for row, moved in moves.items():
+            members = dict.fromkeys(self._members[row], True) | moved
+            self._members[row] = tuple(sorted(slot for slot, stays in members.items() if stays))
+        self._relabel(gained, lost)
+        self._fill_columns(slots, items)
+
+    def _claim_row(self, product_id: str) -> int:
+        if product_id not in self._rows:
+            self._rows[product_id] = self.size
+            self._products.append(product_id)
+            self._members.append(())
+        return self._rows[product_id]
+
+    def _relabel(self, gained: dict[Label, list[int]], lost: dict[Label, list[int]]) -> None:
+        for label, slots in gained.items():
+            self._labelled[label] = np.concatenate([self._labelled.get(label, NO_ROWS), slots])
+        for label, slots in lost.items():
+            kept = np.setdiff1d(self._labelled.pop(label), slots, assume_unique=True)
+            if len(kept):
+                self._labelled[label] = kept
+
+    def _fill_columns(self, slots: list[int], items: list[Item | None]) -> None:
+        growth = (0, len(self._items) - len(self.slot_rows))
+        self.slot_rows = np.pad(self.slot_rows, growth)
+        self.slot_prices = np.pad(self.slot_prices, growth)
+        self.slot_stocked = np.pad(self.slot_stocked, growth)
+        self.slot_rows[slots] = [self._rows[item.product_id] if item else 0 for item in items]
+        self.slot_prices[slots] = np.array([item and item.price for item in items], float)
+        self.slot_stocked[slots] = [bool(item and item.in_stock) for item in items]
+        self.stocked = np.zeros(self.size, bool)
+        self.stocked[self.slot_rows[self.slot_stocked]] = True
+        for column in (self.slot_rows, self.slot_prices, self.slot_stocked, self.stocked):
+            column.flags.writeable = False
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _steps(path: str) -> list[str]:
+    return [_folded(step) for step in path.split(">")]
+
+
+@lru_cache(maxsize=4096)
+def _ancestors(path: str) -> tuple[Label, ...]:
+    steps = _steps(path)
+    return tuple(("category", ">".join(steps[: depth + 1])) for depth in range(len(steps)))
+
+
+def _labels(item: Item | None) -> set[Label]:
+    if item is None:
+        return set()
+    labels = {label for path in item.categories for label in _ancestors(path)}
+    labels.update(("tag", _folded(tag)) for tag in item.tags)
+    if item.brand:
+        labels.add(("brand", _folded(item.brand)))
+    return labels
