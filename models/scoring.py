@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from models.arrays import Floats, Ints, Mask, best
+import numpy as np
+
+from models.arrays import NO_ROWS, Floats, Ints, Mask, best
+from models.data.tables import PURCHASE
+from models.ranking.query import SeenRule
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,3 +54,21 @@ class DenseScores:
 
     def score(self, rows: Ints) -> Floats:
         return self.values[rows]
+
+
+def padded(histories: Sequence[History], length: int) -> tuple[Ints, Ints, Ints]:
+    """The rows and types of each history's latest events, zero-padded on the right; and lengths."""
+    lengths = np.array([min(len(history), length) for history in histories], np.int64)
+    rows = np.zeros((len(histories), max(lengths.max(), 1)), np.int64)
+    types = np.zeros_like(rows)
+    for i, (history, used) in enumerate(zip(histories, lengths, strict=True)):
+        rows[i, :used] = history.rows[len(history) - used :]
+        types[i, :used] = history.types[len(history) - used :]
+    return rows, types, lengths
+
+
+def seen_rows(history: History, rule: SeenRule) -> Ints:
+    """The rows of a history that a rule leaves out of the list."""
+    if rule == "none":
+        return NO_ROWS
+    return history.rows if rule == "all" else history.rows[history.types == PURCHASE]

@@ -1,0 +1,141 @@
+"""From a shop's tables to TrainingData: ids become rows, and validation events are held out."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from models.arrays import Floats
+from models.data.tables import PURCHASE, Item, Shop, items_from_table
+from models.evaluation import splits
+from models.evaluation.splits import USER, Split
+from models.ranking.query import SeenRule
+from models.training.data import Case, EventLog, TrainingData
+
+Holdout = Literal["auto", "last-event", "last-purchase", "random-purchase"]
+
+MAX_CASES = 40_000
+MIN_CASES = 20
+MIN_BUYERS = 500  # with fewer, purchases alone are too few to validate on
+HIDDEN_SHARE = 0.1
+RECENCY_HALF_LIFE = 90 * 86_400
+REPEAT_SHARE = 0.03  # of validation targets, above which repeats are allowed
+
+
+@dataclass(frozen=True)
+class Prepared:
+    product_ids: list[str]  # in row order
+    items: list[Item]
+    fitting: TrainingData  # without the validation events
+    complete: TrainingData  # with them, for the refit
+
+
+def prepare(
+    shop: Shop,
+    seed: int = 0,
+    holdout: Holdout = "auto",
+    exclude_seen: SeenRule | Literal["auto"] = "auto",
+) -> Prepared:
+    rng = np.random.default_rng(seed)
+    items = items_from_table(shop.items)
+    events, product_ids, size = _numbered(splits.in_sequence(shop.events), items)
+    variants: dict[str, list[Item]] = {product: [] for product in product_ids}
+    for item in items:
+        variants[item.product_id].append(item)
+
+    split = _validation_split(events, holdout, seed)
+    log = _event_log(split.train)
+    cases = _cases(split, log, rng)
+    fitting = TrainingData(
+        log=log,
+        size=size,
+        products=[tuple(group) for group in variants.values()],
+        validation=cases,
+        hidden=(rng.random(size) < HIDDEN_SHARE) & bool(cases),
+        exclude_seen=_seen_rule(cases) if exclude_seen == "auto" else exclude_seen,
+        ordered=holdout != "random-purchase",
+    )
+    complete = replace(fitting, log=_event_log(events), validation=[])
+    return Prepared(product_ids, items, fitting, complete)
+
+
+def _numbered(events: pl.DataFrame, items: list[Item]) -> tuple[pl.DataFrame, list[str], int]:
+    """Give each event its product's row. Products with events come first, as they first appear."""
+    product_of = {item.item_id: item.product_id for item in items if item.group_id}
+    products = events["item_id"].replace(product_of) if product_of else events["item_id"]
+    warm: list[str] = products.unique(maintain_order=True).to_list()
+    rows = products.replace_strict(warm, range(len(warm)), return_dtype=pl.Int64)
+    events = events.with_columns(row=rows.cast(pl.Int64))
+    return (
+        events.unique(["step", "row"], keep="first", maintain_order=True),
+        list(dict.fromkeys(warm + [item.product_id for item in items])),
+        len(warm),
+    )
+
+
+def _validation_split(events: pl.DataFrame, holdout: Holdout, seed: int) -> Split:
+    if holdout == "auto":
+        purchases = events.filter(pl.col("event_type") == "purchase")
+        for_purchases = len(purchases) < len(events) and purchases[USER].n_unique() >= MIN_BUYERS
+        holdout = "last-purchase" if for_purchases else "last-event"
+    if holdout == "last-event":
+        split = splits.last_event(events)
+    elif holdout == "last-purchase":
+        split = splits.last_purchase(events, min_purchases=1)
+    else:
+        split = splits.random_purchase(events, seed)
+
+    users = split.targets.join(split.train, on=USER, how="semi", maintain_order="left")[USER]
+    users = users.unique(maintain_order=True)
+    # Most users of some shops act only twice; holding all of them out would leave no sequences.
+    transitions = events["step"].n_unique() - events[USER].n_unique()
+    count = min(len(users), MAX_CASES, transitions // 3)
+    chosen = pl.col(USER).is_in(users.sample(count * (count >= MIN_CASES), seed=seed).implode())
+    kept = ~chosen | pl.col("step").is_in(split.train["step"].implode())
+    return Split(events.filter(kept), split.targets.filter(chosen))
+
+
+def _event_log(events: pl.DataFrame) -> EventLog:
+    users = events[USER].rle_id().to_numpy().astype(np.int64)
+    return EventLog(
+        starts=np.append(np.flatnonzero(np.diff(users, prepend=-1)), len(users)),
+        rows=events["row"].to_numpy(writable=True),
+        types=events["event_type"].to_physical().cast(pl.Int64).to_numpy(writable=True),
+        times=events["timestamp"].fill_null(0.0).to_numpy(writable=True),
+        steps=events["step"].rle_id().cast(pl.Int64).to_numpy(writable=True),
+        in_order=events["order_id"].is_not_null().to_numpy(writable=True),
+    )
+
+
+def _cases(split: Split, log: EventLog, rng: np.random.Generator) -> list[Case]:
+    numbers = split.train.select(pl.col(USER).unique(maintain_order=True)).with_row_index("user")
+    held = (
+        split.targets.join(numbers, on=USER, maintain_order="left")
+        .group_by("user", maintain_order=True)
+        .agg("row", pl.col("timestamp").max().fill_null(0.0))
+    )
+    weights = _recency_weights(held["timestamp"].to_numpy())
+    cases = [
+        Case(user, log.history(user), np.array(rows), weight)
+        for user, rows, weight in zip(held["user"], held["row"].to_list(), weights, strict=True)
+    ]
+    return [cases[i] for i in rng.permutation(len(cases))]
+
+
+def _recency_weights(times: Floats) -> Floats:
+    """The latest weeks count up to twice as much as the distant past."""
+    weights: Floats = 1 + 0.5 ** ((times.max(initial=0.0) - times) / RECENCY_HALF_LIFE)
+    return weights
+
+
+def _seen_rule(cases: list[Case]) -> SeenRule:
+    """Allow the kinds of repeat that this shop's customers really make."""
+
+    def common(histories: list[np.ndarray]) -> bool:
+        shares = [np.isin(c.targets, h).mean() for c, h in zip(cases, histories, strict=True)]
+        return sum(shares) > REPEAT_SHARE * len(cases)
+
+    if common([case.history.rows[case.history.types == PURCHASE] for case in cases]):
+        return "none"
+    return "purchased" if common([case.history.rows for case in cases]) else "all"
