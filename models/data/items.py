@@ -1,0 +1,116 @@
+"""From a sheet of products to the items table."""
+
+import json
+from collections.abc import Callable
+
+import polars as pl
+
+from models.data import values
+from models.data.columns import ITEM_COLUMNS, match_columns, require
+from models.data.options import ReadOptions
+from models.data.sheet import BadValueError, Sheet, map_distinct
+from models.data.tables import ITEM_SCHEMA
+
+
+def name_item_columns(sheet: Sheet, options: ReadOptions) -> None:
+    """Give a plain items file's columns the names of their fields; the rest are attributes."""
+    matched = match_columns(sheet, ITEM_COLUMNS, options.columns)
+    require(sheet, matched, "item_id")
+    others = {name: sheet.table[name] for name in sheet.names if name not in matched.values()}
+    sheet.keep(matched)
+    sheet.parse("attributes", lambda column: map_distinct(column, _checked_object, pl.String))
+    if others:
+        set_attributes(sheet, others)
+        sheet.account.unused_columns = []
+
+
+def set_attributes(sheet: Sheet, columns: dict[str, pl.Series]) -> None:
+    """Add these columns to each row's attributes."""
+    given = sheet.table["attributes"] if sheet.has("attributes") else [None] * sheet.table.height
+    objects = [
+        attributes_json(dict(zip(columns, cells, strict=True)) | json.loads(own or "{}"))
+        for own, *cells in zip(given, *columns.values(), strict=True)
+    ]
+    sheet.set(attributes=pl.Series(objects, dtype=pl.String))
+    sources = [sheet.account.columns.get("attributes"), *columns]
+    sheet.account.columns["attributes"] = ", ".join(filter(None, sources))
+
+
+def attributes_json(pairs: dict[str, object]) -> str | None:
+    texts = {
+        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in pairs.items()
+        if value is not None
+    }
+    return json.dumps(texts, ensure_ascii=False) if texts else None
+
+
+def _checked_object(text: str) -> str | None:
+    try:
+        return attributes_json(json.loads(text))
+    except (ValueError, AttributeError, RecursionError):
+        raise BadValueError(
+            text, "is not a JSON object; pass --column attributes= to keep the column as text"
+        ) from None
+
+
+def parse_items(sheet: Sheet, options: ReadOptions) -> tuple[pl.DataFrame, frozenset[str]]:
+    """The items of a sheet whose columns are named after fields, and the fields that it gave."""
+    sheet.skip(pl.col("item_id").is_null(), "no item id")
+    sheet.parse("item_id", values.checked_ids)
+    sheet.skip(~pl.col("item_id").is_last_distinct(), "the same item id is on a later row")
+    sheet.parse("price", lambda column: _prices(column, options, sheet))
+    for flag in ("in_stock", "published"):
+        sheet.parse(flag, values.stock_flags)
+    if sheet.has("published"):
+        stocked = pl.col("in_stock").fill_null(True) if sheet.has("in_stock") else pl.lit(True)
+        sheet.set(in_stock=stocked & pl.col("published").fill_null(True))
+        if hidden := (~sheet.table["published"]).sum():
+            sheet.note(f"{hidden:,} items are not published, and count as out of stock")
+    parse_item_text(sheet)
+    sheet.account.used = sheet.table.height
+    return complete_items(sheet.table), frozenset(sheet.names).intersection(ITEM_SCHEMA)
+
+
+def _prices(column: pl.Series, options: ReadOptions, sheet: Sheet) -> pl.Series:
+    prices = values.numbers(column, options.decimal, sheet.decimal)
+    if (prices < 0).any():
+        raise BadValueError(column.filter(prices < 0)[0], "is a negative price")
+    return prices
+
+
+def parse_item_text(sheet: Sheet) -> None:
+    def each(name: str, convert: Callable[[str], object], dtype: pl.DataType) -> None:
+        if sheet.has(name) and sheet.table[name].dtype == pl.String:
+            sheet.parse(
+                name, lambda c: map_distinct(values.without_placeholders(c), convert, dtype)
+            )
+
+    for name in ("title", "brand"):
+        each(name, lambda text: values.decode_entities(text).strip() or None, pl.String())
+    each("description", lambda text: values.plain_text(text) or None, pl.String())
+    each("tags", values.split_list, pl.List(pl.String))
+    each("categories", category_paths, pl.List(pl.String))
+    for name in ("group_id", "url", "image_url"):
+        sheet.parse(name, values.without_placeholders)
+    sheet.parse("group_id", values.checked_ids)
+
+
+def category_paths(text: str, separator: str = "|") -> list[str]:
+    paths = values.split_list(text, separator)
+    return [" > ".join(filter(None, map(str.strip, path.split(">")))) for path in paths]
+
+
+def complete_items(table: pl.DataFrame) -> pl.DataFrame:
+    """Exactly the columns of the items table, with defaults for what is missing."""
+    return (
+        table.with_columns(
+            pl.lit(None, dtype).alias(name)
+            for name, dtype in ITEM_SCHEMA.items()
+            if name not in table
+        )
+        .select(ITEM_SCHEMA.names())
+        .with_columns(
+            pl.col("categories", "tags").fill_null([]), pl.col("in_stock").fill_null(True)
+        )
+    )

@@ -1,0 +1,82 @@
+"""A file's rows as text, with the bookkeeping that lets every message name its row."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from models.data.account import FileAccount
+from models.data.options import DecimalMark
+from models.errors import DataError
+
+ROW = "\0row"  # the row's number as a spreadsheet shows it; no file's column has this name
+
+
+class BadValueError(DataError):
+    """Raised by a parser, which knows the value; the sheet adds the file, row and column."""
+
+    def __init__(self, value: str, problem: str) -> None:
+        super().__init__(f"{value[:60]!r} {problem}")
+        self.value = value
+
+
+@dataclass
+class Sheet:
+    table: pl.DataFrame  # ROW, and columns of text in which an empty cell is null
+    account: FileAccount
+    decimal: DecimalMark | None = None  # known where the format stores numbers as numbers
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.table.columns if name != ROW]
+
+    def has(self, name: str) -> bool:
+        return name in self.table.columns
+
+    def keep(self, columns: Mapping[str, str]) -> None:
+        """Keep only these columns, each under the name of its field."""
+        self.account.unused_columns = [n for n in self.names if n not in columns.values()]
+        self.account.columns.update(columns)
+        self.table = self.table.select(ROW, **{f: pl.nth(self._at(c)) for f, c in columns.items()})
+
+    def set(self, **columns: pl.Expr | pl.Series) -> None:
+        self.table = self.table.with_columns(**columns)
+
+    def skip(self, rows: pl.Expr | pl.Series, reason: str) -> None:
+        unwanted = self.table.select(rows).to_series().fill_null(False)
+        if count := int(unwanted.sum()):
+            self.table = self.table.filter(~unwanted)
+            self.account.skipped[reason] += count
+
+    def parse(self, name: str, parser: Callable[[pl.Series], pl.Series]) -> None:
+        """Replace a column, if the sheet has it, by its parsed values."""
+        if not self.has(name):
+            return
+        try:
+            self.set(**{name: parser(self.table[name])})
+        except BadValueError as error:
+            row = self.table[ROW].filter(self.table[name] == error.value)[0]
+            column = self.account.columns.get(name, name)
+            raise self.error(f"row {row}, column {column!r}: {error}") from None
+
+    def note(self, text: str) -> None:
+        self.account.notes.append(text)
+
+    def error(self, problem: str) -> DataError:
+        return DataError(f"{self.account.path}: {problem}")
+
+    def _at(self, name: str) -> int:
+        # By position, since polars takes names such as "*" and "^x$" for patterns.
+        return self.table.get_column_index(name)
+
+
+def map_distinct(
+    column: pl.Series, convert: Callable[[str], object], dtype: pl.DataType | type[pl.DataType]
+) -> pl.Series:
+    """Run a Python function once for each distinct value, in file order."""
+    distinct = column.drop_nulls().unique(maintain_order=True)
+    converted = pl.Series([convert(value) for value in distinct], dtype=dtype)
+    if distinct.is_empty():
+        return converted.extend_constant(None, len(column))
+    places = column.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=None)
+    return converted.gather(places)

@@ -1,0 +1,93 @@
+"""The flags for reading a shop's files, which `train`, `evaluate` and `import` share."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from models.data.options import DateOrder, DecimalMark, ReadOptions
+from models.data.reading import Reading, read_shop
+from models.data.tables import EVENT_TYPES, EventType
+from models.errors import ConfigError
+
+
+def _option(flag: str, metavar: str, text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        flag, metavar=metavar, help=text, show_default=False, rich_help_panel="Files"
+    )
+    return option
+
+
+EventsOption = Annotated[
+    Path | None,
+    _option("--events", "FILE", "Events or order lines: CSV, TSV, JSON Lines, Parquet or xlsx."),
+]
+ItemsOption = Annotated[
+    Path | None,
+    _option(
+        "--items", "FILE", "Products: those formats, or a Shopify, WooCommerce or Google export."
+    ),
+]
+ColumnOption = Annotated[
+    list[str] | None,
+    _option("--column", "FIELD=NAME", "The column that holds a field, as in item_id=StockCode."),
+]
+EventTypeOption = Annotated[
+    list[str] | None,
+    _option("--event-type", "NAME=TYPE", "What an event name means, as in pv=view or ad=ignore."),
+]
+EncodingOption = Annotated[
+    str | None, _option("--encoding", "NAME", "For text that is not UTF-8, as in cp1252.")
+]
+DateOrderOption = Annotated[
+    DateOrder | None, _option("--date-order", "dmy|mdy|ymd", "How to read a date like 03/04/2024.")
+]
+DecimalOption = Annotated[
+    DecimalMark | None, _option("--decimal", "point|comma", "How to read a number like 1,250.")
+]
+
+
+def read_options(
+    column: list[str] | None = None,
+    event_type: list[str] | None = None,
+    encoding: str | None = None,
+    date_order: DateOrder | None = None,
+    decimal: DecimalMark | None = None,
+    *,
+    stores_users: bool = False,
+) -> ReadOptions:
+    """`stores_users` is for a command that keeps user ids after it ends."""
+    meanings: dict[str, EventType | None] = {kind: kind for kind in EVENT_TYPES} | {"ignore": None}
+    event_types = _pairs("--event-type", event_type, "pv=view")
+    for name, meaning in event_types.items():
+        if meaning not in meanings:
+            raise ConfigError(f"--event-type {name}={meaning}: use {', '.join(meanings)}")
+    return ReadOptions(
+        columns=_pairs("--column", column, "item_id=StockCode"),
+        event_types={name: meanings[meaning] for name, meaning in event_types.items()},
+        encoding=encoding or ReadOptions.encoding,
+        date_order=date_order,
+        decimal=decimal,
+        email_key=os.environ.get("TANDEM_EMAIL_KEY"),
+        stores_users=stores_users,
+    )
+
+
+def read_files(events: Path | None, items: Path | None, options: ReadOptions) -> Reading:
+    """Read the files, and print the account to standard error."""
+    reading = read_shop(events, items, options)
+    print(reading.account, file=sys.stderr)
+    return reading
+
+
+def _pairs(flag: str, given: list[str] | None, example: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for pair in given or []:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not name or not equals:
+            raise ConfigError(f"{flag} {pair}: write it as in {flag} {example}")
+        if pairs.setdefault(name, value) != value:
+            raise ConfigError(f"{flag} gives {name} twice")
+    return pairs
