@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 
 from models.data.account import few
+from models.data.options import ReadOptions
 from models.data.sheet import Sheet
 
 # For each field, the usual names of its column. A field's own name beats them all, and a group
@@ -82,6 +83,17 @@ def find_column(sheet: Sheet, name: str) -> str | None:
     if sheet.has(name):
         return name
     return next((column for column in sheet.names if name_key(column) == name_key(name)), None)
+
+
+def has_columns(sheet: Sheet, *wanted: str) -> bool:
+    """Whether the sheet has a column from each list of names."""
+    return all(any(find_column(sheet, name) for name in names.split(",")) for names in wanted)
+
+
+def keep_columns(sheet: Sheet, layout: str, names: Names, options: ReadOptions) -> None:
+    """Name the columns of a vendor's export."""
+    sheet.account.layout = layout
+    sheet.keep(match_columns(sheet, names, options.columns))
 
 
 def match_columns(sheet: Sheet, names: Names, chosen: Mapping[str, str]) -> dict[str, str]:

@@ -44,6 +44,9 @@ def parse_events(sheet: Sheet, options: ReadOptions) -> None:
     """Parse a sheet whose columns are named after fields, and skip the rows that are no events."""
     for name in ("timestamp", "order_id", "event_id", "recommendation_id", "cancelled_at"):
         sheet.parse(name, values.without_placeholders)
+    if sheet.has("order_id"):
+        # Exports often give these on an order's first line only.
+        sheet.fill_within("order_id", ("user_id", "timestamp", "order_status", "cancelled_at"))
     _parse_types(sheet, options)
     sheet.skip(pl.col("item_id").is_null(), "no item id")
     _skip_cancellations(sheet, options)

@@ -13,15 +13,16 @@ from typing import IO, Any
 import polars as pl
 
 from models.data.account import FileAccount
+from models.data.feeds import FEED, read_feed
 from models.data.grids import read_delimited, read_workbook
 from models.data.options import ReadOptions
 from models.data.sheet import ROW, Sheet
-from models.data.vendors.google import read_feed
 from models.errors import ConfigError, DataError
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _ARCHIVE_SUFFIXES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".bz2", ".xz", ".zst")
+_LAYOUTS = {".parquet": "Parquet", ".pq": "Parquet"} | dict.fromkeys(JSON_SUFFIXES, "JSON")
 _BATCH = 20_000
 
 
@@ -54,7 +55,7 @@ def load_sheet(path: Path, role: str, options: ReadOptions) -> Sheet:
     suffix = format_suffix(path)
     if suffix in _ARCHIVE_SUFFIXES:
         raise DataError(f"{path} is an archive; unpack it, or compress the file with gzip")
-    account = FileAccount(path, role, suffix.lstrip("."), rows=0)
+    account = FileAccount(path, role, _LAYOUTS.get(suffix, "workbook"), rows=0)
     with explained(path, options.encoding):
         if suffix in (".parquet", ".pq", ".xml", ".rss", ".atom", *_WORKBOOK_SUFFIXES):
             with open_file(path, "rb") as file:
@@ -63,7 +64,7 @@ def load_sheet(path: Path, role: str, options: ReadOptions) -> Sheet:
                 elif suffix in (".parquet", ".pq"):
                     table = _as_text(pl.read_parquet(file.read()))
                 else:
-                    table = read_feed(file, path)
+                    table, account.layout = read_feed(file, path), FEED
         else:
             with open_text(path, options.encoding) as text:
                 if suffix in JSON_SUFFIXES:

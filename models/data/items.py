@@ -21,7 +21,8 @@ def name_item_columns(sheet: Sheet, options: ReadOptions) -> None:
     sheet.parse("attributes", lambda column: map_distinct(column, _checked_object, pl.String))
     if others:
         set_attributes(sheet, others)
-        sheet.account.unused_columns = []
+        sources = filter(None, [matched.get("attributes"), *others])
+        sheet.account.columns["attributes"], sheet.account.unused_columns = ", ".join(sources), []
 
 
 def set_attributes(sheet: Sheet, columns: dict[str, pl.Series]) -> None:
@@ -32,8 +33,18 @@ def set_attributes(sheet: Sheet, columns: dict[str, pl.Series]) -> None:
         for own, *cells in zip(given, *columns.values(), strict=True)
     ]
     sheet.set(attributes=pl.Series(objects, dtype=pl.String))
-    sources = [sheet.account.columns.get("attributes"), *columns]
-    sheet.account.columns["attributes"] = ", ".join(filter(None, sources))
+
+
+def set_paired_attributes(sheet: Sheet, pairs: list[tuple[str, str]]) -> None:
+    """Attributes from pairs of columns, in which one holds the name and the other the value."""
+    cells = [sheet.table.select(map(sheet.get, pair)).iter_rows() for pair in pairs]
+    objects = [
+        attributes_json({name or f"Option {n}": value for n, (name, value) in enumerate(row, 1)})
+        for row in zip(*cells, strict=True)
+    ]
+    sheet.credit("attributes", *(name for pair in pairs for name in pair))
+    if "attributes" in sheet.account.columns:
+        sheet.set(attributes=pl.Series(objects, dtype=pl.String))
 
 
 def attributes_json(pairs: dict[str, object]) -> str | None:
@@ -59,7 +70,7 @@ def parse_items(sheet: Sheet, options: ReadOptions) -> tuple[pl.DataFrame, froze
     sheet.skip(pl.col("item_id").is_null(), "no item id")
     sheet.parse("item_id", values.checked_ids)
     sheet.skip(~pl.col("item_id").is_last_distinct(), "the same item id is on a later row")
-    sheet.parse("price", lambda column: _prices(column, options, sheet))
+    parse_price(sheet, "price", options)
     for flag in ("in_stock", "published"):
         sheet.parse(flag, values.stock_flags)
     if sheet.has("published"):
@@ -72,19 +83,19 @@ def parse_items(sheet: Sheet, options: ReadOptions) -> tuple[pl.DataFrame, froze
     return complete_items(sheet.table), frozenset(sheet.names).intersection(ITEM_SCHEMA)
 
 
-def _prices(column: pl.Series, options: ReadOptions, sheet: Sheet) -> pl.Series:
-    prices = values.numbers(column, options.decimal, sheet.decimal)
-    if (prices < 0).any():
-        raise BadValueError(column.filter(prices < 0)[0], "is a negative price")
-    return prices
+def parse_price(sheet: Sheet, name: str, options: ReadOptions) -> None:
+    def prices(column: pl.Series) -> pl.Series:
+        parsed = values.numbers(column, options.decimal, sheet.decimal)
+        if (parsed < 0).any():
+            raise BadValueError(column.filter(parsed < 0)[0], "is a negative price")
+        return parsed
+
+    sheet.parse(name, prices)
 
 
 def parse_item_text(sheet: Sheet) -> None:
     def each(name: str, convert: Callable[[str], object], dtype: pl.DataType) -> None:
-        if sheet.has(name) and sheet.table[name].dtype == pl.String:
-            sheet.parse(
-                name, lambda c: map_distinct(values.without_placeholders(c), convert, dtype)
-            )
+        sheet.parse(name, lambda c: map_distinct(values.without_placeholders(c), convert, dtype))
 
     for name in ("title", "brand"):
         each(name, lambda text: values.decode_entities(text).strip() or None, pl.String())

@@ -15,6 +15,7 @@ from models.data.options import ReadOptions
 from models.data.order_lines import ITEM_FIELDS, items_of_lines, skip_charges
 from models.data.sheet import Sheet
 from models.data.tables import EVENT_SCHEMA, Shop
+from models.data.vendors import google, shopify, woocommerce
 from models.errors import ConfigError
 
 __all__ = ["GUEST_PREFIX", "ReadOptions", "Reading", "read_ids", "read_shop"]
@@ -39,11 +40,14 @@ def read_shop(events: Path | None, items: Path | None, options: ReadOptions = _D
     )
     event_table = EVENT_SCHEMA.to_frame()
     if item_sheet:
-        name_item_columns(item_sheet, options)
+        _name_item_columns(item_sheet, options)
         item_table, item_fields = parse_items(item_sheet, options)
         _require_rows(item_sheet)
     if event_sheet:
-        name_event_columns(event_sheet, options)
+        if shopify.is_order_export(event_sheet):
+            shopify.name_order_columns(event_sheet, options, item_table if item_sheet else None)
+        else:
+            name_event_columns(event_sheet, options)
         parse_events(event_sheet, options)
         if item_sheet:
             _compare_with_catalogue(event_sheet, item_table)
@@ -59,6 +63,14 @@ def read_ids(path: Path, encoding: str = _DEFAULTS.encoding) -> list[str]:
     """The distinct ids of a file that has one on each line."""
     with explained(path, encoding), open_text(path, encoding) as lines:
         return list(dict.fromkeys(filter(None, map(str.strip, lines))))
+
+
+def _name_item_columns(sheet: Sheet, options: ReadOptions) -> None:
+    for vendor in (shopify, woocommerce, google):
+        if vendor.is_product_export(sheet):
+            vendor.name_product_columns(sheet, options)
+            return
+    name_item_columns(sheet, options)
 
 
 def _check_chosen_columns(sheets: list[Sheet], options: ReadOptions) -> None:

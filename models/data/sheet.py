@@ -1,6 +1,6 @@
 """A file's rows as text, with the bookkeeping that lets every message name its row."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -33,6 +33,14 @@ class Sheet:
     def has(self, name: str) -> bool:
         return name in self.table.columns
 
+    def get(self, name: str) -> pl.Expr:
+        """The column, or empty cells if the file lacks it."""
+        return (
+            pl.col(name)
+            if self.has(name)
+            else pl.repeat(None, pl.len(), dtype=pl.String).alias(name)
+        )
+
     def keep(self, columns: Mapping[str, str]) -> None:
         """Keep only these columns, each under the name of its field."""
         self.account.unused_columns = [n for n in self.names if n not in columns.values()]
@@ -42,6 +50,28 @@ class Sheet:
     def set(self, **columns: pl.Expr | pl.Series) -> None:
         self.table = self.table.with_columns(**columns)
 
+    def fill_within(self, key: str, names: Iterable[str]) -> None:
+        """Give a group's empty cells the group's first value. Rows without a key are no group."""
+        for name in names:
+            if self.has(name) and self.table[name].has_nulls():
+                first = pl.col(name).first(ignore_nulls=True).over(key)
+                self.set(
+                    **{name: pl.coalesce(name, pl.when(pl.col(key).is_not_null()).then(first))}
+                )
+
+    def join_lists(self, name: str, other: str) -> None:
+        if self.has(other):
+            both = pl.concat_list(pl.col(name).fill_null([]), pl.col(other).fill_null([]))
+            self.set(**{name: both.list.unique(maintain_order=True)})
+            self.credit(name, other)
+
+    def credit(self, field: str, *parts: str) -> None:
+        """Say in the account that these parts went into one field."""
+        columns = self.account.columns
+        sources = [columns.get(field), *(columns.pop(part, None) for part in parts)]
+        if any(sources):
+            columns[field] = ", ".join(dict.fromkeys(filter(None, sources)))
+
     def skip(self, rows: pl.Expr | pl.Series, reason: str) -> None:
         unwanted = self.table.select(rows).to_series().fill_null(False)
         if count := int(unwanted.sum()):
@@ -49,8 +79,8 @@ class Sheet:
             self.account.skipped[reason] += count
 
     def parse(self, name: str, parser: Callable[[pl.Series], pl.Series]) -> None:
-        """Replace a column, if the sheet has it, by its parsed values."""
-        if not self.has(name):
+        """Replace a column by its parsed values, unless it is missing or parsed already."""
+        if self.table.schema.get(name) != pl.String:
             return
         try:
             self.set(**{name: parser(self.table[name])})
@@ -58,6 +88,9 @@ class Sheet:
             row = self.table[ROW].filter(self.table[name] == error.value)[0]
             column = self.account.columns.get(name, name)
             raise self.error(f"row {row}, column {column!r}: {error}") from None
+
+    def parse_lists(self, name: str, split: Callable[[str], list[str]]) -> None:
+        self.parse(name, lambda column: map_distinct(column, split, pl.List(pl.String)))
 
     def note(self, text: str) -> None:
         self.account.notes.append(text)

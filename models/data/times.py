@@ -48,7 +48,7 @@ def parse_time(value: str | float) -> float:
     return seconds
 
 
-def parse_times(column: pl.Series, order: DateOrder | None = None) -> pl.Series:
+def parse_times(column: pl.Series, order: DateOrder | None = None, ahead: float = DAY) -> pl.Series:
     """A column of times. Its values together settle whether the day or the month comes first."""
     _refuse(column, column.str.contains(_ROUNDED), "was rounded by a spreadsheet; export again")
     text = column
@@ -63,7 +63,7 @@ def parse_times(column: pl.Series, order: DateOrder | None = None) -> pl.Series:
     if seconds.null_count() > text.null_count():
         spelt = text.set(seconds.is_not_null(), None)
         seconds = seconds.fill_null(_spelt_times(spelt, column, order))
-    _refuse(column, seconds > time.time() + DAY, _IN_THE_FUTURE)
+    _refuse(column, seconds > time.time() + ahead, _IN_THE_FUTURE)
     _refuse(column, seconds < 0, _TOO_EARLY)
     return seconds
 

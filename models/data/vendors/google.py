@@ -1,41 +1,68 @@
-"""Google Merchant Center product feeds: RSS, Atom and tab-separated text."""
-
-from pathlib import Path
-from typing import IO
-from xml.etree import ElementTree
+"""Google Merchant Center product feeds, from XML or from tab-separated text."""
 
 import polars as pl
 
-from models.data.sheet import ROW
-from models.errors import DataError
+from models.data.columns import has_columns, keep_columns
+from models.data.feeds import FEED
+from models.data.items import category_paths, set_attributes
+from models.data.options import ReadOptions
+from models.data.sheet import Sheet
+from models.data.vendors.sales import apply_sale_prices
 
-_GOOGLE = "{http://base.google.com/ns/1.0}"
-
-
-def read_feed(file: IO[bytes], path: Path) -> pl.DataFrame:
-    """One row for each product of an XML feed, under the attribute names of the text feed."""
-    products = []
-    try:
-        for _, element in ElementTree.iterparse(file):
-            if _local_name(element) in ("item", "entry"):
-                products.append(_attributes(element))
-                element.clear()
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise DataError(f"{path} is not well-formed XML: {error}") from None
-    if not any(products):
-        raise DataError(f"{path} has no <item> or <entry>; XML is read as a Google Merchant feed")
-    return pl.DataFrame(products, infer_schema_length=None).with_row_index(ROW, 1)
-
-
-def _attributes(product: ElementTree.Element) -> dict[str, str]:
-    found: dict[str, str] = {}
-    # Google's own elements come first, so that g:id beats Atom's id.
-    for element in sorted(product, key=lambda element: not element.tag.startswith(_GOOGLE)):
-        name, text = _local_name(element), (element.text or element.get("href", "")).strip()
-        if text and not len(element):
-            found.setdefault("description" if name == "summary" else name, text)
-    return found
+_ATTRIBUTES = ("color", "size", "material", "pattern", "gender", "age_group", "condition")
+_COLUMNS = {
+    "item_id": "id",
+    "group_id": "item group id",
+    "title": "",
+    "description": "",
+    "brand": "",
+    "categories": "product type",
+    "google_product_category": "",
+    "tags": "",
+    "price": "",
+    "sale_price": "",
+    "sale_from": "sale price effective date",
+    "in_stock": "availability",
+    "url": "link",
+    "image_url": "image link",
+    **dict.fromkeys(_ATTRIBUTES, ""),
+}
 
 
-def _local_name(element: ElementTree.Element) -> str:
-    return element.tag.rpartition("}")[2]
+def is_product_export(sheet: Sheet) -> bool:
+    own_names = "image link, google product category, sale price effective date"
+    return sheet.account.layout == FEED or (
+        has_columns(sheet, "id, g:id", "availability, g:availability")
+        and has_columns(sheet, f"{own_names}, link, g:link")
+    )
+
+
+def name_product_columns(sheet: Sheet, options: ReadOptions) -> None:
+    bare = {name: name.removeprefix("g:") for name in sheet.names}
+    sheet.table = sheet.table.rename({old: new for old, new in bare.items() if not sheet.has(new)})
+    keep_columns(sheet, "Google Merchant feed", _COLUMNS, options)
+    sheet.set(item_id=sheet.get("item_id"))
+    if sheet.has("sale_from"):
+        # The sale's dates are one ISO 8601 interval, start/end.
+        dates = pl.col("sale_from").str.split_exact("/", 1).struct
+        sheet.set(sale_from=dates[0].str.strip_chars(), sale_to=dates[1].str.strip_chars())
+    apply_sale_prices(sheet, options)
+    if sheet.has("categories") or sheet.has("google_product_category"):
+        sheet.set(categories=sheet.get("categories"))
+        sheet.parse_lists("categories", _own_paths)
+        sheet.parse_lists("google_product_category", _google_path)
+        sheet.join_lists("categories", "google_product_category")
+    if given := [name for name in _ATTRIBUTES if sheet.has(name)]:
+        set_attributes(sheet, {name: sheet.table[name] for name in given})
+        sheet.credit("attributes", *given)
+
+
+def _own_paths(text: str) -> list[str]:
+    """A comma may separate paths, or be part of a name such as `Food, Drink > Tea`."""
+    several = "," in text and all(">" in path for path in text.split(","))
+    return category_paths(text, "," if several else "|")
+
+
+def _google_path(text: str) -> list[str]:
+    """The taxonomy's numbers say nothing to a text model."""
+    return [] if text.isdigit() else category_paths(text)
