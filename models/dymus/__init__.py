@@ -1,0 +1,1 @@
+"""DyMuS and DyMuS+: a GRU for each event type, joined by dynamic routing."""
