@@ -1,0 +1,1 @@
+"""Which products are bought in the same order."""
