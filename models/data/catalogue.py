@@ -49,6 +49,10 @@ class Catalogue:
         """The rows of those ids that are known, in order."""
         return np.array([row for row in map(self.row, shop_ids) if row is not None], np.int64)
 
+    def product_row(self, product_id: str) -> int:
+        """Also for a product that has no variants left."""
+        return self._rows[product_id]
+
     def product_id(self, row: int) -> str:
         return self._products[row]
 
@@ -61,6 +65,9 @@ class Catalogue:
 
     def items(self) -> Iterator[Item]:
         return filter(None, self._items)
+
+    def labels(self, row: int) -> set[Label]:
+        return {label for item in self.variants(row) for label in _labels(item)}
 
     def variant_slots(self, row: int) -> tuple[int, ...]:
         """In the order of `variants`."""

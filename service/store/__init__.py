@@ -1,0 +1,1 @@
+"""What workers share: events, the live catalogue, trends and text vectors."""

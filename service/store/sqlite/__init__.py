@@ -1,0 +1,1 @@
+"""The default store: one file, shared by the workers of one machine."""

@@ -1,0 +1,52 @@
+"""Whole tables into and out of the store."""
+
+import time
+
+import polars as pl
+from rich.console import Console
+from rich.progress import track
+
+from models.data.tables import EVENT_SCHEMA, table_from_items
+from service.store.backend import Event, Sender
+from service.store.store import Store
+from service.store.users import Tally
+
+BATCH = 1000  # small enough that a running service's writes never wait long
+
+
+async def import_events(store: Store, events: pl.DataFrame, now: float) -> Tally:
+    sender = Sender.UNDATED_FILE if events["timestamp"].has_nulls() else Sender.BACKEND
+    table = _identified(events).with_columns(pl.col("timestamp").fill_null(now))
+    # By user, for fewer and larger writes; and the longest idle first, to be the first evicted.
+    table = table.sort(pl.col("timestamp").max().over("user_id"), "user_id", maintain_order=True)
+    console = Console(stderr=True)
+    starts = range(0, len(table), BATCH)
+    tallies = [Tally(0, 0, 0)]
+    for start in track(
+        starts, "Importing", console=console, transient=True, disable=not console.is_terminal
+    ):
+        rows = table.slice(start, BATCH).select(Event._fields).iter_rows()
+        tallies.append(await store.users.add((Event(*row) for row in rows), time.time(), sender))
+    await store.sweep(time.time())
+    return Tally(*map(sum, zip(*tallies, strict=True)))
+
+
+def _identified(events: pl.DataFrame) -> pl.DataFrame:
+    """A row without an id is known by its time and its place among rows just like it."""
+    place = pl.int_range(pl.len()).over("user_id", "item_id", "event_type", "timestamp")
+    micros = (pl.col("timestamp") * 1e6).round().cast(pl.Int64).fill_null(0)
+    made_up = pl.when(pl.col("order_id").is_null()).then(pl.format("row-{}-{}", micros, place))
+    return events.with_columns(pl.col("event_id").fill_null(made_up))
+
+
+async def read_events(store: Store) -> pl.DataFrame:
+    """In time order; one user's equal times keep their order of arrival."""
+    pages = [
+        pl.DataFrame(page, schema=EVENT_SCHEMA, orient="row")
+        async for page in store.users.log(time.time())
+    ]
+    return pl.concat([EVENT_SCHEMA.to_frame(), *pages]).sort("timestamp", maintain_order=True)
+
+
+async def read_items(store: Store) -> pl.DataFrame:
+    return table_from_items(await store.items.live())

@@ -1,0 +1,151 @@
+"""Real processes on free loopback ports: `tandem serve`, Redis, and a small Redis Cluster."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import pytest
+import redis
+
+KEY = "the-backends-secret-key-for-tests-only"
+TOKEN_SECRET = "the-secret-that-signs-tokens-in-tests"
+TANDEM = [sys.executable, "-c", "from service.cli.main import main; main()"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(check, seconds=20):
+    """Wait for a true result. The bound is generous: benchmarks measure how long it takes."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.03)
+    return result
+
+
+def environment(settings):
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("TANDEM_")}
+    return inherited | settings
+
+
+class Process:
+    """Runs in a process group of its own, so that a signal reaches its workers too."""
+
+    command: list[str]
+    env = None
+
+    def launch(self):
+        with ExitStack() as files:
+            self._log = files.enter_context(tempfile.TemporaryFile("a+"))
+            self.process = subprocess.Popen(
+                self.command,
+                env=self.env,
+                stdout=self._log,
+                stderr=self._log,
+                start_new_session=True,
+            )
+            files.pop_all()
+        return self
+
+    def wait(self):
+        def ready():
+            assert self.process.poll() is None, self.log
+            return self.answers()
+
+        try:
+            eventually(ready, 120)
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def start(self):
+        return self.launch().wait()
+
+    @property
+    def log(self):
+        self._log.seek(0)
+        return self._log.read()
+
+    def signal(self, number):
+        os.killpg(self.process.pid, number)
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            self.signal(signal.SIGKILL)
+        self.process.wait()
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.kill()
+        self._log.close()
+
+
+class Server(Process):
+    """`with Server(artifacts, {"TANDEM_PUBLIC": "true"}) as server: server.http.post(...)`."""
+
+    def __init__(self, artifacts, env=None, workers=1):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.env = environment(env or {})
+        flags = ["--artifacts", artifacts, "--port", self.port, "--workers", workers]
+        self.command = [*TANDEM, "serve", *map(str, flags)]
+        self.workers = workers
+        self.http = self.client()
+
+    def client(self):
+        """It sends the backend's key, and keeps to one connection and so to one worker."""
+        key = self.env.get("TANDEM_SECRET_KEY")
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=30, trust_env=False)
+
+    def answers(self):
+        if self.log.count("Application startup complete") < self.workers:
+            return False
+        with suppress(httpx.TransportError):
+            return self.http.get("/ready").is_success
+
+
+class RedisServer(Process):
+    def __init__(self, folder: Path, *options):
+        if shutil.which("redis-server") is None:
+            pytest.skip("redis-server is not installed")
+        folder.mkdir(parents=True, exist_ok=True)
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port)]
+        self.command += ["--dir", str(folder), "--save", "", *map(str, options)]
+        self.client = redis.Redis(port=self.port, decode_responses=True, retry=None)
+
+    def answers(self):
+        with suppress(redis.ConnectionError):
+            return self.client.ping()
+
+
+@contextmanager
+def redis_cluster(folder, size=3):
+    with ExitStack() as stack:
+        nodes, slots = [], range(16384)
+        for number in range(size):
+            bus = free_port()
+            options = ["--cluster-enabled", "yes", "--cluster-port", bus]
+            node = stack.enter_context(RedisServer(folder / str(number), *options))
+            share = slots[len(slots) * number // size : len(slots) * (number + 1) // size]
+            node.client.execute_command("CLUSTER ADDSLOTSRANGE", share[0], share[-1])
+            for other in nodes:
+                other.client.execute_command("CLUSTER MEET", "127.0.0.1", node.port, bus)
+            nodes.append(node)
+        eventually(lambda: all(n.client.cluster("info")["cluster_state"] == "ok" for n in nodes))
+        yield nodes
