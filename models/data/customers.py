@@ -8,6 +8,7 @@ from models.data.options import ReadOptions
 from models.data.sheet import Sheet, map_distinct
 
 GUEST_PREFIX = "guest-order:"  # followed by the order id
+_CROWD, _ODD_SHARE = 100, 0.1
 _EMAIL = r"^\s*[^@\s]+@[^@\s]+\.[^@\s]+\s*$"
 
 
@@ -23,9 +24,21 @@ def identify_users(sheet: Sheet, options: ReadOptions) -> None:
     _hash_addresses(sheet, options)
     if sheet.has("order_id") and sheet.table["user_id"].has_nulls():
         if orders := sheet.table.filter(user.is_null())["order_id"].drop_nulls().n_unique():
-            sheet.note(f"{orders:,} orders have no customer; each counts as one guest's visit")
+            sheet.note(f"orders without a customer, each counted as one guest's visit: {orders:,}")
         sheet.set(user_id=user.fill_null(GUEST_PREFIX + order))
     sheet.skip(user.is_null(), "no user id")
+    _note_shared_id(sheet)
+
+
+def _note_shared_id(sheet: Sheet) -> None:
+    """Some platforms give every guest the id 0, which no reader can tell from a customer's."""
+    counts = sheet.table["user_id"].value_counts()
+    if counts.height >= _CROWD:
+        user_id, rows = counts.top_k(1, by="count").row(0)
+        if (share := rows / sheet.table.height) > _ODD_SHARE:
+            sheet.note(
+                f"user {user_id!r} has {share:.0%} of the rows; empty it if it means a guest"
+            )
 
 
 def _hash_addresses(sheet: Sheet, options: ReadOptions) -> None:

@@ -7,8 +7,9 @@ from models.data.account import few
 from models.data.columns import EVENT_COLUMNS, match_columns, require
 from models.data.customers import identify_users
 from models.data.event_types import canonical_type, is_known_name, spelling_key
+from models.data.items import check_ids
 from models.data.options import ReadOptions
-from models.data.sheet import BadValueError, Sheet, map_distinct
+from models.data.sheet import ROW, BadValueError, Sheet, map_distinct
 from models.data.tables import EVENT_SCHEMA, EventType
 from models.data.times import parse_times
 
@@ -50,8 +51,7 @@ def parse_events(sheet: Sheet, options: ReadOptions) -> None:
     _parse_types(sheet, options)
     sheet.skip(pl.col("item_id").is_null(), "no item id")
     _skip_cancellations(sheet, options)
-    for name in ("user_id", "item_id", "order_id", "event_id", "recommendation_id"):
-        sheet.parse(name, values.checked_ids)
+    check_ids(sheet, "user_id", "item_id", "order_id", "event_id", "recommendation_id")
     identify_users(sheet, options)
     _parse_times(sheet, options)
     _skip_duplicates(sheet)
@@ -123,10 +123,10 @@ def _parse_times(sheet: Sheet, options: ReadOptions) -> None:
 
 def _skip_duplicates(sheet: Sheet) -> None:
     """Views of A, B, A are three events; only an id shows that a row is a copy."""
-    for key in ("event_id", "order_id"):
-        if sheet.has(key) and sheet.table[key].drop_nulls().is_duplicated().any():
-            first = pl.struct("user_id", "item_id", "event_type", key).is_first_distinct()
-            sheet.skip(
-                pl.col(key).is_not_null() & ~first,
-                f"a duplicate (the same user, item, type and {key})",
-            )
+    for key in filter(sheet.has, ("event_id", "order_id")):
+        identity = ["user_id", "item_id", "event_type", key]
+        # Hashes find the few rows that are worth comparing, in a fraction of the memory.
+        keyed = sheet.table.filter(pl.col(key).is_not_null())
+        suspects = keyed.filter(keyed.select(identity).hash_rows().is_duplicated())
+        copies = suspects.filter(~pl.struct(identity).is_first_distinct())[ROW].implode()
+        sheet.skip(pl.col(ROW).is_in(copies), f"a duplicate (the same user, item, type and {key})")

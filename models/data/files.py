@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
+from types import NoneType
 from typing import IO, Any
 
 import polars as pl
@@ -42,6 +43,9 @@ def explained(path: Path, encoding: str) -> Iterator[None]:
     """Turn whatever keeps a file from being read into a message that names it."""
     try:
         yield
+    except UnicodeEncodeError as error:
+        cut = ascii(error.object[: error.end][-40:])
+        raise DataError(f"{path}: the text {cut} ends in half of a surrogate pair") from None
     except UnicodeError:
         raise DataError(
             f"{path} is not {encoding.removesuffix('-sig').upper()} text; name its encoding, "
@@ -89,7 +93,7 @@ def open_text(path: Path, encoding: str) -> IO[str]:
 
 def _read_json(text: IO[str], path: Path) -> pl.DataFrame:
     """JSON Lines, or one JSON array. Numbers stay as written, so that `1e5` is not `100000`."""
-    decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
+    decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=_constant).decode
 
     def record(row: int, line: str) -> Any:
         try:
@@ -111,17 +115,19 @@ def _read_json(text: IO[str], path: Path) -> pl.DataFrame:
         cells = {name: _cells([fields.get(name) for fields in batch]) for name in names}
         tables.append(pl.DataFrame({ROW: range(done + 1, done + len(batch) + 1), **cells}))
         done += len(batch)
-    return pl.concat(tables, how="diagonal")
+    return _blanks_as_null(pl.concat(tables, how="diagonal", rechunk=False))
+
+
+def _constant(name: str) -> str | None:
+    return None if name == "NaN" else name
 
 
 def _cells(values: list[Any]) -> pl.Series:
-    texts = [
-        (value or None)
-        if value is None or type(value) is str
-        else json.dumps(value, ensure_ascii=False, default=str)
-        for value in values
-    ]
-    return pl.Series(texts, dtype=pl.String)
+    """Lists, objects and booleans become their JSON."""
+    if not set(map(type, values)) <= {str, NoneType}:
+        encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+        values = [cell if cell is None or type(cell) is str else encode(cell) for cell in values]
+    return pl.Series(values, dtype=pl.String)
 
 
 def _as_text(table: pl.DataFrame) -> pl.DataFrame:
@@ -135,6 +141,11 @@ def _as_text(table: pl.DataFrame) -> pl.DataFrame:
         elif column.dtype == pl.Duration:
             text = column.dt.to_string()
         else:
-            text = column.cast(pl.String).replace("", None)
+            text = column.cast(pl.String)
         columns.append(text.alias(column.name))
-    return pl.DataFrame(columns).with_row_index(ROW, 1)
+    return _blanks_as_null(pl.DataFrame(columns).with_row_index(ROW, 1))
+
+
+def _blanks_as_null(table: pl.DataFrame) -> pl.DataFrame:
+    cell = pl.col(pl.String)
+    return table.with_columns(pl.when(cell != "").then(cell))

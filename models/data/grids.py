@@ -1,7 +1,9 @@
 """Delimited text and workbooks: grids of cells, in which the header has yet to be found."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice, zip_longest
 from typing import IO
 
@@ -16,8 +18,10 @@ from models.errors import DataError
 
 _SEPARATORS = {",": "CSV", ";": "CSV with semicolons", "\t": "TSV", "|": "CSV with bars"}
 _HEADER_WITHIN = 50  # rows
-_MAX_CELL = 1 << 24  # characters
-_BATCH = 5_000
+_MAX_CELL, _BLOCK = 1 << 24, 1 << 20  # characters
+_FOOT = 5  # rows
+_FOOTER = re.compile(r"(?:grand |sub)?totals?:?|sum:?|\(?\d+ rows?\b.*|[`=_-]{3,}", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d]{4}")
 # Spreadsheets run a cell that starts with one of these; an apostrophe before it keeps it text.
 FORMULA_START = r"'*[=+\-@\t\r]"
 
@@ -26,25 +30,72 @@ def read_delimited(text: IO[str], account: FileAccount, options: ReadOptions) ->
     csv.field_size_limit(_MAX_CELL)
     top = list(islice(text, _HEADER_WITHIN))
     if any("\0" in line for line in top):
-        raise UnicodeError
+        raise DataError(
+            f"{account.path} holds NUL characters; if it is UTF-16 text, pass --encoding utf-16"
+        )
     separator = max(
         _SEPARATORS, key=lambda s: _find_header(list(csv.reader(top, delimiter=s)), options)[0]
     )
     account.layout = _SEPARATORS[separator]
-    rows = csv.reader(chain(top, text), delimiter=separator, skipinitialspace=True, strict=True)
-    return _table(_explained(rows, account), account, options)
+    first = _split(top, text, separator, account, 0)
+    if not any(map(any, first)):
+        return pl.DataFrame()
+    _, at = _find_header(first, options)
+    width = len(first[at])
+
+    def blocks() -> Iterator[pl.DataFrame]:
+        yield _block(first[at + 1 :], width, account, at + 1)
+        done = len(first)
+        while lines := text.readlines(_BLOCK):
+            block = _unquoted_block(lines, separator, width)
+            if block is None:
+                block = _block(_split(lines, text, separator, account, done), width, account, done)
+            done += block.height
+            yield block
+
+    return _table(first[at], at, blocks(), account)
 
 
-def _explained(rows: Iterable[list[str]], account: FileAccount) -> Iterator[list[str]]:
-    number = 0
+def _split(
+    lines: list[str], more: Iterable[str], separator: str, account: FileAccount, done: int
+) -> list[list[str]]:
+    """The rows that start on these lines; the last may go on into `more`."""
+    reader = csv.reader(chain(lines, more), delimiter=separator, skipinitialspace=True, strict=True)
+    rows: list[list[str]] = []
     try:
-        for number, row in enumerate(rows, 1):  # noqa: B007
-            yield row
+        while reader.line_num < len(lines):
+            rows.append(next(reader))
     except csv.Error as error:
         raise DataError(
-            f"{account.path}: row {number + 1} has a quotation mark that is not closed or not "
-            f"doubled ({error})"
+            f"{account.path}: row {done + len(rows) + 1} has a quotation mark that is not closed "
+            f"or not doubled ({error})"
         ) from None
+    return rows
+
+
+def _unquoted_block(lines: list[str], separator: str, width: int) -> pl.DataFrame | None:
+    """polars is several times faster than the csv module, but misreads a cell like `22" TV`,
+    and its errors name no row. So it gets only the blocks in which nothing can go wrong."""
+    joined = "".join(lines)
+    if '"' not in joined and joined.count(separator) == len(lines) * (width - 1):
+        schema = {str(place): pl.String for place in range(width)}
+        with suppress(pl.exceptions.PolarsError):
+            block = pl.read_csv(
+                joined.encode(), has_header=False, separator=separator, schema=schema
+            )
+            return block if block.height == len(lines) else None
+    return None
+
+
+def _block(rows: list[list[str]], width: int, account: FileAccount, done: int) -> pl.DataFrame:
+    columns = list(zip_longest([""] * width, *rows, fillvalue=""))
+    for column in columns[width:]:
+        if row := next((row for row, cell in enumerate(column) if cell.strip()), 0):
+            raise DataError(
+                f"{account.path}: row {done + row} has more cells than the header; "
+                "put quotation marks around a value that holds the separator"
+            )
+    return pl.DataFrame([pl.Series(str(n), columns[n][1:], pl.String) for n in range(width)])
 
 
 def read_workbook(content: bytes, account: FileAccount, options: ReadOptions) -> pl.DataFrame:
@@ -57,17 +108,16 @@ def read_workbook(content: bytes, account: FileAccount, options: ReadOptions) ->
         }
     except fastexcel.FastExcelError as error:
         raise DataError(f"cannot read {account.path}: {str(error).splitlines()[0]}") from None
-    grids = {name: grid.fill_null("") for name, grid in grids.items()}
+    tops = {n: grid.head(_HEADER_WITHIN).fill_null("").rows() for n, grid in grids.items()}
+    headers = {name: _find_header(top, options) for name, top in tops.items() if top}
+    if not headers:
+        return pl.DataFrame()
     own_names = ("events", "orders") if account.role == "events" else ("items", "products")
-
-    def fitness(name: str) -> tuple[bool, tuple[int, int]]:
-        top = grids[name].head(_HEADER_WITHIN).rows()
-        return name_key(name) in own_names, _find_header(top, options)[0]
-
-    best = max(grids, key=fitness)
-    if others := [repr(name) for name, grid in grids.items() if name != best and grid.height]:
+    best = max(headers, key=lambda name: (name_key(name) in own_names, headers[name][0]))
+    if others := [repr(name) for name in headers if name != best]:
         account.notes.append(f"read the worksheet {best!r}, and not {few(others)}")
-    return _table(grids[best].iter_rows(), account, options)
+    _, at = headers[best]
+    return _table(tops[best][at], at, [grids[best].slice(at + 1)], account)
 
 
 def _find_header(top: Sequence[Sequence[str]], options: ReadOptions) -> tuple[tuple[int, int], int]:
@@ -81,61 +131,55 @@ def _find_header(top: Sequence[Sequence[str]], options: ReadOptions) -> tuple[tu
 
 
 def _table(
-    rows: Iterator[Sequence[str]], account: FileAccount, options: ReadOptions
+    header: Sequence[str], at: int, blocks: Iterable[pl.DataFrame], account: FileAccount
 ) -> pl.DataFrame:
-    top = list(islice(rows, _HEADER_WITHIN))
-    if not any(map(any, top)):
-        return pl.DataFrame()
-    _, at = _find_header(top, options)
     if at:
         account.notes.append(f"the header is row {at + 1}; the rows above it were left out")
-    header = [cell.strip().lstrip("\ufeff") for cell in top[at]]
-    names = _distinct_names(header)
-    rows, done = chain(top[at + 1 :], rows), at + 1
-    tables = [pl.DataFrame(schema=dict.fromkeys(names.values(), pl.String))]
-    # Small batches keep Python's objects few, whatever the file's size.
-    while batch := list(islice(rows, _BATCH)):
-        columns = list(zip_longest(header, *batch, fillvalue=""))
-        for column in columns[len(header) :]:
-            if row := next((row for row, cell in enumerate(column) if cell.strip()), 0):
-                raise DataError(
-                    f"{account.path}: row {done + row} has more cells than the header; "
-                    "put quotation marks around a value that holds the separator"
-                )
-        cells = {name: columns[place][1:] for place, name in names.items()}
-        tables.append(pl.DataFrame(cells, schema=tables[0].schema))
-        done += len(batch)
-    table = pl.DataFrame([_tidy(column) for column in pl.concat(tables, rechunk=False)])
-    nameless = [names[place] for place, name in enumerate(header) if not name]
-    table = table.drop(name for name in nameless if table[name].null_count() == table.height)
-    table = table.with_row_index(ROW, at + 2)
-    repeats = pl.all_horizontal(
-        pl.nth(table.get_column_index(names[place])).eq_missing(name)
-        for place, name in enumerate(header)
-        if name
+    header = [cell.lstrip("\ufeff").strip() for cell in header]
+    table = pl.concat(map(_tidy, blocks), rechunk=False)
+    table.columns = _distinct_names(header)
+    labels = {name: cell for name, cell in zip(table.columns, header, strict=True) if cell}
+    filled = [c for c in table if c.name in labels or c.null_count() < table.height]
+    return _records(pl.DataFrame(filled).with_row_index(ROW, at + 2), labels, account)
+
+
+def _records(table: pl.DataFrame, labels: dict[str, str], account: FileAccount) -> pl.DataFrame:
+    """Leave out the headers of files that were joined together, and a total at the foot."""
+    is_header = pl.all_horizontal(
+        pl.nth(table.get_column_index(name)).eq_missing(label) for name, label in labels.items()
     )
-    if len(header) > 1 and (count := table.select(repeats.sum()).item()):
-        account.rows += count
-        account.skipped["the header again"] += count
-        table = table.filter(~repeats)
+    footers = [row for row, *cells in table.tail(_FOOT).iter_rows() if _is_footer(cells)]
+    for reason, unwanted in (
+        ("the header again", is_header & pl.lit(len(labels) > 1)),
+        ("a line under the table, such as a total", pl.col(ROW).is_in(footers)),
+    ):
+        if count := table.select(unwanted.sum()).item():
+            account.rows += count
+            account.skipped[reason] += count
+            table = table.filter(~unwanted)
     return table
 
 
-def _distinct_names(header: list[str]) -> dict[int, str]:
-    names: dict[int, str] = {}
-    taken = set()
-    for place, cell in enumerate(header):
-        name = cell or f"column {place + 1}"
-        names[place] = f"{name} (column {place + 1})" if name in taken else name
-        taken.add(name)
-    return names
+def _is_footer(cells: list[str | None]) -> bool:
+    first, *others = list(filter(None, cells)) or [""]
+    return len(cells) > 1 and bool(_FOOTER.fullmatch(first)) and not any(map(_WORD.search, others))
 
 
-def _tidy(column: pl.Series) -> pl.Series:
+def _distinct_names(header: list[str]) -> list[str]:
+    names: dict[str, None] = {}
+    for number, cell in enumerate(header, 1):
+        name = cell or f"column {number}"
+        while name in names:
+            name = f"{name} (column {number})"
+        names[name] = None
+    return list(names)
+
+
+def _tidy(block: pl.DataFrame) -> pl.DataFrame:
     """Drop the spaces around a cell, and what was added to keep a spreadsheet from changing it."""
-    column = column.str.strip_chars()
-    if column.str.starts_with("'").any():
-        column = column.str.replace(f"^'({FORMULA_START})", "$1")
-    if column.str.starts_with('="').any():
-        column = column.str.replace(r'^="([0-9][^"]*)"$', "$1")
-    return column.set(column == "", None)
+    cell = pl.all()
+    block = block.select(cell.str.strip_chars())
+    if any(block.select((cell.str.starts_with("'") | cell.str.starts_with('="')).any()).row(0)):
+        digits = cell.str.replace(r'^="([0-9][^"]*)"$', "$1")
+        block = block.select(digits.str.replace(f"^'({FORMULA_START})", "$1"))
+    return block.select(pl.when(cell != "").then(cell))

@@ -68,7 +68,7 @@ def _checked_object(text: str) -> str | None:
 def parse_items(sheet: Sheet, options: ReadOptions) -> tuple[pl.DataFrame, frozenset[str]]:
     """The items of a sheet whose columns are named after fields, and the fields that it gave."""
     sheet.skip(pl.col("item_id").is_null(), "no item id")
-    sheet.parse("item_id", values.checked_ids)
+    check_ids(sheet, "item_id")
     sheet.skip(~pl.col("item_id").is_last_distinct(), "the same item id is on a later row")
     parse_price(sheet, "price", options)
     for flag in ("in_stock", "published"):
@@ -77,10 +77,20 @@ def parse_items(sheet: Sheet, options: ReadOptions) -> tuple[pl.DataFrame, froze
         stocked = pl.col("in_stock").fill_null(True) if sheet.has("in_stock") else pl.lit(True)
         sheet.set(in_stock=stocked & pl.col("published").fill_null(True))
         if hidden := (~sheet.table["published"]).sum():
-            sheet.note(f"{hidden:,} items are not published, and count as out of stock")
+            sheet.note(f"not published, and so out of stock: {hidden:,}")
     parse_item_text(sheet)
     sheet.account.used = sheet.table.height
     return complete_items(sheet.table), frozenset(sheet.names).intersection(ITEM_SCHEMA)
+
+
+def check_ids(sheet: Sheet, *names: str) -> None:
+    for name in filter(sheet.has, names):
+        sheet.parse(name, values.checked_ids)
+        ids = sheet.table[name].drop_nulls()
+        if len(ids) and ids.str.ends_with(".0").all():
+            sheet.note(
+                f"every {name} ends in .0; ids stay as written, so {ids[0]} is not {ids[0][:-2]}"
+            )
 
 
 def parse_price(sheet: Sheet, name: str, options: ReadOptions) -> None:

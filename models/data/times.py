@@ -21,7 +21,7 @@ _COMPACT = (
 )
 _CLOCK = r"([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))?"
 _ROUNDED = r"^[0-9](?:[.,][0-9]{1,7})?E\+[0-9]+$"
-_ISO_FORMATS = [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for zone in ("", "%#z") for gap in " T"]
+_ISO = r"[0-9-]{10}(?P<gap>[T ])[0-9:]{8}(?:[.][0-9]+)?(?P<zone>Z|[+-][0-9:]+)?"
 _SPREADSHEET_EPOCH = 25_569  # 1970-01-01 as a spreadsheet's day number
 _SPREADSHEET_YEAR_2000 = 36_526
 
@@ -55,11 +55,8 @@ def parse_times(column: pl.Series, order: DateOrder | None = None, ahead: float 
     if column.drop_nulls().str.contains(_COMPACT).all():
         text = column.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6$7").str.strip_suffix(" ::")
     seconds = _epoch_times(text)
-    for iso_format in _ISO_FORMATS:
-        if seconds.null_count() == text.null_count():
-            break
-        if text.filter(seconds.is_null()).drop_nulls()[:1].str.contains("^[0-9]{4}-").all():
-            seconds = seconds.fill_null(_iso_times(text, iso_format))
+    if seconds.null_count() > text.null_count():
+        seconds = seconds.fill_null(_iso_times(text))
     if seconds.null_count() > text.null_count():
         spelt = text.set(seconds.is_not_null(), None)
         seconds = seconds.fill_null(_spelt_times(spelt, column, order))
@@ -85,9 +82,13 @@ def _epoch_times(text: pl.Series) -> pl.Series:
     return seconds
 
 
-def _iso_times(text: pl.Series, iso_format: str) -> pl.Series:
-    """The quick way through the usual spellings."""
-    moments = text.str.to_datetime(iso_format, time_unit="us", strict=False, cache=False)
+def _iso_times(text: pl.Series) -> pl.Series:
+    """The quick way through a column in one of the usual spellings; null for other values."""
+    first = re.fullmatch(_ISO, text.drop_nulls()[0])
+    if not first:
+        return text.clear(len(text)).cast(pl.Float64)
+    spelling = f"%Y-%m-%d{first['gap']}%H:%M:%S%.f{'%#z' if first['zone'] else ''}"
+    moments = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
     return (moments.dt.epoch("us") / 1e6).set(~text.str.contains("^[0-9]{4}-"), None)
 
 

@@ -5,6 +5,7 @@ import json
 import math
 import re
 import unicodedata
+from contextlib import suppress
 
 import polars as pl
 
@@ -18,7 +19,7 @@ _NOTHING = ["NULL", "null", "\\N", "NaN", "nan", "None", "NA", "N/A", "n/a", "#N
 _AMOUNT = re.compile(
     r"(?P<before>[^0-9]{0,12}?)(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<after>[^0-9]{0,12})"
 )
-_CURRENCY = re.compile(r"(?:[A-Z]{1,3}|kr|zł|Kč|Ft|lei|Rp|Rs|Fr|円|元|원|руб|лв|грн)?")  # noqa: RUF001
+_CURRENCY = re.compile(r"(?:[A-Z]{2,3}|[ACRS]|kr|zł|Kč|Ft|lei|Rp|Rs|Fr|円|元|원|руб|лв|грн)?")  # noqa: RUF001
 _SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {
     "point": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]+)?"),
     "comma": re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]+)?"),
@@ -116,15 +117,11 @@ def stock_flags(column: pl.Series) -> pl.Series:
 
 def split_list(text: str, separator: str = "|") -> list[str]:
     """A JSON array, or entries between separators; a backslash keeps a separator in an entry."""
-    entries = [
-        entry.replace(f"\\{separator}", separator)
-        for entry in re.split(rf"(?<!\\){re.escape(separator)}", text)
-    ]
-    if re.match(r'\[\s*["\]0-9]', text):
-        try:
+    parts = re.split(rf"(?<!\\){re.escape(separator)}", text)
+    entries = [part.replace(f"\\{separator}", separator) for part in parts]
+    if text.startswith("["):
+        with suppress(ValueError, RecursionError):  # the bracket may be part of a name
             entries = [str(entry) for entry in json.loads(text) if entry is not None]
-        except (ValueError, RecursionError):
-            entries = entries[:]  # brackets that were only part of a name
     return list(dict.fromkeys(filter(None, (decode_entities(e).strip() for e in entries))))
 
 

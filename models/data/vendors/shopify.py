@@ -91,9 +91,7 @@ def _name_variants(sheet: Sheet) -> None:
     sheet.set(by_sku=sku.is_not_null() & sku.is_unique() & ~names_another)
     sheet.set(item_id=pl.when("by_sku").then(sku).otherwise(spelt_out))
     if others := (~sheet.table["by_sku"]).sum():
-        sheet.note(
-            f"{others:,} variants have no SKU of their own; their id is handle/option/option"
-        )
+        sheet.note(f"variants without a SKU of their own, named handle/option/option: {others:,}")
 
 
 def _sku(sheet: Sheet) -> pl.Expr:
@@ -134,7 +132,7 @@ def name_order_columns(sheet: Sheet, options: ReadOptions, items: pl.DataFrame |
     if items is None:
         if unjoined := sheet.table.select((sku.is_null() & name.is_not_null()).sum()).item():
             sheet.note(
-                f"{unjoined:,} lines have no SKU, so their name is their item id; "
+                f"lines without a SKU, whose name is their item id: {unjoined:,}; "
                 "pass the products export as --items to join them to products"
             )
         sheet.set(item_id=sku.fill_null(name))

@@ -42,11 +42,10 @@ def name_product_columns(sheet: Sheet, options: ReadOptions) -> None:
     while find_column(sheet, name := f"attribute {len(pairs) + 1} name"):
         pairs.append((name, name.replace("name", "values")))
     names = _COLUMNS | {name: "" for pair in pairs for name in pair}
-    # Variations name their parent by SKU, even where --column chooses another item id.
-    sku = sheet.get(find_column(sheet, "sku") or "sku")
-    skus = sheet.table.select(sku).to_series()
+    # Variations name their parent by these two, whichever column is chosen as the item id.
+    keys = sheet.table.select(**{n: sheet.get(find_column(sheet, n) or n) for n in ("sku", "id")})
     keep_columns(sheet, "WooCommerce products", names, options)
-    sheet.set(sku=skus)
+    sheet.set(**keys.to_dict())
     _name_items(sheet)
     _read_text(sheet)
     _read_visibility(sheet)

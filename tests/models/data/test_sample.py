@@ -1,0 +1,33 @@
+import polars as pl
+import pytest
+
+from models.data.sample import sample_shop
+from models.data.tables import EVENT_SCHEMA, EVENT_TYPES, ITEM_SCHEMA
+
+
+@pytest.mark.parametrize(("users", "products"), [(150, 60), (1500, 300)])
+def test_the_shop_has_everything_that_the_demo_shows(users, products):
+    shop = sample_shop(users=users, products=products)
+    assert (shop.events.schema, shop.items.schema) == (EVENT_SCHEMA, ITEM_SCHEMA)
+    items = shop.items.with_columns(product=pl.coalesce("group_id", "item_id"))
+    events = shop.events.join(items, on="item_id", validate="m:1")
+    assert events.height == shop.events.height
+    assert items["product"].n_unique() == products
+    assert events["product"].n_unique() == products * 0.95
+    assert events["user_id"].n_unique() == users
+    assert set(events["event_type"]) == set(EVENT_TYPES)
+    assert (events["order_id"].is_not_null() == (events["event_type"] == "purchase")).all()
+    assert not items["in_stock"].all() and items["group_id"].is_not_null().any()
+
+
+def test_the_seed_alone_decides_the_shop():
+    first, again, other = (sample_shop(seed, 50, 30) for seed in (1, 1, 2))
+    assert first.events.equals(again.events) and first.items.equals(again.items)
+    assert not first.events.equals(other.events)
+
+
+def test_orders_hold_things_that_go_together():
+    orders = sample_shop().events.drop_nulls("order_id").group_by("order_id")
+    baskets = orders.agg(pl.col("item_id").str.join(" "))["item_id"]
+    has_board = baskets.str.contains("chopping-board")
+    assert has_board.filter(baskets.str.contains("knife")).mean() > 5 * has_board.mean()
