@@ -26,7 +26,7 @@ class ModelConfig(Config):
     @classmethod
     def load(cls, folder: Path) -> Self:
         text = (folder / "config.json").read_text("utf-8")
-        stored, known = _Stamp.model_validate_json(text).format, cls().format
+        stored, known = _Stamp.model_validate_json(text).format, cls.model_fields["format"].default
         if stored > known:
             raise BundleError(
                 f"{folder} has format {stored}, and this Tandem reads up to {known}. "

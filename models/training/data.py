@@ -72,6 +72,7 @@ class TrainingData:
     hidden: Mask  # rows that the text model must not train on, and the ranker sees as new
     exclude_seen: SeenRule
     ordered: bool = True  # false when the order of a user's events means nothing
+    text_vectors: Floats | None = None  # every row, once the text model has trained
 
     @cached_property
     def counts(self) -> Ints:

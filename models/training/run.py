@@ -11,6 +11,10 @@ from rich.console import Console
 from models.errors import ConfigError
 
 
+class OutOfTimeError(Exception):
+    """A model cannot be made at all in the time that is left."""
+
+
 @dataclass(frozen=True)
 class Run:
     seed: int = 0

@@ -1,0 +1,103 @@
+"""Searching one stream's tree for one history."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.arrays import NO_ROWS, Floats, Ints, Mask, best
+from models.eager.tree import Tree
+from models.runtime import Graph
+
+
+@dataclass(frozen=True)
+class CompiledStream:
+    tree: Tree
+    decoder: Graph
+    root: Floats  # [1, width]
+    children: list[Floats]  # for each level, [nodes, k, width]
+    biases: list[Floats]  # for each level, [nodes, k]
+
+
+class _Level:
+    """The nodes of one level that have been through the decoder."""
+
+    def __init__(self, nodes: int) -> None:
+        self.slot = np.full(nodes, -1)
+        self.totals: Floats = np.empty(0)  # [slots, k]: the children's total log-probabilities
+        self.pasts: Floats = np.empty(0)
+
+    def add(self, nodes: Ints, totals: Floats, pasts: Floats) -> None:
+        self.slot[nodes] = np.arange(len(self.totals), len(self.totals) + len(nodes))
+        if len(self.totals):
+            totals, pasts = np.vstack([self.totals, totals]), np.vstack([self.pasts, pasts])
+        self.totals, self.pasts = totals, pasts
+
+
+class Search:
+    """Decodes each prefix at most once, whether the beam or a given product asks for it."""
+
+    def __init__(self, stream: CompiledStream, memory: Floats, past_width: int, beam: int) -> None:
+        self._stream, self._beam = stream, beam
+        self._memory = memory[None]
+        self._start = np.zeros((1, 1, past_width), np.float32)
+        self._levels = [_Level(len(biases)) for biases in stream.biases]
+
+    def propose(self, n: int, eligible: Mask) -> Ints:
+        """Beam search. Only prefixes of eligible products enter the beam, so none is wasted."""
+        tree = self._stream.tree
+        open_children = tree.open_children(eligible)
+        wanted = min(n, np.count_nonzero(eligible))
+        beam = self._beam
+        while True:
+            nodes = np.zeros(1, np.int64)
+            for level, is_open in enumerate(open_children):
+                if not len(nodes):
+                    return NO_ROWS
+                totals = self._totals(level, nodes).ravel()
+                kept = best(totals, n if level == tree.depth - 1 else beam, is_open[nodes].ravel())
+                nodes = nodes[kept // tree.branches] * tree.branches + kept % tree.branches
+            if len(nodes) == wanted:
+                return tree.leaves.ravel()[nodes]
+            beam *= 4
+
+    def score(self, rows: Ints) -> Floats:
+        if not len(rows):
+            return np.empty(0, np.float32)
+        tree = self._stream.tree
+        return self._total(tree.depth, tree.leaf_of[rows])
+
+    def _total(self, level: int, nodes: Ints) -> Floats:
+        """The log-probability of the path to each node."""
+        parents, digits = np.divmod(nodes, self._stream.tree.branches)
+        slots = self._expand(level - 1, parents)
+        return self._levels[level - 1].totals[slots, digits]
+
+    def _totals(self, level: int, nodes: Ints) -> Floats:
+        slots = self._expand(level, nodes)
+        return self._levels[level].totals[slots]
+
+    def _expand(self, level: int, nodes: Ints) -> Ints:
+        known = self._levels[level]
+        missing = nodes[known.slot[nodes] < 0]
+        if len(missing):
+            missing = np.flatnonzero(np.bincount(missing))
+            known.add(missing, *self._decode(level, missing))
+        return known.slot[nodes]
+
+    def _decode(self, level: int, nodes: Ints) -> tuple[Floats, Floats]:
+        stream = self._stream
+        if level:
+            parents, digits = np.divmod(nodes, stream.tree.branches)
+            so_far = self._total(level, nodes)[:, None]
+            above = self._levels[level - 1]
+            tokens, past = (
+                stream.children[level - 1][parents, digits],
+                above.pasts[above.slot[parents]],
+            )
+        else:
+            so_far, tokens, past = np.zeros(1, np.float32), stream.root, self._start
+        hidden, pasts = stream.decoder(tokens + self._memory[:, -1:], past[None], self._memory)
+        logits = (stream.children[level][nodes] @ hidden[0, :, :, None])[..., 0]
+        logits += stream.biases[level][nodes]
+        logits -= logits.max(axis=1, keepdims=True)
+        return logits + (so_far - np.log(np.exp(logits).sum(axis=1, keepdims=True))), pasts[0]

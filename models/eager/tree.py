@@ -1,0 +1,53 @@
+"""A code tree: every product is one leaf of a full k-ary tree, and its code is the path to it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from models.arrays import Ints, Mask
+
+EMPTY = -1
+_SLACK = 1.15  # spare leaves, so that clusters need not be exactly equal
+
+
+def tree_shape(products: int, max_branches: int) -> tuple[int, int]:
+    """The least depth that gives each product a leaf, and the fewest branches at that depth."""
+    depth = 2
+    while max_branches**depth < products:
+        depth += 1
+    return depth, min(max(math.ceil((products * _SLACK) ** (1 / depth)), 2), max_branches)
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Node p of one level has the children p·k to p·k + k - 1 of the next. The root is level 0."""
+
+    leaves: Ints  # shape [k] * depth: the product row at each code, or EMPTY
+
+    @property
+    def depth(self) -> int:
+        return self.leaves.ndim
+
+    @property
+    def branches(self) -> int:
+        return int(self.leaves.shape[0])
+
+    @cached_property
+    def leaf_of(self) -> Ints:
+        """The leaf of each product row."""
+        rows = self.leaves.ravel()
+        used = np.flatnonzero(rows != EMPTY)
+        return used[np.argsort(rows[used])]
+
+    def ancestors(self, rows: Ints, level: int) -> Ints:
+        nodes: Ints = self.leaf_of[rows] // self.branches ** (self.depth - level)
+        return nodes
+
+    def open_children(self, eligible: Mask) -> list[Mask]:
+        """For each level above the leaves, [nodes, k]: does the child lead to an eligible row?"""
+        levels = [np.append(eligible, False)[self.leaves].reshape(-1, self.branches)]
+        while len(levels[0]) > 1:
+            levels.insert(0, levels[0].any(axis=1).reshape(-1, self.branches))
+        return levels

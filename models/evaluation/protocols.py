@@ -1,0 +1,101 @@
+"""The evaluation protocols: what is held out, what a history is, and what a list leaves out."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from models.data.tables import Shop
+from models.data.times import parse_time
+from models.errors import ConfigError, DataError
+from models.evaluation import splits
+from models.evaluation.splits import USER, Split
+from models.evaluation.trials import LONGEST_HISTORY, Trial
+from models.ranking.query import Entry, Query, SeenRule
+from models.training.prepare import Holdout
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: str
+    split: Split
+    holdout: Holdout  # how training takes its validation events out of `split.train`
+    exclude_seen: SeenRule
+    now: float | None = None  # otherwise the time of each history's last event
+    cold_items: frozenset[str] = frozenset()
+
+
+def choose_protocol(
+    shop: Shop, split: str | None, test: pl.DataFrame | None, cold_items: Collection[str] | None
+) -> Protocol:
+    events = splits.in_sequence(shop.events)
+    if test is not None and split:
+        raise ConfigError("--test and --split each choose the test events. Give one of them.")
+    if test is not None:
+        protocol = Protocol("test file", Split(events, test), "random-purchase", "purchased")
+    elif split in (None, "last-event"):
+        protocol = Protocol("last-event", splits.last_event(events), "last-event", "all")
+    elif split == "last-purchase":
+        protocol = Protocol(split, splits.last_purchase(events), "last-purchase", "purchased")
+    elif split and split.startswith("time:"):
+        moment = _moment(split, events)
+        protocol = Protocol(split, splits.at_time(events, moment), "auto", "none", moment)
+    else:
+        raise ConfigError(f"--split {split}: use last-event, last-purchase or time:DATE.")
+    if protocol.split.targets.is_empty():
+        raise DataError(f"{protocol.name} holds out no events of these files. Try another --split.")
+    return protocol if cold_items is None else _with_cold_items(protocol, shop, cold_items)
+
+
+def training_shop(protocol: Protocol, shop: Shop) -> Shop:
+    """The shop without its test events. The whole catalogue stays."""
+    return Shop(protocol.split.train.drop("step"), shop.items)
+
+
+def shuffle_ties(events: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Events with equal times in random order, since a file's own order can be learnt."""
+    if events["timestamp"].has_nulls():
+        raise ConfigError("--shuffle-ties needs events with times.")
+    return events[np.random.default_rng(seed).permutation(len(events))]
+
+
+def trials_of(protocol: Protocol, shop: Shop, seed: int) -> list[Trial]:
+    """One for each test user, in random order, so that any first part is a fair sample."""
+    product_of = dict(shop.items.drop_nulls("group_id").select("item_id", "group_id").iter_rows())
+    fields = ("item_id", "event_type", "timestamp")
+    histories = protocol.split.train.group_by(USER).agg(pl.col(*fields).tail(LONGEST_HISTORY))
+    users = (
+        protocol.split.targets.group_by(USER, maintain_order=True)
+        .agg(targets="item_id")
+        .join(histories, on=USER, how="left", maintain_order="left")
+    )
+    trials = []
+    for targets, *columns in users.select("targets", *fields).iter_rows():
+        history = list(map(Entry, *(column or [] for column in columns)))
+        now = protocol.now or (history[-1].timestamp if history else None) or 0.0
+        query = Query(now, history, exclude_seen=protocol.exclude_seen)
+        trials.append(Trial(query, frozenset(product_of.get(item, item) for item in targets)))
+    return [trials[i] for i in np.random.default_rng(seed).permutation(len(trials))]
+
+
+def _moment(split: str, events: pl.DataFrame) -> float:
+    if events["timestamp"].has_nulls():
+        raise ConfigError(f"--split {split}: the events have no times. Use --split last-event.")
+    try:
+        return parse_time(split.removeprefix("time:"))
+    except DataError as error:
+        raise ConfigError(f"--split {split}: {error}") from error
+
+
+def _with_cold_items(protocol: Protocol, shop: Shop, listed: Collection[str]) -> Protocol:
+    if protocol.name != "last-event":
+        raise ConfigError("--cold-items works with --split last-event only.")
+    items = shop.items.select("item_id", product=pl.coalesce("group_id", "item_id"))
+    named = pl.col("item_id").is_in(list(listed)) | pl.col("product").is_in(list(listed))
+    products = frozenset(items.filter(named)["product"])
+    if not products:
+        raise DataError("--cold-items names no item of the catalogue.")
+    variants = items.filter(pl.col("product").is_in(list(products)))["item_id"]
+    split = splits.without_items(protocol.split, {*variants, *products})
+    return replace(protocol, split=split, cold_items=products)

@@ -1,0 +1,129 @@
+"""The evaluation as one self-contained HTML page."""
+
+from collections.abc import Callable, Iterable, Sequence
+from html import escape
+
+import numpy as np
+
+from models.evaluation.plots import Bar, bar_chart
+from models.evaluation.results import ALL, Result
+from models.evaluation.trials import Outcome, figures
+from models.ranking.recommender import Recommender
+
+_SAMPLES = 6
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1d2433; max-width: 1040px; margin: 2rem auto;
+       padding: 0 1rem }
+h2 { border-bottom: 1px solid #d8dce5; margin-top: 2.5rem }
+.grid { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(440px, 100%), 1fr));
+        gap: 1.5rem }
+figure { margin: 0 } figcaption { font-weight: 600 } svg { font-size: 12px }
+.bar { fill: #b7c0d4 } .lead { fill: #4a7be0 } line { stroke: #1d2433 }
+table { border-collapse: collapse; font-size: 13px; table-layout: fixed; width: 100% }
+th, td { border-top: 1px solid #d8dce5; padding: .5rem; text-align: left; vertical-align: top }
+ol { margin: 0; padding-left: 1.6rem } mark { background: #d3f0d8 }
+"""
+
+
+def render_report(recommender: Recommender, protocol: str, results: Sequence[Result]) -> str:
+    whole = [result for result in results if result.group == ALL]
+    groups = dict.fromkeys(result.group for result in results if result.group != ALL)
+    products = int(recommender.catalogue.stocked.sum())
+    coverage = [
+        Bar(result.entrant, len({p for o in result.outcomes for p in o.listed[:10]}) / products)
+        for result in whole
+        if len(result.outcomes) == max(len(other.outcomes) for other in whole)
+    ]
+    sections = {
+        "Accuracy": [_chart("All targets", whole, metric) for metric in ("recall@10", "ndcg@10")],
+        "By history length": _sliced(whole, _history_length),
+        "By the target's popularity": _sliced(whole, _popularity_band(recommender)),
+        "By kind of target": [
+            _chart(group.capitalize(), [result for result in results if result.group == group])
+            for group in groups
+        ],
+        "Catalogue coverage": [bar_chart("Share of products in anyone's top 10", coverage)],
+    }
+    body = "".join(
+        f'<h2>{escape(title)}</h2><div class="grid">{"".join(charts)}</div>'
+        for title, charts in sections.items()
+        if charts
+    )
+    return (
+        '<!doctype html><html lang="en"><meta charset="utf-8"><title>Tandem evaluation</title>'
+        f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>'
+        f"<h1>Tandem evaluation</h1><p>Protocol: {escape(protocol)}. {products:,} products, all "
+        "ranked; ties count against the target. Whiskers span 95% intervals over users. "
+        "Recformer's full pass is scored on a sample.</p>"
+        f"{body}<h2>Sample lists from {escape(whole[0].entrant)}</h2>"
+        f"{_samples(recommender, whole[0].outcomes[:_SAMPLES])}</html>"
+    )
+
+
+def _chart(title: str, results: Sequence[Result], metric: str = "recall@10") -> str:
+    bars = []
+    for result in results:
+        means, margins = figures(result.outcomes, [10])
+        bars.append(Bar(result.entrant, means[metric], margins[metric]))
+    users = max(len(result.outcomes) for result in results)
+    return bar_chart(f"{title}: {metric}, {users:,} users", bars)
+
+
+def _sliced(results: Sequence[Result], band: Callable[[Outcome], tuple[int, str]]) -> list[str]:
+    slices: dict[tuple[int, str], dict[str, list[Outcome]]] = {}
+    for result in results:
+        for outcome in result.outcomes:
+            slices.setdefault(band(outcome), {}).setdefault(result.entrant, []).append(outcome)
+    return [
+        _chart(label, [Result(entrant, label, outcomes) for entrant, outcomes in found.items()])
+        for (_, label), found in sorted(slices.items())
+    ]
+
+
+def _history_length(outcome: Outcome) -> tuple[int, str]:
+    length = len(outcome.trial.query.history)
+    bands = [
+        (0, "Up to 4 events"),
+        (5, "5 to 9 events"),
+        (10, "10 to 29 events"),
+        (30, "30 or more"),
+    ]
+    return max(band for band in bands if band[0] <= length)
+
+
+def _popularity_band(recommender: Recommender) -> Callable[[Outcome], tuple[int, str]]:
+    counts = recommender.sources.widened(recommender.sources.popularity.counts)
+    tail, head = np.quantile(counts[counts > 0], [0.5, 0.9]) if counts.any() else (0, 0)
+
+    def band(outcome: Outcome) -> tuple[int, str]:
+        events = counts[recommender.catalogue.rows(outcome.trial.targets)]
+        typical = np.median(events) if len(events) else 0
+        if not typical:
+            return 3, "New items, with no events"
+        if typical > head:
+            return 0, "The most popular tenth"
+        return (1, "The middle") if typical > tail else (2, "The less popular half")
+
+    return band
+
+
+def _samples(recommender: Recommender, outcomes: Sequence[Outcome]) -> str:
+    catalogue = recommender.catalogue
+
+    def listing(ids: Iterable[str], marked: frozenset[str] = frozenset()) -> str:
+        lines = []
+        for shop_id in ids:
+            row = catalogue.row(shop_id)
+            title = escape((row is not None and catalogue.variants(row)[0].title) or shop_id)
+            lines.append(
+                f"<li><mark>{title}</mark></li>" if shop_id in marked else f"<li>{title}</li>"
+            )
+        return f"<td><ol>{''.join(lines)}</ol></td>"
+
+    rows = "".join(
+        f"<tr>{listing(entry.item_id for entry in outcome.trial.query.history[-5:])}"
+        f"{listing(outcome.listed[:10], outcome.trial.targets)}"
+        f"{listing(sorted(outcome.trial.targets)[:10])}</tr>"
+        for outcome in outcomes
+    )
+    return f"<table><tr><th>Latest events<th>Recommended<th>What came next</tr>{rows}</table>"

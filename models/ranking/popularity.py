@@ -1,0 +1,62 @@
+"""How often each product was chosen: ever, lately, and in the days before any given moment."""
+
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from models.arrays import Floats, Ints
+
+FILE = "popularity.safetensors"
+WINDOW_HOURS = np.array([24, 7 * 24, 30 * 24, 180 * 24])
+_HOUR = 3600
+_MIN_HALF_LIFE = 14 * 24 * _HOUR
+
+
+class Popularity:
+    def __init__(self, arrays: dict[str, np.ndarray]) -> None:
+        self._arrays = arrays
+        self.counts: Ints = arrays["counts"]
+        self.recent: Floats = arrays["recent"]
+        self._first_hour, self._hours = arrays["span"].tolist()
+
+    @classmethod
+    def of_events(cls, rows: Ints, times: Floats, size: int) -> Self:
+        start, end = (times.min(), times.max()) if len(times) else (0.0, 0.0)
+        half_life = max(_MIN_HALF_LIFE, (end - start) / 50)
+        counts = np.bincount(rows, minlength=size)
+        recent = np.bincount(rows, 0.5 ** ((end - times) / half_life), size) + counts * 1e-4
+        # Rounded up, so that a window which ends at some moment holds nothing from after it.
+        hours = np.ceil(times / _HOUR).astype(np.int64)
+        first = int(np.ceil(start / _HOUR))
+        span = int(np.ceil(end / _HOUR)) - first + 1
+        keys, totals = np.unique(rows * span + hours - first, return_counts=True)
+        return cls(
+            {
+                "counts": counts,
+                "recent": recent.astype(np.float32),
+                "span": np.array([first, span]),
+                "keys": keys,
+                "running": np.append(0, totals.cumsum()),
+                "shop_running": np.append(0, np.bincount(hours - first, minlength=span).cumsum()),
+            }
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(load_file(folder / FILE))
+
+    def save(self, folder: Path) -> None:
+        save_file(self._arrays, folder / FILE)
+
+    def windows(self, rows: Ints, now: float) -> tuple[Ints, Ints]:
+        """Events in each window before `now`: of each row [windows, rows], and of the whole shop.
+
+        A moment after the last event counts as that event's, so a bundle does not fade with age.
+        """
+        end = min(max(int(now // _HOUR) - self._first_hour + 1, 0), self._hours)
+        edges = np.append(end, (end - WINDOW_HOURS).clip(0))
+        places = self._arrays["keys"].searchsorted(rows[:, None] * self._hours + edges[::-1])
+        running, shop = self._arrays["running"][places.T[::-1]], self._arrays["shop_running"][edges]
+        return running[0] - running[1:], shop[0] - shop[1:]

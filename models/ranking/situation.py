@@ -1,0 +1,122 @@
+"""One request in row numbers, and what each model makes of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from models.arrays import NO_ROWS, Floats, Ints, Mask
+from models.eager.scorer import EagerScores
+from models.ranking.popularity import Popularity
+from models.ranking.query import Merge, Stream
+from models.ranking.text import TextIndex, TextScores
+from models.rules.repeats import Repeats, repeats
+from models.scoring import History, Scorer, Scores
+
+_STAND_INS = 3
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Everything that can score a product."""
+
+    scorers: Mapping[str, Scorer]  # the id models, which know the rows below `trained_rows`
+    text: TextIndex | None
+    popularity: Popularity
+    size: int  # rows in the live catalogue
+
+    @property
+    def trained_rows(self) -> int:
+        return len(self.popularity.counts)
+
+    @cached_property
+    def cold(self) -> Mask:
+        return self.widened(self.popularity.counts) == 0
+
+    @cached_property
+    def recent(self) -> Floats:
+        return self.widened(self.popularity.recent)
+
+    def widened(self, values: Floats | Ints) -> Floats:
+        """Values of the trained rows, with zeros for the rest."""
+        return np.pad(values.astype(np.float32), (0, self.size - len(values)))
+
+
+@dataclass
+class Situation:
+    sources: Sources
+    history: History
+    eligible: Mask
+    now: float
+    timed: bool = True  # false for bare ids, whose times are all `now`
+    merge: Merge | Stream = "sum"
+    readings: dict[str, Scores] = field(default_factory=dict)
+
+    @cached_property
+    def warm(self) -> Mask:
+        """Which of the trained rows are eligible and have events."""
+        return (self.eligible & ~self.sources.cold)[: self.sources.trained_rows]
+
+    @cached_property
+    def new(self) -> Mask:
+        return self.eligible & self.sources.cold
+
+    @cached_property
+    def text(self) -> TextScores | None:
+        index = self.sources.text
+        return index.read(self.history.rows, self.sources.size) if index else None
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return repeats(self.history)
+
+    @cached_property
+    def has_warm_history(self) -> bool:
+        return not self.sources.cold[self.history.rows].all()
+
+    @cached_property
+    def known_history(self) -> History:
+        """The history for the id models: a recent new product gives way to its nearest by text."""
+        sources, rows = self.sources, self.history.rows.copy()
+        if sources.text:
+            for position in np.flatnonzero(sources.cold[rows])[-_STAND_INS:]:
+                likeness = sources.text.similarity(rows[[position]], sources.size) * ~sources.cold
+                if likeness.max() > 0:
+                    rows[position] = likeness.argmax()
+        return replace(self.history, rows=rows)[~sources.cold[rows]]
+
+    def scores(self, model: str) -> Scores:
+        if model not in self.readings:
+            read_together(model, [self])
+        reading = self.readings[model]
+        if isinstance(reading, EagerScores):
+            reading.merge = self.merge
+        return reading
+
+    def streams_of(self, rows: Ints) -> list[tuple[str, ...]]:
+        """The EAGER streams that proposed each row."""
+        reading = self.readings.get("eager")
+        proposals = reading.proposals if isinstance(reading, EagerScores) else {}
+        sets = {name: set(proposed.tolist()) for name, proposed in proposals.items()}
+        return [tuple(name for name in sets if row in sets[name]) for row in rows.tolist()]
+
+    def without(self, row: int) -> "Situation":
+        return replace(self, history=self.history[self.history.rows != row], readings={})
+
+    def eligible_repeats(self, limit: int) -> Ints:
+        """The history's own products that may be shown, the likeliest first."""
+        own = self.repeats
+        if not (allowed := self.eligible[own.rows]).any():
+            return NO_ROWS
+        return own.rows[allowed][
+            np.argsort(-own.signals.sum(axis=0)[allowed], kind="stable")[:limit]
+        ]
+
+
+def read_together(model: str, situations: Sequence[Situation]) -> None:
+    """Run a model once over the histories of requests that share their sources."""
+    scorer = situations[0].sources.scorers[model]
+    readings = scorer.read([situation.known_history for situation in situations])
+    for situation, reading in zip(situations, readings, strict=True):
+        situation.readings[model] = reading

@@ -1,0 +1,132 @@
+"""Lexical similarity: TF-IDF over hashed words and word pairs, in any script."""
+
+import re
+import unicodedata
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+from scipy.sparse import csr_array, vstack
+
+from models.arrays import NO_ROWS, Floats, Ints, unit
+from models.recformer.text import pairs_of
+
+FILE = "words.safetensors"
+_TERMS = 2**20
+# Scripts that put no spaces between words, or glue endings to them: Thai, Lao, Myanmar, Khmer,
+# kana, Han and Hangul. Their runs become pairs of characters.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_MARKS = "\u0300-\u036f\u0900-\u0dff"  # \w leaves out the vowel signs of Indic scripts
+_RUNS = re.compile(rf"([{_UNSPACED}]+)|((?:(?![{_UNSPACED}])[\w{_MARKS}])+)")
+_LONE_TERM_WEIGHT = 0.3  # a term that no other product has would only dilute the rest
+
+
+def terms_of(description: str) -> Ints:
+    terms: list[str] = []
+    for key, value in pairs_of(unicodedata.normalize("NFKC", description).casefold()):
+        words: list[str] = []
+        for unspaced, word in _RUNS.findall(value):
+            words += [a + b for a, b in pairwise(unspaced)] or [unspaced or word]
+        terms += words
+        if key == "title":
+            terms += [f"{a} {b}" for a, b in pairwise(words)]
+        elif key == "brand":
+            terms.append(f"{key}\t{value}")
+    hashes = {zlib.crc32(term.encode(errors="replace")) % _TERMS for term in terms}
+    return np.array(sorted(hashes), np.int32)
+
+
+@dataclass(frozen=True)
+class _Table:
+    vectors: csr_array  # products by terms
+
+    @cached_property
+    def postings(self) -> csr_array:
+        return self.vectors.T.tocsr()
+
+    def row(self, position: int) -> tuple[Ints, Floats]:
+        start, end = self.vectors.indptr[position : position + 2]
+        return self.vectors.indices[start:end], self.vectors.data[start:end]
+
+
+@dataclass(frozen=True)
+class WordIndex:
+    """The bundle's products, under a small table of those added or changed since."""
+
+    rarity: Floats
+    stored: _Table
+    live: _Table
+    live_rows: Ints  # sorted
+
+    @classmethod
+    def of_descriptions(cls, descriptions: Sequence[str]) -> Self:
+        terms = [terms_of(text) for text in descriptions]
+        holders = np.bincount(np.concatenate([NO_ROWS, *terms]), minlength=_TERMS)
+        rarity = np.log((len(terms) + 1) / holders.clip(1)).astype(np.float32)
+        rarity[holders <= 1] *= _LONE_TERM_WEIGHT
+        return cls(rarity, _Table(_vectors(terms, rarity)), _Table(_vectors([], rarity)), NO_ROWS)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        stored = load_file(folder / FILE)
+        parts = (stored["data"], stored["indices"], stored["indptr"])
+        table = _Table(csr_array(parts, shape=(len(stored["indptr"]) - 1, _TERMS)))
+        return cls(stored["rarity"], table, _Table(_vectors([], stored["rarity"])), NO_ROWS)
+
+    def save(self, folder: Path) -> None:
+        vectors = self.stored.vectors
+        parts = {"data": vectors.data, "indices": vectors.indices, "indptr": vectors.indptr}
+        save_file(parts | {"rarity": self.rarity}, folder / FILE)
+
+    def with_rows(self, rows: Ints, descriptions: Sequence[str]) -> Self:
+        fresh = _vectors([terms_of(text) for text in descriptions], self.rarity)
+        rows, kept = np.unique(np.concatenate([rows, self.live_rows]), return_index=True)
+        live = _Table(csr_array(vstack([fresh, self.live.vectors], "csr")[kept]))
+        _ = live.postings  # built here, so that no request waits for it
+        return replace(self, live=live, live_rows=rows)
+
+    def has(self, row: int) -> bool:
+        return len(self._row(row)[0]) > 0
+
+    def cosines(self, rows: Ints, weights: Floats, size: int) -> Floats:
+        """[queries, size], where each query is a weighted sum of the rows: weights [queries, rows]."""
+        parts = [self._row(row) for row in rows.tolist()]
+        terms, places = np.unique(
+            np.concatenate([NO_ROWS, *(t for t, _ in parts)]), return_inverse=True
+        )
+        by_row = np.zeros((len(rows), len(terms)), np.float32)
+        owners = np.arange(len(rows)).repeat([len(t) for t, _ in parts])
+        by_row[owners, places] = np.concatenate([NO_ROWS, *(values for _, values in parts)])
+        queries = unit(weights @ by_row).astype(np.float32)
+
+        result = np.zeros((len(queries), size), np.float32)
+        postings = self.stored.postings[terms].T
+        for found, query in zip(result, queries, strict=True):
+            found[: postings.shape[0]] = postings @ query
+        if len(self.live_rows):
+            within = self.live_rows.searchsorted(size)
+            result[:, self.live_rows[:within]] = (queries @ self.live.postings[terms])[:, :within]
+        return result
+
+    def _row(self, row: int) -> tuple[Ints, Floats]:
+        place = int(self.live_rows.searchsorted(row))
+        if place < len(self.live_rows) and self.live_rows[place] == row:
+            return self.live.row(place)
+        if row < self.stored.vectors.shape[0]:
+            return self.stored.row(row)
+        return NO_ROWS, self.rarity[:0]
+
+
+def _vectors(terms: Sequence[Ints], rarity: Floats) -> csr_array:
+    lengths = np.array([len(row) for row in terms], np.int32)
+    columns = np.concatenate([np.empty(0, np.int32), *terms])
+    owners, values = np.arange(len(terms)).repeat(lengths), rarity[columns]
+    values /= np.sqrt(np.bincount(owners, values**2))[owners]
+    starts = np.append(0, lengths.cumsum()).astype(np.int32)
+    return csr_array((values, columns, starts), shape=(len(terms), _TERMS))

@@ -1,0 +1,158 @@
+"""Fitting the blend's network, and choosing which models it reads."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from rich.console import Console
+from torch import Tensor, nn
+
+from models.arrays import Floats
+from models.ranking.blend import PROPOSERS, Blend, RankingConfig
+from models.training.calibration import MAX_BOOST, MIN_HITS, affordable_boost, calibrate
+from models.training.layers import BLOCKED
+from models.training.loop import fit
+from models.training.observations import Choice, Observations
+from models.training.run import Run
+from models.training.settings import BlendSettings
+
+MIN_CHOICES = 200
+_CHECKED_SHARE = 0.2
+_MIN_STEPS = 40  # an epoch
+
+
+class _Batch(NamedTuple):
+    inputs: Tensor  # [cases, candidates, signals], standardised
+    padding: Tensor
+    weights: Tensor  # zero for all but the chosen
+
+
+class _Network(nn.Module):
+    def __init__(self, used: Tensor, width: int) -> None:
+        super().__init__()
+        self.used = used
+        self.direct = nn.Parameter(torch.zeros(len(used)))
+        self.hidden = nn.Linear(len(used), width)
+        self.output = nn.Parameter(torch.randn(width) * 0.05)
+
+    def forward(self, batch: _Batch) -> Tensor:
+        """The summed negative log-likelihood of the chosen candidates."""
+        hidden = (batch.inputs @ (self.hidden.weight * self.used).T + self.hidden.bias).relu_()
+        scores = batch.inputs @ (self.direct * self.used) + hidden @ self.output + batch.padding
+        return -(scores.log_softmax(1) * batch.weights).sum()
+
+
+def fit_blend(
+    seen: Observations, models: Sequence[str], settings: BlendSettings, run: Run
+) -> tuple[Blend, dict[str, str]]:
+    """The blend, and for each id model whether it is in it and why."""
+    members = [model for model in models if model in PROPOSERS]
+    verdicts = dict.fromkeys(members, "in: it proposes candidates")
+    optional = [model for model in models if model not in PROPOSERS]
+    if len(seen.choices) < MIN_CHOICES or not run.seconds_left:
+        run.note("auto: uses fixed weights, since there is too little data or time to fit a ranker")
+        verdicts |= dict.fromkeys(optional, "out: there is no ranker to weigh it")
+        blend = Blend.fixed(members)
+    else:
+        fitting = _Fitting(seen, settings, run)
+        network, figure = fitting.train(optional, run.share(1 / (1 + len(optional))))
+        for tried, model in enumerate(list(optional)):
+            others = [name for name in optional if name != model]
+            trial, trial_figure = fitting.train(
+                others, run.share(1 / (len(models) - len(members) - tried + 1))
+            )
+            joins = trial_figure - figure >= settings.min_gain
+            verdicts[model] = (
+                f"{'in' if joins else 'out'}: it adds {trial_figure - figure:.3f} to the validation "
+                f"log-likelihood, and {settings.min_gain} pays for its latency"
+            )
+            if joins:
+                network, figure, optional = trial, trial_figure, others
+        blend = fitting.blend(network, [model for model in models if model not in optional])
+    fits = {
+        key: calibrate(contests, settings.new_item_cost) for key, contests in seen.contests.items()
+    }
+    calibrations = {key: fitted for key, fitted in fits.items() if fitted}
+    return replace(
+        blend, config=blend.config.model_copy(update={"calibrations": calibrations})
+    ), verdicts
+
+
+class _Fitting:
+    def __init__(self, seen: Observations, settings: BlendSettings, run: Run) -> None:
+        self._names, self._choices, self._settings = seen.signal_names, seen.choices, settings
+        sample = np.hstack([self._inputs(choice) for choice in seen.choices[:2000]])
+        self._means = sample.mean(axis=1, dtype=np.float64).astype(np.float32)
+        # The floor keeps a rare flag from becoming a huge input.
+        self._scales = sample.std(axis=1).clip(0.1)
+        self._varies = np.ptp(sample, axis=1) > 0
+        checked = int(len(seen.choices) * _CHECKED_SHARE)
+        size = min(64, (len(seen.choices) - checked) // _MIN_STEPS)
+        self._checked = self._batches(seen.choices[:checked], 256)
+        self._trained = self._batches(seen.choices[checked:], size)
+
+    def train(self, without: Sequence[str], run: Run) -> tuple[_Network, float]:
+        rng, left_out = run.seeded(), {*without, *self._settings.without}
+        used = self._varies & [name.partition(".")[0] not in left_out for name in self._names]
+        network = _Network(torch.tensor(used), self._settings.width)
+        checked_weight = sum(batch.weights.sum().item() for batch in self._checked)
+
+        def batches() -> Iterator[_Batch]:
+            return (self._trained[i] for i in rng.permutation(len(self._trained)))
+
+        def validate() -> float:
+            return -sum(float(network(batch)) for batch in self._checked) / checked_weight
+
+        quiet = replace(run, console=Console(quiet=True))
+        figure = fit(
+            "blend: ranker", network, batches, network, self._settings.schedule, quiet, validate
+        )
+        leaving = f" without {', '.join(without)}" if without else ""
+        run.say(f"blend: ranker{leaving}, validation log-likelihood {figure:.4f}")
+        return network, figure
+
+    def blend(self, network: _Network, members: list[str]) -> Blend:
+        """Fold the standardisation into the weights, and keep only the signals in use."""
+        used = network.used.numpy()
+        stored = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+        hidden = (stored["hidden.weight"] / self._scales)[:, used]
+        weights = {
+            "direct": (stored["direct"] / self._scales)[used],
+            "hidden": np.ascontiguousarray(hidden),
+            "hidden_bias": (stored["hidden.bias"] - hidden @ self._means[used])[:, None],
+            "output": stored["output"],
+        }
+        names = [name for name, kept in zip(self._names, used, strict=True) if kept]
+        blend = Blend(RankingConfig(members=members, signals=names), weights)
+
+        lists, new_hits = [], 0
+        for choice in self._choices:
+            scores = blend.network(self._inputs(choice)[used])
+            order = np.argsort(-scores)
+            known, new = order[~choice.is_new[order]], order[choice.is_new[order]]
+            lists.append((scores[known], choice.chosen[known], scores[new]))
+            new_hits += choice.chosen[new].sum()
+        boost = min(affordable_boost(lists, self._settings.new_item_cost), MAX_BOOST)
+        offered = new_hits >= MIN_HITS and "text.words" in names
+        return replace(
+            blend, weights=weights | {"new_boost": np.array([boost * offered], np.float32)}
+        )
+
+    def _inputs(self, choice: Choice) -> Floats:
+        return np.pad(choice.signals, ((0, len(self._names) - len(choice.signals)), (0, 0)))
+
+    def _batches(self, choices: Sequence[Choice], size: int) -> list[_Batch]:
+        batches = []
+        for start in range(0, len(choices), size):
+            part = choices[start : start + size]
+            shape = len(part), max(len(choice.chosen) for choice in part)
+            inputs = np.zeros((*shape, len(self._names)), np.float32)
+            padding, weights = np.full(shape, BLOCKED, np.float32), np.zeros(shape, np.float32)
+            for i, choice in enumerate(part):
+                count = len(choice.chosen)
+                inputs[i, :count] = (self._inputs(choice).T - self._means) / self._scales
+                padding[i, :count], weights[i, :count] = 0, choice.chosen * choice.weight
+            batches.append(_Batch(*map(torch.from_numpy, (inputs, padding, weights))))
+        return batches

@@ -1,0 +1,70 @@
+"""Fitting what a new product is worth against a known one."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from models.arrays import Floats, Mask
+from models.ranking.rankers import LEADERS, Calibration, mean_of_leaders
+from models.training.observations import Contest
+
+MIN_HITS = 20
+MAX_BOOST = 2.0  # in log-odds: a new product never counts as over seven times what it earned
+
+
+def calibrate(contests: Sequence[Contest], cost: float) -> Calibration | None:
+    """Equal scores mean equal odds of being chosen; then new products get the boost they may."""
+    chosen = np.concatenate([contest.chosen for contest in contests])
+    text_chosen = np.concatenate([contest.text_chosen for contest in contests])
+    if min(chosen.sum(), text_chosen.sum()) < MIN_HITS:
+        return None
+    leaders = np.array([mean_of_leaders(contest.scores) for contest in contests])
+    known = [
+        np.concatenate([c.scores for c in contests]),
+        leaders.repeat([len(c.scores) for c in contests]),
+    ]
+    of_score, of_leaders, base = _logistic(np.array(known), chosen)
+    of_text, text_base = _logistic(
+        np.concatenate([c.text_scores for c in contests])[None], text_chosen
+    )
+    if min(of_score, of_text) <= 0:
+        return None
+    even = Calibration(
+        slope=of_text / of_score,
+        leaders_weight=-of_leaders / of_score,
+        offset=(text_base - base) / of_score,
+    )
+    lists = (
+        (c.scores, c.chosen, even(c.text_scores, mean))
+        for c, mean in zip(contests, leaders, strict=True)
+    )
+    boost = min(affordable_boost(lists, cost), MAX_BOOST / of_score)
+    return even.model_copy(update={"offset": even.offset + boost})
+
+
+def affordable_boost(lists: Iterable[tuple[Floats, Mask, Floats]], cost: float) -> float:
+    """The most that new products' scores may rise before they push out `cost` of the known hits.
+
+    Each list has the known products' scores, which of them were chosen, and the new products'
+    scores; both kinds best first.
+    """
+    tipping_points = [
+        scores[place] - new_scores[LEADERS - 1 - place]
+        if LEADERS - place <= len(new_scores)
+        else np.inf
+        for scores, chosen, new_scores in lists
+        for place in np.flatnonzero(chosen[:LEADERS])
+    ]
+    return float(np.quantile(tipping_points or [0.0], cost, method="lower"))
+
+
+def _logistic(inputs: Floats, outcomes: Mask) -> list[float]:
+    """Newton's method; the last coefficient is the intercept."""
+    design = np.vstack([inputs, np.ones(len(outcomes))])
+    weights, ridge = np.zeros(len(design)), 1e-3 * np.eye(len(design))
+    for _ in range(25):
+        chances = expit(weights @ design)
+        curvature = (design * chances * (1 - chances)) @ design.T + ridge
+        weights -= np.linalg.solve(curvature, design @ (chances - outcomes) + ridge @ weights)
+    return [float(weight) for weight in weights]

@@ -1,0 +1,116 @@
+"""Running the validation cases through the compiled models, for the ranker to learn from."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from models.arrays import Floats, Mask, best
+from models.ranking.blend import calibration_key
+from models.ranking.query import Merge, SeenRule
+from models.ranking.rankers import LEADERS
+from models.ranking.recommender import Recommender
+from models.ranking.signals import matrix_of, signals_of
+from models.ranking.situation import Situation
+from models.scoring import History, seen_rows
+from models.training.data import Case
+from models.training.run import Run
+
+_BARE_EVERY, _CONFIDENCE_EVERY = 5, 7  # so that the ranker knows these requests too
+_LONGEST_HISTORY = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """The blend's candidates for one case, of which at least one was chosen."""
+
+    signals: Floats  # [signals known by then, candidates]
+    chosen: Mask
+    is_new: Mask
+    weight: float  # of each chosen candidate
+
+
+@dataclass(frozen=True, slots=True)
+class Contest:
+    """One model's best known products, and the best new ones by text; each best first."""
+
+    scores: Floats
+    chosen: Mask
+    text_scores: Floats
+    text_chosen: Mask
+
+
+@dataclass
+class Observations:
+    signal_names: list[str] = field(default_factory=list)
+    choices: list[Choice] = field(default_factory=list)
+    contests: dict[str, list[Contest]] = field(default_factory=lambda: defaultdict(list))
+
+
+def observe(
+    recommender: Recommender, cases: Sequence[Case], exclude_seen: SeenRule, run: Run
+) -> Observations:
+    sources, found = recommender.sources, Observations()
+    # A product with no event at all is never a target here, and would only teach that new is bad.
+    learnable = recommender.catalogue.stocked & (np.arange(sources.size) < sources.trained_rows)
+    for number, case in enumerate(cases):
+        if not run.seconds_left:
+            run.cut("blend: scoring the validation cases")
+            break
+        if number % 5000 == 0:
+            run.say(f"blend: scoring validation cases, {number:,} of {len(cases):,}")
+        eligible = learnable.copy()
+        eligible[seen_rows(case.history, exclude_seen)] = False
+        history = case.history[-_LONGEST_HISTORY:]
+        timed = recommender.bundle.manifest.has_times
+        if number % _BARE_EVERY == 0:
+            history, timed = _bare(history, recommender), False
+        merge: Merge = "confidence" if number % _CONFIDENCE_EVERY == 0 else "sum"
+        situation = Situation(sources, history, eligible, history.times[-1], timed, merge)
+        if situation.has_warm_history and situation.warm.any():
+            is_target = np.zeros(sources.size, bool)
+            is_target[case.targets] = True
+            _observe_blend(
+                found, recommender, situation, is_target, case.weight / len(case.targets)
+            )
+            _observe_models(found, situation, is_target)
+    return found
+
+
+def _bare(history: History, recommender: Recommender) -> History:
+    usual = recommender.bare_type
+    return replace(
+        history,
+        types=np.full_like(history.types, usual),
+        times=np.full_like(history.times, history.times[-1]),
+    )
+
+
+def _observe_blend(
+    found: Observations,
+    recommender: Recommender,
+    situation: Situation,
+    is_target: Mask,
+    weight: float,
+) -> None:
+    rows = np.unique(np.concatenate(list(recommender.blend.propose(situation, LEADERS).values())))
+    if is_target[rows].any():
+        signals = signals_of(situation, rows, list(situation.sources.scorers))
+        found.signal_names += [name for name in signals if name not in found.signal_names]
+        matrix = matrix_of(signals, found.signal_names, len(rows))
+        found.choices.append(Choice(matrix, is_target[rows], situation.sources.cold[rows], weight))
+
+
+def _observe_models(found: Observations, situation: Situation, is_target: Mask) -> None:
+    if situation.text is None or not situation.new.any():
+        return
+    total = situation.text.total
+    new = best(total, LEADERS, situation.new)
+    for model in situation.sources.scorers:
+        merges: list[Merge] = ["sum", "confidence"] if model == "eager" else ["sum"]
+        for situation.merge in merges:
+            reading = situation.scores(model)
+            rows = reading.propose(2 * LEADERS, situation.warm)
+            contest = Contest(reading.score(rows), is_target[rows], total[new], is_target[new])
+            found.contests[calibration_key(model, situation.merge)].append(contest)

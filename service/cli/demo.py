@@ -1,0 +1,57 @@
+"""`tandem demo`."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from models.bundle import Bundle, current_version, promote
+from models.data.sample import sample_shop
+from models.data.writing import write_events, write_items
+from service.cli import training
+
+# The sample shop is small, so short schedules are enough.
+_SETTINGS = {
+    "recformer": {"epoch_steps": 4, "stage_one": {"epochs": 1}, "stage_two": {"epochs": 1}},
+    "eager": {"behavior": {"epochs": 8}, "generation": {"epochs": 3}, "refit": {"epochs": 1}},
+}
+
+
+def demo(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    out: Annotated[Path, typer.Option(help="The demo's own folder.")] = Path("artifacts/demo"),
+    encoder: training.EncoderOption = None,
+) -> None:
+    """Generate a sample shop, train on it and serve it. A second run reuses the bundle."""
+    from service.cli.serve import run_server
+
+    if current_version(out) is None:
+        _train_sample_shop(out, encoder)
+    shown = [item for item in Bundle.current(out).items() if item.in_stock][:1]
+    request = json.dumps({"history": [item.item_id for item in shown], "k": 5})
+    print(
+        f"\nThe playground is at http://127.0.0.1:{port}/. To see what follows {shown[0].title!r}:\n\n"
+        f"  curl http://127.0.0.1:{port}/recommend --json {shlex.quote(request)}\n",
+        flush=True,
+    )
+    os.environ.pop("TANDEM_STORE_URL", None)  # the demo never writes to a real shop's store
+    run_server(out, "127.0.0.1", port, 1)
+
+
+def _train_sample_shop(out: Path, encoder: str | None) -> None:
+    run = training.start_run(0, "auto", None)
+    from models.training.pipeline import Job, train_bundle
+    from models.training.settings import read_settings
+
+    run.say(
+        "The shop and its shoppers are generated: their figures say nothing about real accuracy."
+    )
+    shop, settings = sample_shop(), read_settings(None, encoder).changed(_SETTINGS)
+    bundle = train_bundle(Job(shop, settings, ["eager"]), out, run)
+    write_events(shop.events, out / "generated-events.csv")
+    write_items(shop.items, out / "generated-items.csv")
+    promote(out, bundle.manifest.version)
+    training.print_validation(bundle.manifest)

@@ -1,0 +1,71 @@
+"""`tandem train`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from models.bundle import promote
+from models.data.tables import ITEM_SCHEMA
+from models.errors import ConfigError
+from service.cli import reading, training
+
+
+def train(
+    events: reading.EventsOption = None,
+    items: reading.ItemsOption = None,
+    out: Annotated[
+        Path, typer.Option(envvar="TANDEM_ARTIFACTS", help="The folder of bundles.")
+    ] = Path("artifacts"),
+    models: training.ModelsOption = None,
+    minutes: training.MinutesOption = None,
+    seed: training.SeedOption = 0,
+    config: training.ConfigOption = None,
+    encoder: training.EncoderOption = None,
+    device: training.DeviceOption = "auto",
+    cache: training.CacheOption = None,
+    from_store: Annotated[
+        bool, typer.Option("--from-store", help="Train on what the service has collected.")
+    ] = False,
+    no_promote: Annotated[
+        bool, typer.Option("--no-promote", help="Write the bundle, but leave the active one.")
+    ] = False,
+    column: reading.ColumnOption = None,
+    event_type: reading.EventTypeOption = None,
+    encoding: reading.EncodingOption = None,
+    date_order: reading.DateOrderOption = None,
+    decimal: reading.DecimalOption = None,
+) -> None:
+    """Train on a shop's events and items, and make the new bundle the active one."""
+    if from_store and (events or items):
+        raise ConfigError("--from-store takes no files. Add them first with `tandem import`.")
+    started_at = time.time()
+    run = training.start_run(seed, device, minutes)
+    from models.training.pipeline import Job, train_bundle
+    from models.training.settings import read_settings
+
+    settings = read_settings(config, encoder)
+    if from_store:
+        from service.cli.transfer import shop_from_store
+
+        shop, fields = shop_from_store(out), list(ITEM_SCHEMA)
+    else:
+        options = reading.read_options(column, event_type, encoding, date_order, decimal)
+        read = reading.read_files(events, items, options)
+        shop, fields = read.shop, list(read.item_fields)
+    job = Job(
+        shop,
+        settings,
+        training.names_in(models),
+        cache=cache,
+        started_at=started_at,
+        has_items_file=from_store or items is not None,
+        item_fields=fields,
+    )
+    bundle = train_bundle(job, out, run)
+    if not no_promote:
+        promote(out, bundle.manifest.version)
+    training.print_validation(bundle.manifest)
+    state = "not active" if no_promote else "now active"
+    print(f"Wrote {bundle.folder} ({state}) in {time.time() - started_at:.0f} s.")

@@ -1,0 +1,48 @@
+"""What many tests share: a small generated shop, and a bundle trained on it."""
+
+import pytest
+from hypothesis import settings
+
+from models.bundle import promote
+from models.data import sample
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"skipped under --no-skips: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def sample_shop():
+    return sample.sample_shop(users=150, products=60)
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory, sample_shop):
+    from tests.tiny import write_encoder
+
+    items = sample_shop.items
+    texts = [*items["title"], *items["brand"], *items["categories"].explode(), "red wool scarf"]
+    return write_encoder(tmp_path_factory.mktemp("encoder"), filter(None, texts))
+
+
+@pytest.fixture(scope="session")
+def artifacts(tmp_path_factory, sample_shop, encoder):
+    """EAGER, Recformer and rules, promoted. Copy the folder before changing it."""
+    from models.training.pipeline import Job, train_bundle
+    from tests.tiny import quiet_run, tiny_settings
+
+    folder = tmp_path_factory.mktemp("artifacts")
+    bundle = train_bundle(Job(sample_shop, tiny_settings(encoder), ["eager"]), folder, quiet_run())
+    promote(folder, bundle.manifest.version)
+    return folder
