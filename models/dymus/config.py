@@ -19,8 +19,9 @@ class DymusConfig(ModelConfig):
     pointer: bool = Field(True, description="let the network point at an event of the history")
     dropout: float = Field(0.3, ge=0, le=0.9)
 
+    predict_every_event: bool = Field(True, description="train on more targets than purchases")
     negatives: int = Field(1024, ge=1, description="sampled rows in each softmax")
-    batch_size: int = Field(512, ge=1, description="purchases in one step")
+    batch_size: int = Field(512, ge=1, description="targets in one step")
     schedule: Schedule = Schedule(
         learning_rate=1e-2,
         weight_decay=0.05,

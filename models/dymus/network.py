@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from models.dymus.config import DymusConfig
-from models.dymus.pointer import Pointer
+from models.dymus.pointer import Pointer, pointer_loss
 from models.dymus.recurrence import CapsuleGrus, Grus
 from models.dymus.routing import Routing, agreement
 from models.training.layers import BLOCKED, Dropout
@@ -48,31 +48,30 @@ class Dymus(nn.Module):
         return described.scatter(1, rows, totals)
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
-        """Cross-entropy, given the inputs and then the targets.
+        """Cross-entropy, given the inputs, the targets and which of those are purchases.
 
         A uniform sample of rows stands in for the catalogue, here and in routing.
         """
-        *inputs, targets = batch
+        *inputs, targets, bought = batch
         rows, places, ages = (part[:, self.types] for part in inputs)
         sample = torch.randperm(len(self.items), device=rows.device)[: self.config.negatives]
         # One look-up, since each one's gradient is as large as the whole table.
         wanted = [rows.flatten(), targets, sample]
-        events, bought, others = functional.embedding(torch.cat(wanted), self.items).split(
+        events, answers, others = functional.embedding(torch.cat(wanted), self.items).split(
             [len(part) for part in wanted]
         )
         biases = self.prior_weight * self.priors[sample]
         users = self.users(events.unflatten(0, rows.shape), places, others, biases)
 
-        true = (users * bought).sum(1) + self.prior_weight * self.priors[targets]
+        true = (users * answers).sum(1) + self.prior_weight * self.priors[targets]
         rest = torch.addmm(biases + math.log(len(self.items) / len(sample)), users, others.T)
         rest = rest.masked_fill(sample == targets[:, None], BLOCKED)
-        described = -functional.softplus(rest.logsumexp(1) - true)
+        loss = functional.softplus(rest.logsumexp(1) - true).mean()
         if self.pointer is None:
-            return -described.mean()
-        choices = self.pointer(users, rows, places, ages, self.priors[rows])
-        pointed = torch.where(rows.flatten(1) == targets[:, None], choices[:, 1:], BLOCKED)
-        ways = torch.cat([choices[:, :1] + described[:, None], pointed], 1)
-        return -ways.logsumexp(1).mean()
+            return loss
+        choices = self.pointer(*(t[bought] for t in (users, rows, places, ages, self.priors[rows])))
+        matches = ((rows == targets[:, None, None]) & (places > 0)).flatten(1)[bought]
+        return loss + pointer_loss(choices, matches) / len(targets)
 
     def users(self, events: Tensor, places: Tensor, catalogue: Tensor, biases: Tensor) -> Tensor:
         """From the events' vectors, [batch, types, length, width], to [batch, width]."""

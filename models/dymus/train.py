@@ -1,4 +1,4 @@
-"""Training DyMuS and DyMuS+. Every purchase with something before it is a target."""
+"""Training DyMuS and DyMuS+."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -30,7 +30,7 @@ def unsuitable(data: TrainingData, config: DymusConfig) -> str | None:
         return "the events are all of one type"
     if not data.ordered:
         return "the order of the events means nothing"
-    if not len(_targets(data.log)):
+    if not len(_targets(data.log, [])):
         return "no purchase comes after another event of its user"
     if not _types(data.log, config):
         return f"there are no events of its event_types ({', '.join(config.event_types)})"
@@ -63,12 +63,12 @@ def reference(folder: Path) -> Callable[[list[History]], Tensor]:
     return partial(_score_all, _load(folder))
 
 
-class Purchases:
-    """Training examples: the network's inputs just before a purchase's order, and its row."""
+class Examples:
+    """Training examples: the network's inputs just before an event or its order, and its row."""
 
     def __init__(self, log: EventLog, types: list[int], config: DymusConfig) -> None:
-        targets = _targets(log)
-        self._rows = log.rows[targets]
+        targets = _targets(log, types if config.predict_every_event else [])
+        self._rows, self._bought = log.rows[targets], log.types[targets] == PURCHASE
         self._starts, self._ends = log.starts[log.users[targets]], log.context_ends[targets]
         self._sequences = Sequences(log.between(0, len(log)))
         counts = self._sequences.counts(self._starts, self._ends)[types]
@@ -82,7 +82,8 @@ class Purchases:
             chosen = order[first : first + self._size]
             length = int(self._lengths[chosen].max())
             inputs = self._sequences.latest(self._starts[chosen], self._ends[chosen], length)
-            yield [torch.as_tensor(part, device=device) for part in (*inputs, self._rows[chosen])]
+            parts = (*inputs, self._rows[chosen], self._bought[chosen])
+            yield [torch.as_tensor(part, device=device) for part in parts]
 
 
 def _fit(stage: str, network: Dymus, data: TrainingData, schedule: Schedule, run: Run) -> None:
@@ -92,14 +93,14 @@ def _fit(stage: str, network: Dymus, data: TrainingData, schedule: Schedule, run
     network.priors.copy_(torch.as_tensor(priors - priors.mean()))
     if network.pointer is not None:
         network.pointer.timed.fill_(bool(log.times.any()))
-    batches = partial(Purchases(log, types, config).batches, run.seeded(), run.device)
+    batches = partial(Examples(log, types, config).batches, run.seeded(), run.device)
     validate = validator(data, partial(_score_all, network))
     name = "dymus_plus" if config.capsule_gru else "dymus"
     fit(name + stage, network, batches, network.loss, schedule, run, validate)
 
 
-def _targets(log: EventLog) -> Ints:
-    return log.predictable[log.types[log.predictable] == PURCHASE]
+def _targets(log: EventLog, other_types: list[int]) -> Ints:
+    return log.predictable[np.isin(log.types[log.predictable], [PURCHASE, *other_types])]
 
 
 def _types(log: EventLog, config: DymusConfig) -> list[int]:

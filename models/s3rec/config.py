@@ -20,13 +20,13 @@ class S3RecConfig(ModelConfig):
     batch_size: int = Field(1024, ge=1, description="events in one step")
 
     pretrain: bool = Field(True, description="without pre-training the model is SASRec")
-    mask_rate: float = Field(0.2, ge=0, le=1)
+    mask_rate: float = Field(0.3, ge=0, le=1)
     aap_weight: float = Field(1.0, ge=0, description="associated attribute prediction")
     mip_weight: float = Field(1.0, ge=0, description="masked item prediction")
     map_weight: float = Field(1.0, ge=0, description="masked attribute prediction")
     sp_weight: float = Field(0.5, ge=0, description="segment prediction")
 
-    pretraining: Schedule = Schedule(learning_rate=4e-3, epochs=10, max_steps=1500)
+    pretraining: Schedule = Schedule(learning_rate=3e-3, epochs=8, max_steps=2000, warmup_steps=100)
     schedule: Schedule = Schedule(
         learning_rate=3e-3, weight_decay=0.1, epochs=30, max_steps=6000, average_steps=300
     )
