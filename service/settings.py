@@ -59,39 +59,39 @@ class Settings(BaseSettings):
     # Lets anyone ask for recommendations and start a guest session.
     public: bool = False
     # How long a token from /sessions lasts.
-    session_days: float = Field(30, gt=0, le=3650)
+    session_days: float = Field(default=30, gt=0, le=3650)
     # The sites whose pages may call the service.
     cors_origins: Annotated[list[Origin], NoDecode, CommaSeparated] = []
     # The addresses or networks whose X-Forwarded-For is believed.
     trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, CommaSeparated] = []
     # Requests and events a minute, on each worker: for one token's user, and for one address.
-    rate_limit: int = Field(300, gt=0)
-    address_rate_limit: int = Field(1200, gt=0)
+    rate_limit: int = Field(default=300, gt=0)
+    address_rate_limit: int = Field(default=1200, gt=0)
     # New guest sessions a minute for one address, on each worker.
-    session_rate_limit: int = Field(30, gt=0)
+    session_rate_limit: int = Field(default=30, gt=0)
 
     # sqlite:///path, redis:// or rediss://. The default is store.db in the artifacts folder.
     store_url: SecretStr | None = None
     # Starts every Redis key, so that several shops can share one Redis.
-    store_prefix: str = Field("tandem", pattern=r"^[\w.:-]+$")
+    store_prefix: str = Field(default="tandem", pattern=r"^[\w.:-]+$")
     # Seconds to wait for Redis before answering without it.
-    store_timeout: float = Field(1, gt=0)
+    store_timeout: float = Field(default=1, gt=0)
     # Days that an event is kept after it reaches the store.
-    retention_days: float = Field(400, gt=0, le=36_500)
+    retention_days: float = Field(default=400, gt=0, le=36_500)
     # The most events kept for one user, and for all users together.
-    max_user_events: int = Field(10_000, gt=0)
-    max_events: int = Field(5_000_000, gt=0)
+    max_user_events: int = Field(default=10_000, gt=0)
+    max_events: int = Field(default=5_000_000, gt=0)
     # How many of a user's newest events a recommendation reads.
-    history_length: int = Field(1000, gt=0)
+    history_length: int = Field(default=1000, gt=0)
 
     # What exclude_seen "auto" means; "auto" here leaves it to training.
     exclude_seen: SeenRule | Literal["auto"] = "auto"
     # The type of a history entry that has none; "auto" leaves it to training.
     bare_event_type: EventType | Literal["auto"] = "auto"
     # An event counts half as much in /trending after this long.
-    trending_half_life_hours: float = Field(24, gt=0, le=8760)
+    trending_half_life_hours: float = Field(default=24, gt=0, le=8760)
     # Requests that a worker ranks at once.
-    threads: int = Field(2, gt=0, le=256)
+    threads: int = Field(default=2, gt=0, le=256)
 
     @model_validator(mode="after")
     def _keep_an_open_service_local(self) -> Self:

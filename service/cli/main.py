@@ -5,6 +5,11 @@ import sys
 import typer
 
 from models.errors import TandemError
+from service.cli.demo import demo
+from service.cli.evaluate import evaluate
+from service.cli.serve import serve
+from service.cli.train import train
+from service.cli.transfer import export_files, import_files
 
 app = typer.Typer(
     help="Recommendations for online shops.",
@@ -12,6 +17,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
+app.command()(train)
+app.command()(serve)
+app.command()(evaluate)
+app.command("import")(import_files)
+app.command("export")(export_files)
 
 
 def main() -> None:

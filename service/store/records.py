@@ -87,8 +87,8 @@ class Record(NamedTuple):
 
 def decode(text: str) -> Record:
     item_id, values, written, stamps, born = from_json(text)
-    item = Item(item_id, *(tuple(value) if type(value) is list else value for value in values))
-    return Record(item, _shared(*written), Stamps(*stamps), born)
+    values = [tuple(value) if type(value) is list else value for value in values]
+    return Record(Item(item_id, *values), _shared(*written), Stamps(*stamps), born)
 
 
 def change(

@@ -1,0 +1,134 @@
+"""The lists that need no history: similar, bought together and trending."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.arrays import NO_ROWS, Floats, Ints, best
+from models.baskets.scorer import BasketScorer
+from models.bundle import Bundle
+from models.ranking.eligibility import eligibility
+from models.ranking.query import Answer, Filter, Recommendation
+from models.ranking.recommender import Recommender
+
+BEHAVIOR_WEIGHT = 0.3  # of the most related product, against a text similarity of at most 1
+LOOKALIKES = 5
+BESTSELLER_EVENTS = 10  # the live events that training's most popular product is worth
+
+# What each source adds to every product's score. Only a positive total puts a product forward.
+Evidence = dict[str, Floats]
+
+
+@dataclass(frozen=True, slots=True)
+class WidgetQuery:
+    item_ids: Sequence[str] = ()
+    k: int = 10
+    exclude: Sequence[str] = ()
+    filter: Filter = Filter()
+
+
+def load_baskets(bundle: Bundle) -> BasketScorer | None:
+    """A shop without orders has none."""
+    folder = bundle.folder / "baskets"
+    return BasketScorer(folder) if folder.is_dir() else None
+
+
+def similar(recommender: Recommender, query: WidgetQuery) -> Answer:
+    def evidence(seeds: Ints) -> Iterator[Evidence]:
+        yield {
+            "text": _text_similarity(recommender, seeds),
+            "behavior": BEHAVIOR_WEIGHT * _scaled(recommender.related(seeds)),
+        }
+        yield {"category": _same_shelf(recommender, seeds)}
+
+    seeds = np.unique(recommender.catalogue.rows(query.item_ids))
+    return _answer("similar", recommender, query, seeds, evidence(seeds) if len(seeds) else ())
+
+
+def bought_together(
+    recommender: Recommender, baskets: BasketScorer | None, query: WidgetQuery
+) -> Answer:
+    size = recommender.catalogue.size
+
+    def evidence(cart: Ints) -> Iterator[Evidence]:
+        if baskets:
+            yield {"orders": baskets.score(cart, size)}
+        yield {"behavior": recommender.related(cart)}
+        text = _text_similarity(recommender, cart)
+        if baskets:
+            # A new product borrows the companions of the established ones that it resembles.
+            lookalikes = best(text, LOOKALIKES, (text > 0) & ~recommender.cold)
+            yield {"similar_orders": baskets.score(lookalikes, size)}
+        yield {"text": text}
+
+    cart = np.unique(recommender.catalogue.rows(query.item_ids))
+    return _answer("bought_together", recommender, query, cart, evidence(cart) if len(cart) else ())
+
+
+def trending(recommender: Recommender, live_counts: Floats, query: WidgetQuery) -> Answer:
+    """Training's popularity is a small head start, which live events soon outweigh."""
+    live = np.pad(live_counts, (0, recommender.catalogue.size - len(live_counts)))
+    evidence = {"trending": live, "popular": BESTSELLER_EVENTS * _scaled(recommender.popularity)}
+    return _answer("trending", recommender, query, NO_ROWS, [evidence])
+
+
+def counts_by_row(recommender: Recommender, counts: Mapping[str, float]) -> Floats:
+    """A product's variants count together."""
+    totals = np.zeros(recommender.catalogue.size)
+    for item_id, count in counts.items():
+        if (row := recommender.catalogue.row(item_id)) is not None:
+            totals[row] += count
+    return totals
+
+
+def _answer(
+    name: str, recommender: Recommender, query: WidgetQuery, seeds: Ints, tiers: Iterable[Evidence]
+) -> Answer:
+    """Take from each tier in turn, then from popularity. A later tier scores below an earlier."""
+    catalogue, cold = recommender.catalogue, recommender.cold
+    eligible = eligibility(catalogue, query.filter, query.exclude, seeds, cold)
+    remaining = eligible.mask.copy()
+    items: list[Recommendation] = []
+
+    def take(evidence: Evidence, *, everything: bool) -> None:
+        total = np.sum(list(evidence.values()), axis=0)
+        rows = best(total, query.k - len(items), remaining & (everything | (total > 0)))
+        remaining[rows] = False
+        scores = _scaled(total[rows]) + (math.floor(items[-1].score) - 1 if items else 0)
+        sources = np.argmax([part[rows] for part in evidence.values()], axis=0)
+        names = list(evidence)
+        items.extend(
+            Recommendation(eligible.shown(row), score, names[source], is_cold=bool(cold[row]))
+            for row, score, source in zip(rows.tolist(), scores.tolist(), sources, strict=True)
+        )
+
+    for evidence in tiers:
+        take(evidence, everything=False)
+        if len(items) == query.k:
+            break
+    else:
+        take({"popular": recommender.popularity}, everything=True)
+    unknown = [name for name in dict.fromkeys(query.item_ids) if catalogue.row(name) is None]
+    return Answer(name, items, unknown)
+
+
+def _text_similarity(recommender: Recommender, seeds: Ints) -> Floats:
+    size = recommender.catalogue.size
+    return recommender.text.similarity(seeds, size) if recommender.text else np.zeros(size)
+
+
+def _same_shelf(recommender: Recommender, seeds: Ints) -> Floats:
+    """For bundles without text: the categories, tags and brand shared with the seeds."""
+    catalogue = recommender.catalogue
+    shared = np.zeros(catalogue.size)
+    for label in sorted({label for seed in seeds for label in catalogue.labels(seed)}):
+        rows = np.unique(catalogue.slot_rows[catalogue.labelled_slots(*label)])
+        shared[rows] += 1 / len(rows)  # a rare label says more
+    return shared * (1 + _scaled(recommender.popularity))
+
+
+def _scaled(scores: Floats) -> Floats:
+    top = scores.max(initial=0)
+    return scores / top if top > 0 else scores

@@ -1,0 +1,61 @@
+"""Puts the routes, the guards and the live shop together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from service.api.access import Access
+from service.api.errors import declared, handle_errors
+from service.api.gate import Gate
+from service.api.routes import events, items, recommendations, status, users
+from service.live.trending import LiveTrends
+from service.live.worker import running_shop
+from service.settings import Settings
+
+STATIC = Path(__file__).parents[1] / "static"
+
+
+def create_app(settings: Settings) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
+        async with running_shop(settings) as shop:
+            yield {"shop": shop, "trends": LiveTrends(shop.store.trends)}
+
+    app = FastAPI(
+        title="Tandem",
+        summary="Recommendations for online shops.",
+        version=version("tandem-rec"),
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.access = Access(settings)
+    handle_errors(app)
+
+    refusals = declared(400, 401, 403, 413, 415, 422, 429, 503)
+    for group in (recommendations, events, items, users, status):
+        app.include_router(group.router, responses=refusals)
+    app.include_router(status.open_router)
+    app.mount("/static", StaticFiles(directory=STATIC, check_dir=False))
+
+    @app.get("/", include_in_schema=False)
+    async def playground() -> FileResponse:
+        return FileResponse(STATIC / "index.html")
+
+    app.add_middleware(Gate, settings)
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origins=settings.cors_origins,
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["Authorization"],
+        expose_headers=["Retry-After"],
+        max_age=7200,
+    )
+    return app

@@ -1,0 +1,27 @@
+"""What routes take from the worker and from the URL."""
+
+from typing import Annotated
+
+from fastapi import Depends, Path, Request
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from service.api.schemas.common import MAX_ID
+from service.live.shop import LiveShop
+
+
+class _IdConvertor(PathConvertor):
+    """An id may hold anything. The stock converter stops at a line break."""
+
+    regex = "(?s:.+)"
+
+
+register_url_convertor("id", _IdConvertor())
+
+
+async def _shop(request: Request) -> LiveShop:
+    shop: LiveShop = request.state.shop
+    return shop
+
+
+Shop = Annotated[LiveShop, Depends(_shop)]
+PathId = Annotated[str, Path(min_length=1, max_length=MAX_ID, description="Percent-encoded.")]

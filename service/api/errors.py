@@ -1,0 +1,102 @@
+"""The one shape of every error, and the one place where errors become HTTP statuses."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from models.errors import ModelUnavailableError
+from service.store.backend import StoreUnavailableError
+from service.store.users import MergeConflictError
+
+STATUSES = {
+    400: ("bad_request", "The body cannot be read."),
+    401: ("unauthorized", "The key or token is missing, wrong or expired."),
+    403: ("forbidden", "This caller may not do that."),
+    404: ("not_found", "There is no such item."),
+    405: ("method_not_allowed", "The route has no such method."),
+    409: ("conflict", "The guest is already merged into another user."),
+    413: ("too_large", "The body is over 2 MB."),
+    415: ("not_json", "The body is not sent as application/json."),
+    422: ("invalid_request", "A field is wrong; `details` names it."),
+    429: ("rate_limited", "Too many requests; see Retry-After."),
+    500: ("internal_error", "A fault in Tandem."),
+    503: ("unavailable", "The store is not answering; see Retry-After."),
+}
+MAX_DETAILS = 10
+
+
+class Detail(BaseModel):
+    field: str
+    message: str
+
+
+class Problem(BaseModel):
+    code: str
+    message: str
+    details: list[Detail]
+
+
+class ErrorResponse(BaseModel):
+    error: Problem
+
+
+def declared(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {code: {"model": ErrorResponse, "description": STATUSES[code][1]} for code in statuses}
+
+
+def error_response(
+    status: int,
+    message: str,
+    details: Sequence[Detail] = (),
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    code, _ = STATUSES.get(status, ("error", ""))
+    body = ErrorResponse(error=Problem(code=code, message=message, details=list(details)))
+    return Response(body.model_dump_json(), status, headers, "application/json")
+
+
+def invalid_field(message: str, *path: str | int) -> RequestValidationError:
+    return RequestValidationError([{"loc": ("body", *path), "msg": message, "type": "value_error"}])
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(HTTPException)
+    async def refused(request: Request, error: HTTPException) -> Response:
+        return error_response(error.status_code, error.detail, headers=error.headers)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        return _invalid([_detail(problem) for problem in error.errors()[:MAX_DETAILS]])
+
+    @app.exception_handler(ModelUnavailableError)
+    async def no_such_model(request: Request, error: ModelUnavailableError) -> Response:
+        return _invalid([Detail(field="model", message=str(error))])
+
+    @app.exception_handler(MergeConflictError)
+    async def conflict(request: Request, error: MergeConflictError) -> Response:
+        return error_response(409, str(error))
+
+    @app.exception_handler(StoreUnavailableError)
+    async def unavailable(request: Request, error: StoreUnavailableError) -> Response:
+        # The error's own text names the store's address, which is no business of a browser's.
+        message = "the store is not answering; try again shortly"
+        return error_response(503, message, headers={"Retry-After": "1"})
+
+
+def _invalid(details: list[Detail]) -> Response:
+    return error_response(422, f"{details[0].field}: {details[0].message}", details)
+
+
+def _detail(problem: Mapping[str, Any]) -> Detail:
+    if problem["type"] == "json_invalid":
+        where = f"{problem['ctx']['error']} at character {problem['loc'][-1]}"
+        return Detail(field="body", message=f"not valid JSON: {where}")
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"][1:])
+    field = "".join(steps).removeprefix(".") or "body"
+    unknown = problem["type"] == "extra_forbidden"
+    message = "unknown field" if unknown else problem["msg"].removeprefix("Value error, ")
+    return Detail(field=field[:300], message=message)

@@ -1,0 +1,78 @@
+import os
+from typing import Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from models.data.tables import EventType
+from models.ranking.query import SeenRule
+from service.api.access import BACKEND_ONLY
+from service.api.context import Shop
+
+open_router = APIRouter(tags=["Status"])
+router = APIRouter(tags=["Status"], dependencies=BACKEND_ONLY)
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Readiness(Health):
+    worker: int = Field(description="The id of the process that answered.")
+    model_version: str
+    store: Literal["up", "down"]
+    vector_backlog: int
+
+
+class CatalogueStatus(BaseModel):
+    products: int = Field(description="Those in stock.")
+    vector_backlog: int = Field(description="Products that still await their text vector.")
+
+
+class Models(BaseModel):
+    version: str
+    started_at: float = Field(description="When training began, in epoch seconds.")
+    models: list[str] = Field(description="What a request may name as its `model`.")
+    validation: dict[str, dict[str, float]]
+    exclude_seen: SeenRule = Field(description="What `auto` means here.")
+    bare_event_type: EventType = Field(description="The type of a history entry without one.")
+    notes: list[str]
+    catalogue: CatalogueStatus
+
+
+@open_router.get("/health")
+async def health() -> Health:
+    """The process is alive."""
+    return Health()
+
+
+@open_router.get("/ready")
+async def ready(shop: Shop) -> Readiness:
+    """The worker can recommend, which stays true while the store is down."""
+    return Readiness(
+        worker=os.getpid(),
+        model_version=shop.serving.version,
+        store="up" if shop.store_is_up else "down",
+        vector_backlog=shop.serving.vector_backlog,
+    )
+
+
+@router.get("/models")
+async def models(shop: Shop) -> Models:
+    """The active bundle, its models and their validation figures."""
+    serving, settings = shop.serving, shop.settings
+    manifest, recommender = serving.bundle.manifest, serving.recommender
+    seen, bare = settings.exclude_seen, settings.bare_event_type
+    return Models(
+        version=serving.version,
+        started_at=manifest.started_at,
+        models=list(recommender.models),
+        validation=manifest.validation,
+        exclude_seen=manifest.exclude_seen if seen == "auto" else seen,
+        bare_event_type=manifest.bare_event_type if bare == "auto" else bare,
+        notes=manifest.notes,
+        catalogue=CatalogueStatus(
+            products=int(recommender.catalogue.stocked.sum()),
+            vector_backlog=serving.vector_backlog,
+        ),
+    )

@@ -1,0 +1,70 @@
+"""The limits, and the field types that several bodies share."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from models.data.event_types import canonical_type
+from models.data.times import parse_time
+from models.errors import DataError
+
+MAX_K = 500
+MAX_LIST = 1000
+MAX_FILTER_IDS = 10_000
+MAX_ID = 256
+
+
+class Body(BaseModel):
+    """A misspelt field is an error, never a silent default."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def _whole_number_as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def _known_event_name(name: str) -> str:
+    try:
+        canonical_type(name)
+    except DataError as error:
+        raise ValueError(str(error)) from None
+    return name
+
+
+def epoch_seconds(value: Any) -> float:
+    if type(value) not in (str, int, float) or len(str(value)) > 100:
+        raise ValueError("a time is ISO 8601 text or an epoch number")
+    try:
+        return parse_time(value)
+    except DataError as error:
+        raise ValueError(str(error)) from None
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+_IdText = Annotated[str, Field(min_length=1, max_length=MAX_ID)]
+Id = Annotated[
+    _IdText, BeforeValidator(_whole_number_as_text, json_schema_input_type=_IdText | int)
+]
+Name = Annotated[str, Field(max_length=1000)]
+Number = Annotated[float, BeforeValidator(_not_a_flag)]
+EventName = Annotated[
+    str,
+    Field(
+        max_length=100,
+        description="view, wishlist, cart, purchase, or a GA4, Segment or Google Retail name.",
+        examples=["view"],
+    ),
+    AfterValidator(_known_event_name),
+]
+TIME_FORMS = "ISO 8601, or epoch seconds, milliseconds or microseconds."
+Time = Annotated[
+    float,
+    BeforeValidator(epoch_seconds, json_schema_input_type=str | float),
+    Field(description=TIME_FORMS),
+]

@@ -1,0 +1,65 @@
+"""POST /events."""
+
+from pydantic import BaseModel, Field, SkipValidation
+
+from models.data.event_types import canonical_type
+from service.api.errors import invalid_field
+from service.api.schemas.common import (
+    MAX_LIST,
+    TIME_FORMS,
+    Body,
+    EventName,
+    Id,
+    Number,
+    epoch_seconds,
+)
+from service.store.backend import Event
+
+
+class PostedEvent(Body):
+    user_id: Id | None = Field(None, description="Required, except with that user's token.")
+    item_id: Id | None = Field(None, description="Required, except for a name that is ignored.")
+    event_type: EventName = "purchase"
+    # Read late, because a browser's clock is neither believed nor held against it.
+    timestamp: SkipValidation[str | float | None] = Field(None, description=TIME_FORMS)
+    order_id: Id | None = None
+    quantity: Number | None = Field(None, gt=0)
+    event_id: Id | None = None
+    recommendation_id: Id | None = None
+
+    def to_event(self, row: int, now: float) -> Event | None:
+        """None for a name that is ignored."""
+        kind = canonical_type(self.event_type)
+        if kind is None:
+            return None
+        if self.user_id is None or self.item_id is None:
+            missing = "user_id" if self.user_id is None else "item_id"
+            raise invalid_field("Field required", "events", row, missing)
+        try:
+            time = now if self.timestamp is None else epoch_seconds(self.timestamp)
+        except ValueError as error:
+            raise invalid_field(str(error), "events", row, "timestamp") from None
+        return Event(
+            self.user_id,
+            self.item_id,
+            kind,
+            self.event_type,
+            time,
+            self.order_id,
+            self.quantity,
+            self.event_id,
+            self.recommendation_id,
+        )
+
+
+class EventBatch(Body):
+    events: list[PostedEvent] = Field(
+        max_length=MAX_LIST,
+        examples=[[{"user_id": "u-7", "item_id": "sku-1", "event_type": "view"}]],
+    )
+
+
+class EventCounts(BaseModel):
+    accepted: int
+    duplicates: int
+    ignored: int = Field(description="Names such as remove_from_cart, and erased users' past.")

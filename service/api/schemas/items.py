@@ -1,0 +1,87 @@
+"""The catalogue's routes."""
+
+from dataclasses import asdict
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from models.data.tables import Item
+from service.api.schemas.common import MAX_LIST, Body, Id, Name, Number
+
+
+def _scalar_as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+def _blank_as_null(value: Any) -> Any:
+    return None if value == "" else value
+
+
+Text = Annotated[str, Field(max_length=100_000)]
+Url = Annotated[str, Field(max_length=8000)]
+Attribute = Annotated[
+    Text, BeforeValidator(_scalar_as_text, json_schema_input_type=str | float | bool)
+]
+
+
+class ItemChange(Body):
+    """A field that is left out stays as it is, and null clears one."""
+
+    item_id: Id
+    title: Text | None = None
+    brand: Name | None = None
+    description: Text | None = None
+    categories: list[Name] | None = Field(None, max_length=MAX_LIST)
+    tags: list[Name] | None = Field(None, max_length=MAX_LIST)
+    price: Number | None = Field(None, ge=0)
+    in_stock: bool = True
+    group_id: Annotated[Id | None, BeforeValidator(_blank_as_null)] = None
+    url: Url | None = None
+    image_url: Url | None = None
+    attributes: dict[Name, Attribute] | None = Field(None, max_length=MAX_LIST)
+
+    def given(self) -> dict[str, Any]:
+        """The fields that were sent, as `Item` holds them."""
+        values = {name: getattr(self, name) for name in self.model_fields_set - {"item_id"}}
+        for name in values.keys() & {"categories", "tags"}:
+            values[name] = tuple(label for label in values[name] or () if label.strip())
+        if "attributes" in values:
+            values["attributes"] = self.attributes or {}
+        return values
+
+
+class ItemBatch(Body):
+    items: list[ItemChange] = Field(
+        max_length=MAX_LIST,
+        examples=[[{"item_id": "sku-1", "title": "Red wool scarf", "price": 19.5}]],
+    )
+
+
+class Upserted(BaseModel):
+    upserted: int
+    vector_backlog: int = Field(description="Products that still await their text vector.")
+
+
+class StoredItem(BaseModel):
+    item_id: str
+    title: str | None
+    brand: str | None
+    description: str | None
+    categories: tuple[str, ...]
+    tags: tuple[str, ...]
+    price: float | None
+    in_stock: bool
+    group_id: str | None
+    url: str | None
+    image_url: str | None
+    attributes: dict[str, str]
+    is_cold: bool
+    variants: list[str] = Field(description="The ids of all this product's variants.")
+
+    @classmethod
+    def of(cls, item: Item, variants: tuple[Item, ...], *, is_cold: bool) -> Self:
+        return cls(**asdict(item), is_cold=is_cold, variants=[other.item_id for other in variants])
+
+
+class FoundItems(BaseModel):
+    items: list[StoredItem]

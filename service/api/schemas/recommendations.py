@@ -1,0 +1,145 @@
+"""The four recommendation routes."""
+
+import secrets
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from models.data.event_types import canonical_type
+from models.data.tables import EventType
+from models.ranking.query import Answer, Entry, Filter, Merge, ModelName, Reason, SeenRule
+from models.ranking.widgets import WidgetQuery
+from service.api.schemas.common import (
+    MAX_FILTER_IDS,
+    MAX_K,
+    MAX_LIST,
+    Body,
+    EventName,
+    Id,
+    Name,
+    Number,
+    Time,
+)
+
+
+class FilterBody(Body):
+    """Fields combine with AND, and the values of one field with OR."""
+
+    categories: list[Name] = Field([], max_length=MAX_LIST, description="Each with its subtree.")
+    brands: list[Name] = Field([], max_length=MAX_LIST)
+    tags: list[Name] = Field([], max_length=MAX_LIST)
+    item_ids: list[Id] = Field([], max_length=MAX_FILTER_IDS)
+    min_price: Number | None = None
+    max_price: Number | None = None
+    only_cold: bool = Field(False, description="Only products that training saw no event for.")
+
+
+class ListRequest(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"k": 10}]})
+
+    k: int = Field(10, ge=1, le=MAX_K, strict=True)
+    exclude: list[Id] = Field([], max_length=MAX_LIST)
+    filter: FilterBody | None = None
+
+    def to_filter(self) -> Filter:
+        return Filter(**dict(self.filter)) if self.filter else Filter()
+
+    def to_widget_query(self) -> WidgetQuery:
+        return WidgetQuery((), self.k, self.exclude, self.to_filter())
+
+
+class SeedRequest(ListRequest):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"item_ids": ["sku-1"], "k": 10}]})
+
+    item_ids: list[Id] = Field(max_length=MAX_LIST, description="One product, or a cart.")
+
+    def to_widget_query(self) -> WidgetQuery:
+        return WidgetQuery(self.item_ids, self.k, self.exclude, self.to_filter())
+
+
+class HistoryEntry(Body):
+    item_id: Id
+    event_type: EventName | None = None
+    timestamp: Time | None = None
+    order_id: Id | None = None
+
+
+def _bare_id_as_entry(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"item_id": value}
+
+
+class RecommendRequest(ListRequest):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"history": ["sku-1"], "k": 10}]})
+
+    history: list[
+        Annotated[
+            HistoryEntry,
+            BeforeValidator(_bare_id_as_entry, json_schema_input_type=Id | HistoryEntry),
+        ]
+    ] = Field([], max_length=MAX_LIST, description="Oldest first; it follows the stored history.")
+    user_id: Id | None = Field(None, description="With a token, its own user is the default.")
+    model: ModelName = "auto"
+    merge: Merge = Field("sum", description="How EAGER's two streams merge.")
+    exclude_seen: SeenRule | Literal["auto"] = "auto"
+    explain: bool = Field(False, description="Give each item a `reason`.")
+
+    def to_entries(self, bare_type: EventType | None) -> list[Entry]:
+        """Entries with a name that is ignored, such as remove_from_cart, are left out."""
+        entries = []
+        for entry in self.history:
+            kind = canonical_type(entry.event_type) if entry.event_type else bare_type
+            if kind or not entry.event_type:
+                entries.append(Entry(entry.item_id, kind, entry.timestamp, entry.order_id))
+        return entries
+
+
+class RecommendedItem(BaseModel):
+    item_id: str
+    score: float = Field(description="Compares within one response only.")
+    source: str = Field(description="What put the item here.")
+    streams: tuple[str, ...] = Field(description="The EAGER streams that proposed it.")
+    is_cold: bool
+    title: str | None
+    brand: str | None
+    categories: tuple[str, ...]
+    price: float | None
+    url: str | None
+    image_url: str | None
+    reason: Reason | None = Field(None, exclude_if=lambda reason: reason is None)
+
+
+class Recommendations(BaseModel):
+    recommendation_id: str = Field(description="Send it back with the events that it led to.")
+    model: str
+    model_version: str
+    unknown_items: list[str]
+    degraded: bool = Field(description="The store was away, so this answer did without it.")
+    items: list[RecommendedItem]
+
+    @classmethod
+    def of(cls, answer: Answer, version: str, *, degraded: bool = False) -> Self:
+        items = [
+            RecommendedItem(
+                item_id=found.item.item_id,
+                score=found.score,
+                source=found.source,
+                streams=found.streams,
+                is_cold=found.is_cold,
+                title=found.item.title,
+                brand=found.item.brand,
+                categories=found.item.categories,
+                price=found.item.price,
+                url=found.item.url,
+                image_url=found.item.image_url,
+                reason=found.reason,
+            )
+            for found in answer.items
+        ]
+        return cls(
+            recommendation_id=secrets.token_hex(16),
+            model=answer.model,
+            model_version=version,
+            unknown_items=answer.unknown_items,
+            degraded=degraded,
+            items=items,
+        )

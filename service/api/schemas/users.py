@@ -1,0 +1,38 @@
+"""Histories, merges and guest sessions."""
+
+from pydantic import BaseModel, Field
+
+from models.data.tables import EventType
+from service.api.schemas.common import Body, Id
+
+
+class StoredEvent(BaseModel):
+    item_id: str
+    event_type: EventType
+    event_name: str | None = Field(description="The type as it was sent.")
+    timestamp: float = Field(description="Epoch seconds.")
+    order_id: str | None
+    quantity: float | None
+    event_id: str | None
+    recommendation_id: str | None
+
+
+class StoredUser(BaseModel):
+    user_id: str
+    merged_into: str | None = Field(description="For a merged guest: whose history this is.")
+    events: list[StoredEvent] = Field(description="Oldest first.")
+
+
+class MergeRequest(Body):
+    guest: Id = Field(alias="from")
+    into: Id
+
+
+class Merged(BaseModel):
+    user_id: str = Field(description="The id that now holds the events.")
+
+
+class Session(BaseModel):
+    user_id: str
+    token: str
+    expires_at: int = Field(description="Epoch seconds.")

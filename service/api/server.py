@@ -1,0 +1,89 @@
+"""Starts the worker processes, after checking whatever a user could have got wrong."""
+
+import asyncio
+import copy
+import multiprocessing
+import os
+import secrets
+import signal
+import socket
+import sys
+import threading
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
+from uvicorn.config import LOGGING_CONFIG
+
+from models.bundle import Bundle
+from models.errors import ConfigError
+from service.api.app import create_app
+from service.api.gate import is_loopback
+from service.settings import Settings, read_settings
+from service.store.store import Store
+
+
+def run(artifacts: Path, host: str, port: int, workers: int) -> None:
+    settings = read_settings(artifacts)
+    _check_address(settings, host, port)
+    Bundle.current(artifacts)
+    asyncio.run(_check_store(settings))
+
+    # Workers read their settings from the environment that they inherit.
+    os.environ["TANDEM_ARTIFACTS"] = str(artifacts)
+    if settings.public and settings.signing_secret is None:
+        os.environ["TANDEM_TOKEN_SECRET"] = secrets.token_hex(32)
+    logging = copy.deepcopy(LOGGING_CONFIG)
+    logging["loggers"]["tandem"] = logging["loggers"]["uvicorn"]
+    uvicorn.run(
+        f"{__name__}:start_worker",
+        factory=True,
+        host=host,
+        port=port,
+        workers=workers,
+        lifespan="on",
+        ws="none",
+        log_config=logging,
+        access_log=False,  # paths hold user ids
+        proxy_headers=False,  # see TANDEM_TRUSTED_PROXIES
+        server_header=False,
+        timeout_keep_alive=75,  # longer than a proxy's, which would else reuse a closing socket
+        timeout_graceful_shutdown=10,
+        timeout_worker_healthcheck=30,
+    )
+
+
+def start_worker() -> FastAPI:
+    threadpool_limits(1)
+    # Ranking gives up the interpreter at every array operation, and must get it back promptly.
+    sys.setswitchinterval(0.001)
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_stop_with, args=[parent], daemon=True).start()
+    return create_app(read_settings())
+
+
+def _stop_with(parent: BaseProcess) -> None:
+    """Workers that outlived a killed supervisor would keep the port from its successor."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _check_address(settings: Settings, host: str, port: int) -> None:
+    if settings.secret_key is None and not is_loopback(host):
+        raise ConfigError(
+            f"--host {host} is reachable from other machines, which needs TANDEM_SECRET_KEY; "
+            "make one with `openssl rand -hex 32`"
+        )
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise ConfigError(
+            f"cannot listen on {host}:{port}: {error.strerror}; choose another --host or --port"
+        ) from None
+
+
+async def _check_store(settings: Settings) -> None:
+    await (await Store.open(settings)).aclose()

@@ -1,0 +1,28 @@
+"""`tandem serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from service.cli.options import DEFAULT_ARTIFACTS, ArtifactsOption
+
+
+def serve(
+    artifacts: ArtifactsOption = DEFAULT_ARTIFACTS,
+    host: Annotated[
+        str, typer.Option(envvar="TANDEM_HOST", help="Beyond loopback needs TANDEM_SECRET_KEY.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(envvar="TANDEM_PORT", min=1, max=65535)] = 8000,
+    workers: Annotated[
+        int, typer.Option(envvar="TANDEM_WORKERS", min=1, help="Processes; one for each core.")
+    ] = 1,
+) -> None:
+    """Answer requests with the active bundle."""
+    run_server(artifacts, host, port, workers)
+
+
+def run_server(artifacts: Path, host: str, port: int, workers: int) -> None:
+    from service.api import server  # slow to import, and other commands do without it
+
+    server.run(artifacts, host, port, workers)

@@ -1,0 +1,140 @@
+"""`tandem import` and `tandem export`: between a shop's files and the store."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from models.data.tables import Shop, items_from_table
+from models.data.writing import check_suffix, write_events, write_items
+from models.errors import ConfigError, DataError
+from service.cli import reading as flags
+from service.cli.options import DEFAULT_ARTIFACTS, ArtifactsOption
+from service.settings import Settings, read_settings
+from service.store import tables
+from service.store.store import Store
+
+T = TypeVar("T")
+BULK_TIMEOUT = 30  # seconds; no shopper is waiting
+
+
+def import_files(
+    events: flags.EventsOption = None,
+    items: flags.ItemsOption = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Retire the items that the items file lacks.")
+    ] = False,
+    artifacts: ArtifactsOption = DEFAULT_ARTIFACTS,
+    column: flags.ColumnOption = None,
+    event_type: flags.EventTypeOption = None,
+    encoding: flags.EncodingOption = None,
+    date_order: flags.DateOrderOption = None,
+    decimal: flags.DecimalOption = None,
+) -> None:
+    """Add a shop's files to the store. A running service follows at once."""
+    if replace and items is None:
+        raise ConfigError("--replace needs --items FILE, the whole catalogue")
+    settings, now = _bulk_settings(artifacts), time.time()
+    options = flags.read_options(
+        column, event_type, encoding, date_order, decimal, stores_users=True
+    )
+    reading = flags.read_files(events, items, options)
+    if replace and reading.shop.items.is_empty():
+        raise DataError(f"{items} has no items, so --replace would retire the whole catalogue")
+    if settings.store_url is None:
+        _make_folder(artifacts)
+
+    async def store_them(store: Store) -> None:
+        listed, fields = items_from_table(reading.shop.items), reading.item_fields
+        if items:
+            retired = await store.items.import_file(listed, fields, now, replace=replace)
+            _report(f"Items: {len(listed):,} written, {retired:,} retired.")
+        elif await store.items.import_inferred(listed, fields, now):
+            _report(f"Items: {len(listed):,} taken from the events, as there is no catalogue.")
+        if events:
+            tally = await tables.import_events(store, reading.shop.events, now)
+            _report(
+                f"Events: {tally.accepted:,} accepted, {tally.duplicates:,} duplicates, "
+                f"{tally.erased:,} of erased users left out."
+            )
+
+    _with_store(settings, store_them)
+
+
+def export_files(
+    events: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write the events.")
+    ] = None,
+    items: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write the catalogue.")
+    ] = None,
+    artifacts: ArtifactsOption = DEFAULT_ARTIFACTS,
+) -> None:
+    """Write the store to .csv, .tsv, .jsonl or .parquet files, with .gz to compress them."""
+    if events is None and items is None:
+        raise ConfigError("there is nothing to write; pass --events FILE, --items FILE or both")
+    if events and items and events.resolve() == items.resolve():
+        raise ConfigError("--events and --items name the same file")
+    for path in filter(None, (events, items)):
+        check_suffix(path)
+    settings = _existing_store(artifacts)
+    if events:
+        table = _with_store(settings, tables.read_events)
+        write_events(table, events)
+        _report(f"Wrote {len(table):,} events to {events}.")
+    if items:
+        table = _with_store(settings, tables.read_items)
+        write_items(table, items)
+        _report(f"Wrote {len(table):,} items to {items}.")
+
+
+def shop_from_store(artifacts: Path) -> Shop:
+    settings = _existing_store(artifacts)
+    shop = Shop(_with_store(settings, tables.read_events), _with_store(settings, tables.read_items))
+    if shop.items.is_empty():
+        raise DataError(
+            "the store has no items; add some with `tandem import` or POST /items, "
+            "or serve a bundle once"
+        )
+    _report(f"The store holds {len(shop.events):,} events and {len(shop.items):,} items.")
+    return shop
+
+
+def _with_store(settings: Settings, work: Callable[[Store], Awaitable[T]]) -> T:
+    async def run() -> T:
+        async with aclosing(await Store.open(settings)) as store:
+            return await work(store)
+
+    return asyncio.run(run())
+
+
+def _bulk_settings(artifacts: Path) -> Settings:
+    settings = read_settings(artifacts)
+    return settings.model_copy(update={"store_timeout": max(settings.store_timeout, BULK_TIMEOUT)})
+
+
+def _existing_store(artifacts: Path) -> Settings:
+    """Opening a mistyped path would make an empty store, and export that."""
+    settings = _bulk_settings(artifacts)
+    if settings.store_file and not settings.store_file.exists():
+        raise ConfigError(
+            f"there is no store at {settings.store_file}; "
+            "name the service's artifacts folder, or set its TANDEM_STORE_URL"
+        )
+    return settings
+
+
+def _make_folder(artifacts: Path) -> None:
+    try:
+        artifacts.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigError(f"cannot make --artifacts {artifacts}: {error.strerror}") from None
+
+
+def _report(line: str) -> None:
+    print(line, file=sys.stderr)

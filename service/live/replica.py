@@ -1,0 +1,58 @@
+"""A worker's copy of the store's catalogue, from which it can also refill the store."""
+
+import logging
+from collections.abc import AsyncIterator, Iterable
+
+from service.store.backend import Cursor
+from service.store.items import Items
+from service.store.records import Record
+
+log = logging.getLogger("tandem")
+
+PATIENCE = 0.25  # seconds behind the store, after which fresh stock matters more than latency
+
+
+class Replica:
+    def __init__(self, items: Items) -> None:
+        self.records: dict[str, Record] = {}
+        self._items = items
+        self._cursor = Cursor()
+        self._changed: set[str] = set()
+        self._ahead: set[str] = set()  # items of which this copy knows more than the store
+
+    def absorb(self, stored: Iterable[Record]) -> None:
+        """Merge, never replace: a store that came back empty or stale cannot revive an item."""
+        for record in stored:
+            item_id = record.item.item_id
+            known = self.records.get(item_id)
+            merged = known.merged(record) if known else record
+            if merged != known:
+                self.records[item_id] = merged
+                self._changed.add(item_id)
+            if merged != record:
+                self._ahead.add(item_id)
+
+    async def pull(self) -> AsyncIterator[None]:
+        """Read the store's changes, and yield after each page."""
+        async for records, cursor, lost in self._items.changes(self._cursor, hurry_after=PATIENCE):
+            if lost:
+                log.warning("The store has lost catalogue writes; restoring them from memory")
+                self._ahead.update(self.records)
+            self.absorb(records)
+            self._cursor = cursor
+            yield
+
+    def take_changed(self) -> list[Record]:
+        changed, self._changed = self._changed, set()
+        return [self.records[item_id] for item_id in changed]
+
+    async def repair(self) -> None:
+        ahead, self._ahead = self._ahead, set()
+        records = [self.records[item_id] for item_id in ahead]
+        # What must not be shown goes first, for the sake of a worker that is starting right now.
+        records.sort(key=lambda record: record.live and record.item.in_stock)
+        try:
+            await self._items.merge(records)
+        except BaseException:
+            self._ahead |= ahead
+            raise
