@@ -11,8 +11,8 @@ from models.data.sheet import ROW, Sheet
 ITEM_FIELDS = ("title", "price", "brand", "categories", "tags", "group_id", "url", "image_url")
 _RECENT_LINES = 25
 _CHARGE = (
-    r"(?i)^(?:(?:\w+ )?postage|shipping|carriage|delivery|freight|discount|tip"
-    r"|(?:shipping|delivery|handling|service|payment|bank) (?:fee|cost|charge)s?)$"
+    r"(?i)^(?:(?:\w+ )?postage|shipping|carriage|delivery|freight|discount|tip|manual|\w+ fees?"
+    r"|(?:shipping|delivery|handling|service|payment|bank) (?:cost|charge)s?)$"
 )
 
 

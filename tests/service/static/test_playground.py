@@ -1,0 +1,182 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.service.servers import KEY, Server
+
+
+@pytest.fixture(scope="module")
+def server(own_artifacts):
+    with Server(own_artifacts, {"TANDEM_SECRET_KEY": KEY}) as server:
+        yield server
+
+
+def enter_key(page, key):
+    page.get_by_label("Secret key").fill(key)
+    page.keyboard.press("Enter")
+
+
+@pytest.fixture
+def playground(page, server):
+    page.goto(server.url)
+    enter_key(page, KEY)
+    expect(shelf(page, "trending").locator("li")).to_have_count(6)
+    return page
+
+
+def shelf(page, route):
+    return page.locator(f"#widgets [data-route={route}]")
+
+
+def listed(page, within):
+    expect(page.locator("[aria-busy=true]")).to_have_count(0)
+    return [entry.get_attribute("data-item-id") for entry in within.locator("li").all()]
+
+
+def answer(server, route, **request):
+    response = server.http.post(f"/{route}", json=request).raise_for_status()
+    return [item["item_id"] for item in response.json()["items"]]
+
+
+def find(page, server, words):
+    """Search, and wait for the results; gives the first."""
+    page.get_by_label("Search the catalogue").fill(words)
+    items = server.http.get("/items", params={"q": words}).json()["items"]
+    expect(page.locator("#found .title")).to_have_text([item["title"] for item in items])
+    return items[0]
+
+
+def test_it_asks_for_the_key_until_it_is_right_and_stores_it_nowhere(page, server):
+    page.goto(server.url)
+    enter_key(page, "not-the-key")
+    expect(page.get_by_text("That key is wrong.")).to_be_visible()
+    enter_key(page, KEY)
+    expect(page.locator("#bundle")).to_contain_text("products in stock")
+    assert page.evaluate("localStorage.length + sessionStorage.length + document.cookie") == "0"
+
+
+def test_an_open_service_asks_for_no_key(page, own_artifacts):
+    with Server(own_artifacts) as server:
+        page.goto(server.url)
+        expect(shelf(page, "recommend").locator("li")).to_have_count(6)
+        expect(page.get_by_label("Secret key")).to_be_hidden()
+    page.locator("#found button").first.click()
+    expect(shelf(page, "recommend")).to_contain_text("The service cannot be reached.")
+
+
+def test_a_click_fills_the_four_widgets_with_what_the_service_answers(playground, server):
+    page = playground
+    tent = find(page, server, "tent")
+    page.get_by_label("A click counts as").select_option("cart")
+    page.locator("#found button").first.click()
+    expect(page.locator("#history li")).to_have_text([f"carted{tent['title']}×"])  # noqa: RUF001
+
+    seeds = {"item_ids": [tent["item_id"]]}
+    history = {"history": [{"item_id": tent["item_id"], "event_type": "cart"}]}
+    requests = {"recommend": history, "similar": seeds, "bought-together": seeds, "trending": {}}
+    for route, request in requests.items():
+        assert listed(page, shelf(page, route)) == answer(server, route, k=6, **request)
+        expect(shelf(page, route).locator(".source")).to_have_count(6)
+        expect(shelf(page, route).locator(".reason")).to_have_count(6)
+    expect(shelf(page, "recommend")).to_contain_text(f"Because you carted {tent['title']}")
+
+    page.get_by_role("button", name="Clear").click()
+    assert listed(page, shelf(page, "similar")) == []
+
+
+def test_models_and_merges_stand_side_by_side(playground, server):
+    page = playground
+    item = find(page, server, "kettlewick")
+    page.get_by_label("A click counts as").select_option("view")
+    page.locator("#found button").first.click()
+    page.get_by_label("Compare models").check()
+    page.get_by_role("button", name="Add a column").click()
+    columns = page.locator("#columns .shelf")
+    columns.last.get_by_label("Model").select_option("popular")
+    choices = [("auto", "sum"), ("eager", "sum"), ("eager", "confidence"), ("popular", "sum")]
+    history = [{"item_id": item["item_id"], "event_type": "view"}]
+    lists = [listed(page, column) for column in columns.all()]
+    assert lists == [
+        answer(server, "recommend", history=history, model=model, merge=merge)
+        for model, merge in choices
+    ]
+    everything = [item_id for one in lists for item_id in one]
+    alone = sum(everything.count(item_id) == 1 for item_id in everything)
+    expect(page.locator("#columns .alone")).to_have_count(alone)
+
+
+def test_an_added_product_appears_and_can_be_deleted(playground, server):
+    page = playground
+    page.get_by_role("button", name="Add a product").click()
+    page.get_by_label("Title").fill("Red Wool Scarf")
+    page.get_by_label("Category").fill("Clothing > Accessories")
+    page.get_by_label("Price").fill("19.5")
+    page.get_by_role("button", name="Add", exact=True).click()
+    fresh = page.locator("#added .fresh")
+    expect(fresh).to_contain_text(re.compile("Red Wool Scarf.*19.50.*new"))
+    item_id = fresh.get_attribute("data-item-id")
+    assert server.http.get(f"/items/{item_id}").json()["categories"] == ["Clothing > Accessories"]
+
+    page.get_by_label("New products only").check()
+    assert item_id in listed(page, shelf(page, "recommend"))
+    page.get_by_role("button", name="Delete it").click()
+    expect(page.locator(f"[data-item-id={item_id}]")).to_have_count(0)
+    assert server.http.get(f"/items/{item_id}").status_code == 404
+
+
+def test_hostile_text_stays_text_on_the_page_and_in_curl(playground, server, hostile_item):
+    if shutil.which("curl") is None:
+        pytest.skip("curl is not installed")
+    page = playground
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    find(page, server, "hostile")
+    page.locator("#found button").click()
+    expect(shelf(page, "similar").locator("h2")).to_have_text(f"Similar to {hostile_item['title']}")
+    shown = listed(page, shelf(page, "similar"))
+    expect(page.locator(".panes :is(script, img, svg, a)")).to_have_count(0)
+
+    shelf(page, "similar").get_by_role("button", name="Copy as curl").click()
+    expect(page.get_by_text("Copied to the clipboard.")).to_be_visible()
+    command = page.evaluate("navigator.clipboard.readText()")
+    assert KEY not in command
+    env = {"PATH": os.environ["PATH"], "TANDEM_SECRET_KEY": KEY}
+    printed = subprocess.run(command, shell=True, env=env, capture_output=True, check=True)
+    response = json.loads(printed.stdout)
+    assert [item["item_id"] for item in response["items"]] == shown
+    assert response["unknown_items"] == []
+
+
+def test_the_keyboard_alone_builds_a_history_and_keeps_its_place(playground, server):
+    page = playground
+    find(page, server, "tent")
+    for key in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#history li")).to_have_count(1)
+
+    listed(page, shelf(page, "similar"))
+    second = shelf(page, "similar").locator("li button").nth(1)
+    second.press("Enter")
+    expect(page.locator("#history li")).to_have_count(2)
+    listed(page, shelf(page, "similar"))
+    expect(second).to_be_focused()
+
+    page.locator("#history button").first.focus()
+    page.keyboard.press("Enter")
+    page.keyboard.press("Enter")
+    expect(page.locator("#history li")).to_have_count(0)
+    expect(page.get_by_role("heading", name="History")).to_be_focused()
+
+
+def test_it_fits_a_phone(playground):
+    page = playground
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.locator("#found button").first.click()
+    for view in ("Widgets", "Compare models"):
+        page.get_by_label(view).check()
+        expect(page.locator("[aria-busy=true]")).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
