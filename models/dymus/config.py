@@ -17,21 +17,16 @@ class DymusConfig(ModelConfig):
     combine: Literal["routing", "sum"] = "routing"
     rounds: int = Field(2, ge=1, description="of routing")
     pointer: bool = Field(True, description="let the network point at an event of the history")
-    dropout: float = Field(0.3, ge=0, le=0.9)
+    dropout: float = Field(0.15, ge=0, le=0.9)
 
     predict_every_event: bool = Field(True, description="train on more targets than purchases")
     negatives: int = Field(1024, ge=1, description="sampled rows in each softmax")
     batch_size: int = Field(512, ge=1, description="targets in one step")
     schedule: Schedule = Schedule(
-        learning_rate=1e-2,
-        weight_decay=0.05,
-        epochs=20,
-        max_steps=4000,
-        patience=2,
-        average_steps=200,
+        learning_rate=1e-2, weight_decay=0.05, epochs=20, max_steps=1600, average_steps=200
     )
     refit: Schedule = Schedule(
-        learning_rate=5e-3, weight_decay=0.05, epochs=1, max_steps=800, average_steps=200
+        learning_rate=1e-2, weight_decay=0.05, epochs=2, max_steps=800, average_steps=200
     )
 
 

@@ -36,7 +36,7 @@ class Dymus(nn.Module):
         rows, places, ages = (part[:, self.types] for part in (rows, places, ages))
         biases = self.prior_weight * self.priors
         users = self.users(self.items[rows], places, self.items, biases)
-        described = (users @ self.items.T + biases).log_softmax(1)
+        described: Tensor = (users @ self.items.T + biases).log_softmax(1)
         if self.pointer is None:
             return described
         choices = self.pointer(users, rows, places, ages, self.priors[rows])

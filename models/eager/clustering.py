@@ -4,11 +4,10 @@ import faiss
 import numpy as np
 
 from models.arrays import Floats, Ints, unit
-from models.eager.tree import EMPTY, Tree, tree_shape
+from models.eager.tree import EMPTY, Tree
 
 
-def build_tree(embeddings: Floats, max_branches: int, seed: int) -> Tree:
-    depth, branches = tree_shape(len(embeddings), max_branches)
+def build_tree(embeddings: Floats, depth: int, branches: int, seed: int) -> Tree:
     points = np.ascontiguousarray(unit(embeddings), np.float32)
     leaves = np.full([branches] * depth, EMPTY, np.int64)
 

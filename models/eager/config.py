@@ -16,6 +16,7 @@ class EagerConfig(ModelConfig):
     history_length: int = Field(20, ge=2)
     dropout: float = Field(0.35, ge=0, le=0.9)
     branches: int = Field(256, ge=2, description="the most children that a tree node may have")
+    min_branches: int = Field(2, ge=2, description="the fewest, however small the catalogue")
     beam: int = Field(32, ge=1, description="prefixes kept at each level; wider if k needs it")
 
     behavior_encoder: Literal["sequence", "din"] = "sequence"
@@ -55,4 +56,6 @@ class EagerConfig(ModelConfig):
     def _check(self) -> Self:
         if self.width % self.heads:
             raise ValueError("width must be a multiple of heads")
+        if self.min_branches > self.branches:
+            raise ValueError("min_branches must not exceed branches")
         return self

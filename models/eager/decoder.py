@@ -82,7 +82,7 @@ class Stream(nn.Module):
         return functional.embedding(self.leaves.flatten()[nodes].clamp(min=0), table)
 
     def children_of(self, level: int, parents: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
-        """The children's embeddings [..., k, width] and biases [..., k]; an empty one is blocked."""
+        """Embeddings [..., k, width] and biases [..., k]. An empty child is blocked."""
         k = self.tree.branches
         nodes = parents[..., None] * k + torch.arange(k, device=parents.device)
         empty = self.leaves.view(k ** (level + 1), -1).amax(1)[nodes] == EMPTY

@@ -17,7 +17,7 @@ class Objective(nn.Module):
     """The network, with the parts that only training needs."""
 
     def __init__(self, network: Eager, embeddings: Mapping[str, Tensor]) -> None:
-        """`embeddings` are the streams' frozen item embeddings; with none, only generation trains."""
+        """`embeddings` are the streams' frozen ones; without them the auxiliary tasks rest."""
         super().__init__()
         config = network.config
         self.network = network
@@ -50,7 +50,7 @@ class Objective(nn.Module):
         targets = batch.targets[:part][real[:part]]
         terms, summaries, leaves = [], {}, {}
         if network.config.direct_weight:
-            # A code's softmax compares a product with its siblings only; this keeps rows comparable.
+            # A code's softmax sees only siblings; this keeps all rows comparable.
             states, rows = context.states[real], batch.targets[real]
             terms.append(("direct", softmax_loss(states, table, rows, network.config.negatives)))
         for name, stream in network.streams.items():

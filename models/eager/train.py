@@ -17,7 +17,7 @@ from models.eager.encoder import Encoder, ItemTable
 from models.eager.losses import Objective
 from models.eager.network import Eager
 from models.eager.semantics import principal_components, semantic_embeddings
-from models.eager.tree import Tree
+from models.eager.tree import Tree, tree_shape
 from models.scoring import History, padded
 from models.training.data import TrainingData
 from models.training.export import export_graph, load_weights, save_weights
@@ -50,8 +50,9 @@ def train(data: TrainingData, config: EagerConfig, run: Run, folder: Path) -> No
         _fit_sequence_encoder(items, encoder, batches, data, config, run.share(0.5))
         behavior = items().detach()
     embeddings = {"behavior": behavior.cpu()} | ({} if semantic is None else {"semantic": semantic})
+    shape = tree_shape(data.size, config.branches, config.min_branches)
     trees = {
-        name: build_tree((vectors - vectors.mean(0)).numpy(), config.branches, run.seed)
+        name: build_tree((vectors - vectors.mean(0)).numpy(), *shape, run.seed)
         for name, vectors in embeddings.items()
     }
     network = Eager(config, items, encoder, trees).to(run.device)

@@ -12,12 +12,14 @@ EMPTY = -1
 _SLACK = 1.15  # spare leaves, so that clusters need not be exactly equal
 
 
-def tree_shape(products: int, max_branches: int) -> tuple[int, int]:
+def tree_shape(products: int, max_branches: int, min_branches: int = 2) -> tuple[int, int]:
     """The least depth that gives each product a leaf, and the fewest branches at that depth."""
     depth = 2
     while max_branches**depth < products:
         depth += 1
-    return depth, min(max(math.ceil((products * _SLACK) ** (1 / depth)), 2), max_branches)
+    return depth, min(
+        max(math.ceil((products * _SLACK) ** (1 / depth)), min_branches), max_branches
+    )
 
 
 @dataclass(frozen=True)

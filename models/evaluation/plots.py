@@ -30,5 +30,6 @@ def bar_chart(title: str, bars: Sequence[Bar], highlight: str = "auto") -> str:
     size = f"0 0 {_LABELS + _PLOT + _VALUES} {len(bars) * _ROW}"
     return (
         f"<figure><figcaption>{escape(title)}</figcaption>"
-        f'<svg viewBox="{size}" role="img" aria-label="{escape(title)}">{"".join(rows)}</svg></figure>'
+        f'<svg viewBox="{size}" role="img" aria-label="{escape(title)}">'
+        f"{''.join(rows)}</svg></figure>"
     )

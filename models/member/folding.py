@@ -55,4 +55,4 @@ def _gather(matrix: csr_array, messages: Tensor) -> Tensor:
         for part in (matrix.indices, matrix.indptr)
     )
     sums = functional.embedding_bag(rows, messages.flatten(1), offsets[:-1], mode="sum")
-    return (sums * offsets.diff().clamp(min=1).rsqrt()[:, None]).unflatten(1, (2, -1))
+    return torch.unflatten(sums * offsets.diff().clamp(min=1).rsqrt()[:, None], 1, (2, -1))

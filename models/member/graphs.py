@@ -38,7 +38,7 @@ class Adjacency:
 
     def propagate(self, x: Tensor, layers: int) -> Tensor:
         """The mean of layers 0 to `layers`."""
-        mean: Tensor = _Propagation.apply(x, self, layers)
+        mean: Tensor = _Propagation.apply(x, self, layers)  # type: ignore[no-untyped-call]
         return mean
 
 

@@ -116,8 +116,8 @@ class Member(nn.Module):
         losses = []
         for first, end in ((0, self.size), (self.size, len(anchors))):
             nodes = torch.randperm(end - first, device=anchors.device)[: self.config.sample_size]
-            pair = (view.index_select(0, first + nodes) for view in (anchors, others))
-            losses.append(contrastive_loss(*pair, temperature=temperature))
+            anchor, other = (view.index_select(0, first + nodes) for view in (anchors, others))
+            losses.append(contrastive_loss(anchor, other, temperature))
         return torch.stack(losses).mean()
 
     @torch.no_grad()

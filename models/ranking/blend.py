@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
 from models.arrays import Floats, Ints, best
@@ -22,8 +23,12 @@ _FROM_A_MODEL, _FROM_TEXT, _NEW, _POPULAR, _REPEATS = 40, 25, 15, 10, 100
 
 # With too little data to fit the network, the blend is this weighted sum.
 FIXED_WEIGHTS = {
-    "eager.behind": 0.4,
-    "rules.behind": 0.6,
+    "eager.behind": 0.7,
+    "rules.follows_share": 1.0,
+    "rules.shared_buyers_share": 1.0,
+    "repeat.visited_lately": 1.0,
+    "repeat.carted": 1.0,
+    "repeat.bought_before": 1.0,
     "text.meaning": 2.0,
     "text.words": 2.0,
     "popularity.ever": 0.1,
@@ -34,7 +39,7 @@ FIXED_WEIGHTS = {
 class RankingConfig(ModelConfig):
     members: list[str]  # the id models that the blend reads
     signals: list[str]  # the network's inputs, in order
-    calibrations: dict[str, Calibration] = {}
+    calibrations: dict[str, Calibration] = Field(default_factory=dict)
 
 
 def calibration_key(model: str, merge: str) -> str:

@@ -52,7 +52,7 @@ class Query:
 
 @dataclass(frozen=True, slots=True)
 class Reason:
-    """The history item that counted most, if any did, and the signals behind it, strongest first."""
+    """The history item that counted most, if any did, and the signals, strongest first."""
 
     item_id: str | None
     signals: tuple[str, ...]

@@ -95,7 +95,7 @@ class WordIndex:
         return len(self._row(row)[0]) > 0
 
     def cosines(self, rows: Ints, weights: Floats, size: int) -> Floats:
-        """[queries, size], where each query is a weighted sum of the rows: weights [queries, rows]."""
+        """[queries, size]. Each query is a sum of the rows, by weights [queries, rows]."""
         parts = [self._row(row) for row in rows.tolist()]
         terms, places = np.unique(
             np.concatenate([NO_ROWS, *(t for t, _ in parts)]), return_inverse=True

@@ -65,8 +65,8 @@ def fit_blend(
             )
             joins = trial_figure - figure >= settings.min_gain
             verdicts[model] = (
-                f"{'in' if joins else 'out'}: it adds {trial_figure - figure:.3f} to the validation "
-                f"log-likelihood, and {settings.min_gain} pays for its latency"
+                f"{'in' if joins else 'out'}: it adds {trial_figure - figure:.3f} to the "
+                f"validation log-likelihood, and {settings.min_gain} would pay for its latency"
             )
             if joins:
                 network, figure, optional = trial, trial_figure, others

@@ -1,4 +1,4 @@
-"""Keeping finished stages, so that a run which changes one model's settings trains only that one."""
+"""Keeping finished stages, so that changing one model's settings retrains only that one."""
 
 import hashlib
 import json

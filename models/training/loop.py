@@ -84,7 +84,7 @@ def fit(
 
 
 class _RunningMean:
-    """An exponential mean of the weights. It does what a decaying rate does, at any stopping point."""
+    """A mean of recent weights: what a decaying rate gives, at any stopping point."""
 
     def __init__(self, parameters: list[nn.Parameter], steps: int) -> None:
         self._steps = steps

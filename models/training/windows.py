@@ -40,7 +40,7 @@ class Windows:
         self._lengths = ends[self._first_targets] - self._starts
 
     def batches(self, size: int, rng: np.random.Generator, device: str) -> Iterator[WindowBatch]:
-        """One epoch, in batches of about `size` targets. Like lengths go together, to pad little."""
+        """One epoch, in batches of about `size` targets. Like lengths go together."""
         order = np.lexsort((rng.random(len(self._counts)), self._counts, self._lengths))
         filled = np.cumsum(np.maximum(self._counts, self._lengths // 4)[order]) // size
         groups = np.split(order, np.flatnonzero(np.diff(filled)) + 1) if len(order) else []

@@ -12,6 +12,7 @@ from models.bundle import Bundle, current_version, promote
 from models.data.sample import sample_shop
 from models.data.writing import write_events, write_items
 from service.cli import training
+from service.settings import read_settings
 
 # The sample shop is small, so short schedules are enough.
 _SETTINGS = {
@@ -26,30 +27,34 @@ def demo(
     encoder: training.EncoderOption = None,
 ) -> None:
     """Generate a sample shop, train on it and serve it. A second run reuses the bundle."""
-    from service.cli.serve import run_server
+    from service.api import server
 
+    os.environ.pop("TANDEM_STORE_URL", None)  # the demo never writes to a real shop's store
+    server.check_address(read_settings(out), "127.0.0.1", port)
     if current_version(out) is None:
         _train_sample_shop(out, encoder)
     shown = [item for item in Bundle.current(out).items() if item.in_stock][:1]
     request = json.dumps({"history": [item.item_id for item in shown], "k": 5})
     print(
-        f"\nThe playground is at http://127.0.0.1:{port}/. To see what follows {shown[0].title!r}:\n\n"
-        f"  curl http://127.0.0.1:{port}/recommend --json {shlex.quote(request)}\n",
+        f"\nThe playground is at http://127.0.0.1:{port}/\n"
+        f"To see what follows {shown[0].title!r}:\n\n"
+        f"  curl http://127.0.0.1:{port}/recommend -H 'Content-Type: application/json' "
+        f"-d {shlex.quote(request)}\n",
         flush=True,
     )
-    os.environ.pop("TANDEM_STORE_URL", None)  # the demo never writes to a real shop's store
-    run_server(out, "127.0.0.1", port, 1)
+    server.run(out, "127.0.0.1", port, 1)
 
 
 def _train_sample_shop(out: Path, encoder: str | None) -> None:
     run = training.start_run(0, "auto", None)
+    from models.training import settings as training_settings
     from models.training.pipeline import Job, train_bundle
-    from models.training.settings import read_settings
 
     run.say(
         "The shop and its shoppers are generated: their figures say nothing about real accuracy."
     )
-    shop, settings = sample_shop(), read_settings(None, encoder).changed(_SETTINGS)
+    shop = sample_shop()
+    settings = training_settings.read_settings(None, encoder).changed(_SETTINGS)
     bundle = train_bundle(Job(shop, settings, ["eager"]), out, run)
     write_events(shop.events, out / "generated-events.csv")
     write_items(shop.items, out / "generated-items.csv")

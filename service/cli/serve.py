@@ -19,10 +19,6 @@ def serve(
     ] = 1,
 ) -> None:
     """Answer requests with the active bundle."""
-    run_server(artifacts, host, port, workers)
-
-
-def run_server(artifacts: Path, host: str, port: int, workers: int) -> None:
     from service.api import server  # slow to import, and other commands do without it
 
     server.run(artifacts, host, port, workers)

@@ -1,0 +1,92 @@
+"""`train` and `evaluate`, as a user runs them."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from models.bundle import Bundle, current_version
+from models.data.writing import write_events, write_items
+from service.cli.main import main
+from tests.models.planted import planted_shop
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    shop = planted_shop(users=120, families=12)
+    monkeypatch.chdir(tmp_path)
+    write_events(shop.events, Path("events.csv"))
+    write_items(shop.items.with_columns(title=pl.col("title") + " <script>"), Path("items.csv"))
+    return ["--events", "events.csv", "--items", "items.csv", "--models", "rules"]
+
+
+@pytest.fixture
+def tandem(monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["tandem", *arguments])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_train_promotes_and_prints_figures_beside_popularity(tandem, files):
+    status, output, _ = tandem("train", *files)
+    assert status == 0 and "recall@10" in output and "popular" in output
+    first = current_version(Path("artifacts"))
+    assert Bundle.current(Path("artifacts")).manifest.models == ["auto", "rules", "popular"]
+    assert tandem("train", *files, "--no-promote")[0] == 0
+    assert current_version(Path("artifacts")) == first
+
+
+def test_evaluate_gives_json_and_a_report_in_which_titles_stay_text(tandem, files):
+    Path("cold.txt").write_text("p1-1\np2-2\n")
+    flags = ["--k", "3,10", "--json", "--report", "report.html", "--cold-items", "cold.txt"]
+    status, output, _ = tandem("evaluate", *files, *flags)
+    results = {(r["model"], r["targets"]): r for r in json.loads(output)["results"]}
+    assert status == 0 and results["rules", "all"]["users"] == 120
+    assert (
+        results["rules", "all"]["metrics"]["recall@3"]
+        > 0.9
+        > results["popular", "all"]["metrics"]["recall@10"]
+    )
+    assert results["rules", "new, among new"]["metrics"]["recall@3"] == 1
+    page = Path("report.html").read_text()
+    assert "&lt;script&gt;" in page and "<script" not in page and "<svg" in page
+    assert not Path("artifacts").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["train", "--models", "bert"], "--models bert"),
+        (["train", "--minutes", "0"], "--minutes"),
+        (["train", "--config", "wrong.toml"], "eager.widht: no such setting"),
+        (["train", "--config", "absent.toml"], "--config absent.toml"),
+        (["train", "--out", "events.csv"], "--out events.csv"),
+        (["train", "--from-store"], "--from-store takes no files"),
+        (["evaluate", "--k", "ten"], "--k ten"),
+        (["evaluate", "--only", "bert"], "--only bert"),
+        (["evaluate", "--report", "absent/report.html"], "--report"),
+    ],
+)
+def test_a_mistake_gets_status_2_and_its_cause(tandem, files, arguments, cause):
+    Path("wrong.toml").write_text("[eager]\nwidht = 3\n")
+    status, _, errors = tandem(arguments[0], *files, *arguments[1:])
+    assert status == 2 and cause in errors.splitlines()[-1]
+
+
+def test_killing_train_leaves_the_last_bundle_serving(artifacts, encoder, files):
+    shutil.copytree(artifacts, "artifacts")
+    before = Bundle.current(Path("artifacts"))
+    command = [Path(sys.executable).with_name("tandem"), "train", *files[:4], "--encoder", encoder]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert any(line.startswith("recformer: projection") for line in process.stderr)
+        process.kill()
+    assert list(Path("artifacts").glob(".draft-*/rules"))
+    assert Bundle.current(Path("artifacts")) == before
