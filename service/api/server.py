@@ -27,7 +27,7 @@ from service.store.store import Store
 
 def run(artifacts: Path, host: str, port: int, workers: int) -> None:
     settings = read_settings(artifacts)
-    _check_address(settings, host, port)
+    check_address(settings, host, port)
     Bundle.current(artifacts)
     asyncio.run(_check_store(settings))
 
@@ -70,7 +70,7 @@ def _stop_with(parent: BaseProcess) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _check_address(settings: Settings, host: str, port: int) -> None:
+def check_address(settings: Settings, host: str, port: int) -> None:
     if settings.secret_key is None and not is_loopback(host):
         raise ConfigError(
             f"--host {host} is reachable from other machines, which needs TANDEM_SECRET_KEY; "

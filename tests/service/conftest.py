@@ -1,5 +1,6 @@
 import pytest
 
+from tests.service.calls import in_process, plain_products
 from tests.service.servers import RedisServer, redis_cluster
 
 
@@ -18,3 +19,15 @@ def redis_server(tmp_path_factory):
 def cluster(tmp_path_factory):
     with redis_cluster(tmp_path_factory.mktemp("cluster")) as nodes:
         yield nodes
+
+
+@pytest.fixture(scope="module")
+def http(artifacts, tmp_path_factory):
+    """An open service, which one module's tests share."""
+    with in_process(artifacts, tmp_path_factory.mktemp("store")) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def products(sample_shop):
+    return plain_products(sample_shop)

@@ -1,0 +1,95 @@
+import pytest
+
+from tests.service.calls import history, ids, post, view
+from tests.service.servers import eventually
+
+
+def send(http, *events):
+    return tuple(post(http, "/events", events=list(events)).values())
+
+
+def test_repeats_are_kept_and_resent_events_are_not(http):
+    assert send(http, *(view("aba", item) for item in "ABA")) == (3, 0, 0)
+    order = [view("aba", item, event_type="purchase", event_id=7) for item in "XYZ"]
+    assert send(http, *order) == (3, 0, 0)
+    assert send(http, *order) == (0, 3, 0)
+    assert history(http, "aba") == list("ABAXYZ")
+
+
+def test_a_history_is_in_time_order(http):
+    for time in (30, 10, 20):
+        send(http, view("late", time, timestamp=time))
+    assert history(http, "late") == ["10", "20", "30"]
+
+
+def test_every_form_of_a_time_is_one_instant(http):
+    forms = [1700000000, 1700000000000, 1700000000000000, "1700000000", "2023-11-14T23:13:20+01:00"]
+    send(http, *(view("forms", "a", timestamp=form) for form in forms))
+    assert {e["timestamp"] for e in http.get("/users/forms").json()["events"]} == {1700000000}
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (
+            {"timestamp": "2099-01-01T00:00:00Z"},
+            "events[1].timestamp: '2099-01-01T00:00:00Z' is in",
+        ),
+        ({"timestamp": True}, "events[1].timestamp: a time is"),
+        ({"event_type": "veiw"}, "events[1].event_type: 'veiw' is not an event type"),
+        ({"user_id": None}, "events[1].user_id: Field required"),
+        ({"item_id": None}, "events[1].item_id: Field required"),
+        ({"quantity": -1}, "events[1].quantity: "),
+    ],
+)
+def test_one_bad_row_refuses_the_batch(http, fault, message):
+    response = http.post("/events", json={"events": [view("bad", "a"), view("bad", "b") | fault]})
+    assert response.status_code == 422
+    assert response.json()["error"]["message"].startswith(message)
+    assert history(http, "bad") == []
+
+
+def test_vendors_names_are_mapped_and_kept_or_ignored(http):
+    names = {
+        "view": ["view_item", "SELECT_ITEM", "Product Viewed", "product clicked", "click"],
+        "wishlist": ["add_to_wishlist", "Product Added to Wishlist", "favorite"],
+        "cart": ["add_to_cart", "Product Added", "add-to-cart"],
+        "purchase": ["Order Completed", "purchase-complete", "Buy"],
+    }
+    pairs = [(kind, name) for kind in names for name in names[kind]]
+    ignored = [view("ga", "a", event_type="remove_from_cart"), {"event_type": "page_view"}]
+    assert send(http, *(view("ga", "a", event_type=n) for _, n in pairs), *ignored) == (14, 0, 2)
+    stored = http.get("/users/ga").json()["events"]
+    assert [(event["event_type"], event["event_name"]) for event in stored] == pairs
+
+
+def test_an_event_waits_for_its_item(http):
+    send(http, view("early", "coming-soon"))
+    assert post(http, "/recommend", user_id="early")["unknown_items"] == ["coming-soon"]
+    twins = [{"item_id": name, "title": "Wool scarf"} for name in ("coming-soon", "twin")]
+    post(http, "/items", items=twins)
+    answer = post(http, "/recommend", user_id="early", exclude_seen="all")
+    assert answer["unknown_items"] == []
+    assert answer["items"][0]["item_id"] == "twin"
+
+
+def test_live_events_make_a_trend(http, products):
+    rising = products[-1]
+    assert rising not in ids(http, "/trending", k=3)
+    send(http, *(view(f"fan-{n}", rising) for n in range(30)))
+    eventually(lambda: ids(http, "/trending", k=1) == [rising])
+    assert post(http, "/trending", k=1)["items"][0]["source"] == "trending"
+
+
+def test_merge_and_erasure(http):
+    customer = "c/ü #1"
+    send(http, view("guest", "a"), view(customer, "b"))
+    assert post(http, "/users/merge", **{"from": "guest", "into": customer})["user_id"] == customer
+    send(http, view("guest", "c"))
+    assert sorted(history(http, customer)) == ["a", "b", "c"]
+    assert http.get("/users/guest").json()["merged_into"] == customer
+    assert http.post("/users/merge", json={"from": "guest", "into": "other"}).status_code == 409
+
+    assert http.delete("/users/c%2F%C3%BC%20%231").status_code == 204
+    assert history(http, customer) == history(http, "guest") == []
+    assert send(http, view("guest", "a", timestamp=1_700_000_000)) == (0, 0, 1)

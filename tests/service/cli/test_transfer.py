@@ -1,0 +1,92 @@
+import polars as pl
+import pytest
+
+from models.errors import TandemError
+from service.cli.transfer import shop_from_store
+from tests.service.calls import history, in_process, post, tandem, upsert, view
+
+EVENTS = """user_id,item_id,event_type,timestamp,order_id
+ann,A,view,2024-01-01T10:00:00Z,
+ann,B,view_item,2024-01-01T10:00:00Z,
+ann,A,view,2024-01-01T10:00:00Z,
+bob,B,purchase,2024-01-02T10:00:00Z,o1
+"""
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def either_store(request, monkeypatch, tmp_path):
+    if request.param == "redis":
+        monkeypatch.setenv("TANDEM_STORE_URL", request.getfixturevalue("redis_server").url)
+        monkeypatch.setenv("TANDEM_STORE_PREFIX", tmp_path.name)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in a folder of its own, and give what it reported."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(line, **files):
+        for name, text in files.items():
+            (tmp_path / f"{name}.csv").write_text(text)
+        tandem(*line.split(), "--artifacts", tmp_path)
+        return capsys.readouterr().err
+
+    return command
+
+
+@pytest.mark.parametrize("text", [EVENTS, "user_id,item_id\nann,A\nann,B\nann,A\nbob,B\n"])
+def test_importing_a_file_or_its_export_again_doubles_nothing(either_store, run, text, tmp_path):
+    assert "4 accepted, 0 duplicates" in run("import --events in.csv", **{"in": text})
+    assert "0 accepted, 4 duplicates" in run("import --events in.csv")
+    run("export --events out.csv.gz")
+    assert "0 accepted, 4 duplicates" in run("import --events out.csv.gz")
+    shop = shop_from_store(tmp_path)
+    assert shop.events.filter(user_id="ann")["item_id"].to_list() == ["A", "B", "A"]
+    assert sorted(shop.items["item_id"]) == ["A", "B"]
+
+
+def test_replace_retires_what_the_file_lacks(either_store, run):
+    run("import --items a.csv", a="item_id,title,in_stock\nA,Tent,false\nB,Mug,true\n")
+    assert "1 retired" in run("import --items b.csv --replace", b="item_id,price\nA,5\n")
+    run("import --events e.csv", e=EVENTS)
+    run("export --items out.parquet")
+    items = pl.read_parquet("out.parquet").select("item_id", "title", "price", "in_stock")
+    assert items.rows() == [("A", "Tent", 5, False)]
+
+
+def test_files_and_http_share_duplicates_and_erasures(artifacts, run, tmp_path):
+    with in_process(artifacts, tmp_path) as http:
+        run("import --events in.csv", **{"in": EVENTS})
+        resent = view("bob", "B", event_type="buy", order_id="o1", event_id="e1")
+        assert post(http, "/events", events=[resent, view("guest", "C")])["duplicates"] == 1
+        upsert(http, "posted", title="=1+1 & <b>", attributes={"fit": "slim"})
+        run("export --events old.jsonl --items items.csv")
+        assert "0 accepted, 5 duplicates" in run("import --events old.jsonl")
+
+        post(http, "/users/merge", **{"from": "guest", "into": "ann"})
+        http.delete("/users/ann")
+        assert "0 accepted, 1 duplicates, 4 of erased" in run("import --events old.jsonl")
+        assert history(http, "ann") == history(http, "guest") == []
+
+        before = http.get("/items/posted").json()
+        http.delete("/items/posted")
+        run("import --items items.csv")
+        assert http.get("/items/posted").json() == before
+    assert shop_from_store(tmp_path).events["user_id"].to_list() == ["bob"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("import", "--events FILE"),
+        ("import --events e.csv --replace", "--replace needs --items"),
+        ("import --items empty.csv --replace", "whole catalogue"),
+        ("export", "--events FILE"),
+        ("export --events out.txt", "which format"),
+        ("export --events a.csv --items ./a.csv", "same file"),
+        ("export --events out.csv", "there is no store"),
+    ],
+)
+def test_a_mistake_is_named(run, line, message):
+    with pytest.raises(TandemError, match=message):
+        run(line, e=EVENTS, empty="item_id\n")

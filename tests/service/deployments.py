@@ -1,0 +1,76 @@
+"""The two ways to run more than one worker, each with a client pinned to every worker."""
+
+import shutil
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from models.bundle import Bundle, promote, seal
+from tests.service.servers import KEY, TOKEN_SECRET, RedisServer, Server, eventually
+
+
+@dataclass
+class Deployment:
+    artifacts: Path
+    servers: list[Server]
+    redis: RedisServer | None
+    workers: list = field(default_factory=list)
+
+    def start(self):
+        for server in self.servers:
+            server.launch()
+        for server in self.servers:
+            server.wait()
+        self.workers = self.clients()
+
+    def kill(self):
+        for server in self.servers:
+            server.kill()
+
+    def clients(self):
+        """One new client for each worker."""
+        pinned = {}
+
+        def connect():
+            for server in self.servers:
+                client = server.client()
+                if pinned.setdefault(client.get("/ready").json()["worker"], client) is not client:
+                    client.close()
+            return len(pinned) == 2
+
+        eventually(connect, 60)
+        return list(pinned.values())
+
+    def everywhere(self, check):
+        for worker in self.workers:
+            eventually(lambda worker=worker: check(worker))
+
+    def publish_copy(self, version, started_at=None):
+        """Promote the active bundle under another version, as if it had been trained again."""
+        bundle = Bundle.current(self.artifacts)
+        draft = shutil.copytree(bundle.folder, self.artifacts / ".draft")
+        changes = {"version": version, "started_at": started_at or time.time()}
+        copy = seal(draft, bundle.manifest.model_copy(update=changes))
+        promote(self.artifacts, version)
+        return copy
+
+
+@contextmanager
+def deploy(kind, artifacts, folder, **settings):
+    """Two workers on SQLite, or two separate servers on one Redis."""
+    artifacts = shutil.copytree(
+        artifacts, folder / "artifacts", ignore=shutil.ignore_patterns("store.db*")
+    )
+    settings |= {"TANDEM_SECRET_KEY": KEY, "TANDEM_TOKEN_SECRET": TOKEN_SECRET}
+    with ExitStack() as stack:
+        if kind == "redis":
+            redis = stack.enter_context(RedisServer(folder / "redis"))
+            settings["TANDEM_STORE_URL"] = redis.url
+            servers = [Server(artifacts, settings) for _ in range(2)]
+        else:
+            redis, servers = None, [Server(artifacts, settings, workers=2)]
+        deployment = Deployment(artifacts, servers, redis)
+        stack.callback(deployment.kill)
+        deployment.start()
+        yield deployment
