@@ -14,27 +14,51 @@ NO_ROWS: Ints = np.empty(0, np.int64)
 
 def best(scores: Floats, n: int, allowed: Mask | None = None) -> Ints:
     """Positions of the n highest allowed scores, best first. Ties go to the earlier position."""
-    if allowed is not None:
-        positions = np.flatnonzero(allowed)
-        return positions[best(scores[positions], n)]
     if n <= 0:
         return NO_ROWS
+    positions = leading(scores, n if allowed is None else 2 * n + 16)
+    if allowed is not None:
+        positions = positions[allowed[positions]]
+        if len(positions) < n:
+            positions = allowed.nonzero()[0]
+            positions = positions[leading(scores[positions], n)]
+    return positions[(-scores[positions]).argsort(kind="stable")[:n]]
+
+
+def leading(scores: Floats, n: int) -> Ints:
+    """Positions of the n highest scores and of all that tie with them, in rising order."""
     if n >= len(scores):
-        return np.argsort(-scores, kind="stable")
-    bar = np.partition(scores, -n)[-n]
-    above = np.flatnonzero(scores > bar)
-    level = np.flatnonzero(scores == bar)[: n - len(above)]
-    return np.concatenate([above[np.argsort(-scores[above], kind="stable")], level])
+        return np.arange(len(scores))
+    parted = scores.copy()
+    parted.partition(-n)
+    positions: Ints = (scores >= parted[-n]).nonzero()[0]
+    return positions
+
+
+def first_allowed(rows: Ints, n: int, allowed: Mask) -> Ints:
+    """The first n rows that a mask allows, reading no further than it must."""
+    reach = 2 * n + 16
+    while len(found := rows[:reach][allowed[rows[:reach]]]) < n and reach < len(rows):
+        reach *= 8
+    return found[:n]
+
+
+def distinct(*parts: Ints) -> Ints:
+    """The rows of all the parts, once each and sorted. On short arrays it beats `np.unique`."""
+    rows = np.concatenate([NO_ROWS, *parts])
+    rows.sort()
+    is_first = np.ones(len(rows), bool)
+    np.not_equal(rows[1:], rows[:-1], out=is_first[1:])
+    return rows[is_first]
 
 
 def unit(vectors: Floats) -> Floats:
     """Scale the last axis to length one; a zero vector stays zero."""
-    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    scaled: Floats = vectors / np.sqrt(np.vecdot(vectors, vectors)[..., None] + 1e-24)
     return scaled
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """The ranges [start, start + length), one after another."""
-    offsets = np.cumsum(lengths) - lengths
-    positions: Ints = np.repeat(starts - offsets, lengths) + np.arange(lengths.sum())
-    return positions
+    positions: Ints = (starts + lengths - lengths.cumsum()).repeat(lengths)
+    return positions + np.arange(len(positions))

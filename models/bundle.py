@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
+import secrets
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,9 @@ from models.data.tables import EventType, Item, items_from_table
 from models.errors import BundleError
 from models.ranking.query import SeenRule
 
-FORMAT = 1
+FORMAT = 1  # of the stable files
+GRAPHS = 1  # of the derived ones; raise it when `compile` and the scorers change together
+DRAFT = ".draft-"
 MANIFEST = "manifest.json"
 ITEMS = "items.parquet"
 PRODUCTS = "products.parquet"
@@ -23,8 +27,10 @@ CURRENT = "current"
 
 class Manifest(BaseModel):
     format: int = FORMAT
+    graphs: int = GRAPHS
     version: str
     started_at: float  # epoch seconds, before any data was read
+    events_until: float = 0.0  # the time of the latest event that it trained on
     seed: int
     fingerprint: str  # of the events and items
     settings: dict[str, Any]
@@ -50,11 +56,12 @@ class Bundle:
     @classmethod
     def open(cls, folder: Path) -> "Bundle":
         manifest = read_manifest(folder)
-        for name, expected in manifest.checksums.items():
-            if not (folder / name).is_file():
-                raise _damaged(folder, f"{name} is missing")
-            if _checksum(folder / name) != expected:
-                raise _damaged(folder, f"{name} does not match its checksum")
+        if manifest.graphs != GRAPHS:
+            raise BundleError(
+                f"The bundle {folder} was compiled by another release of Tandem. "
+                f"Run `tandem models upgrade {folder.name}`."
+            )
+        verify(folder, manifest.checksums)
         return cls(folder, manifest)
 
     @classmethod
@@ -93,6 +100,22 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
+def verify(folder: Path, checksums: dict[str, str]) -> None:
+    for name, expected in checksums.items():
+        if not (folder / name).is_file():
+            raise _damaged(folder, f"{name} is missing")
+        if _checksum(folder / name) != expected:
+            raise _damaged(folder, f"{name} does not match its checksum")
+
+
+def is_derived(name: str) -> bool:
+    return name.endswith((".onnx", ".data", ".faiss", "/tables.safetensors"))
+
+
+def new_version(started_at: float) -> str:
+    return f"{datetime.fromtimestamp(started_at, UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
 def seal(draft: Path, manifest: Manifest) -> Bundle:
     """Write the manifest and rename the folder to its version: only then does the bundle exist."""
     files = sorted(p for p in draft.rglob("*") if p.is_file() and p != draft / MANIFEST)
@@ -101,7 +124,7 @@ def seal(draft: Path, manifest: Manifest) -> Bundle:
     (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2), "utf-8")
     for path in [*files, draft / MANIFEST]:
         path.chmod(0o644)  # safetensors writes for the owner alone, and the server may be another
-        _flush(path)
+        flush(path)
     return Bundle(draft.rename(draft.with_name(manifest.version)), manifest)
 
 
@@ -112,15 +135,7 @@ def current_version(artifacts: Path) -> str | None:
         return None
 
 
-def promote(artifacts: Path, version: str) -> None:
-    """Make a version the active one, in a single rename."""
-    pointer = artifacts / f".{CURRENT}.{os.getpid()}"
-    pointer.write_text(version + "\n", "utf-8")
-    _flush(pointer)
-    pointer.replace(artifacts / CURRENT)
-
-
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 

@@ -1,10 +1,14 @@
-"""Running an exported graph."""
+"""Compiled models at serving time. Their weights are mapped from disk, so workers share them."""
 
+import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
+
+_KINDS = {"F": "f", "I": "i", "U": "u"}
 
 
 class Graph:
@@ -14,6 +18,8 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
+        if weights_file(path).exists():  # repacking would give each worker a copy of its own
+            options.add_session_config_entry("session.disable_prepacking", "1")
         self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         self._inputs = [entry.name for entry in self._session.get_inputs()]
 
@@ -22,3 +28,21 @@ class Graph:
             None, dict(zip(self._inputs, inputs, strict=True))
         )
         return outputs
+
+
+def weights_file(graph: Path) -> Path:
+    """Where a large graph keeps its weights."""
+    return graph.with_suffix(".data")
+
+
+def mapped_arrays(path: Path) -> dict[str, NDArray[Any]]:
+    """A safetensors file's arrays, read-only. The library's own loader copies them."""
+    file = np.asarray(np.memmap(path, mode="r"))
+    start = 8 + int.from_bytes(file[:8].tobytes(), "little")
+    arrays = {}
+    for name, entry in json.loads(file[8:start].tobytes()).items():
+        kind = f"<{_KINDS[entry['dtype'][0]]}{int(entry['dtype'][1:]) // 8}"
+        arrays[name] = (
+            file[start:][slice(*entry["data_offsets"])].view(kind).reshape(entry["shape"])
+        )
+    return arrays

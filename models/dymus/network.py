@@ -45,7 +45,7 @@ class Dymus(nn.Module):
         # Events of one product all work out the same total, so it does not matter which is kept.
         pointed = torch.where(rows[:, None] == rows[..., None], choices[:, None, 1:], BLOCKED)
         totals = torch.cat([described.gather(1, rows)[..., None], pointed], 2).logsumexp(2)
-        return described.scatter(1, rows, totals)
+        return torch.scatter(described, 1, rows, totals)
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
         """Cross-entropy, given the inputs, the targets and which of those are purchases.

@@ -31,7 +31,7 @@ def _split(points: Floats, groups: int, capacity: int, seed: int) -> Ints:
         points.shape[1], groups, niter=20, seed=seed, spherical=True, min_points_per_centroid=1
     )
     kmeans.train(points)
-    centres = kmeans.centroids
+    centres: Floats = np.asarray(kmeans.centroids)
     for _ in range(4):
         assigned = _assign(points @ centres.T, capacity)
         centres = np.zeros_like(centres)

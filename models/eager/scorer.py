@@ -1,44 +1,47 @@
 """EAGER, compiled: the encoder runs once, then the two decoders search side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from safetensors.numpy import load_file
 
-from models.arrays import Floats, Ints, Mask, best
+from models.arrays import Floats, Ints, Mask, best, distinct
 from models.eager.config import EagerConfig
-from models.eager.search import CompiledStream, Search
+from models.eager.search import CompiledStream, Scored, Search
 from models.eager.tree import Tree
 from models.ranking.query import Merge, Stream
-from models.runtime import Graph
+from models.runtime import Graph, mapped_arrays
 from models.scoring import History, padded
 
 STREAMS: tuple[Stream, ...] = ("behavior", "semantic")
 _MIN_PROPOSALS = 40  # a product can win the sum without leading either stream
+_HIDDEN = np.float32(-1e4)  # added to the attention scores of padding
 
+Part = TypeVar("Part")
 Result = TypeVar("Result")
+Searches = Mapping[Stream, Search | Scored]
 
 
 class EagerScorer:
     def __init__(self, folder: Path, threads: int = 1) -> None:
         self.config = EagerConfig.load(folder)
-        tables = load_file(folder / "tables.safetensors")
+        tables = mapped_arrays(folder / "tables.safetensors")
         self._items = tables["items"]
         self._encoder = Graph(folder / "encoder.onnx")
         self.streams: dict[Stream, CompiledStream] = {}
         for name in STREAMS:
             if f"{name}.leaves" in tables:
                 tree = Tree(tables[f"{name}.leaves"])
+                levels = range(tree.depth if f"{name}.root" in tables else 0)
                 self.streams[name] = CompiledStream(
                     tree=tree,
                     decoder=Graph(folder / f"{name}.onnx"),
-                    root=tables[f"{name}.root"],
-                    children=[tables[f"{name}.children.{level}"] for level in range(tree.depth)],
-                    biases=[tables[f"{name}.biases.{level}"] for level in range(tree.depth)],
+                    root=tables.get(f"{name}.root"),
+                    children=[tables[f"{name}.children.{level}"] for level in levels],
+                    biases=[tables[f"{name}.biases.{level}"] for level in levels],
                 )
         self._helpers = ThreadPoolExecutor(threads - 1, "decoder") if threads > 1 else None
 
@@ -47,21 +50,35 @@ class EagerScorer:
         items = self._items[rows]
         items[lengths == 0] = 0
         (memories,) = self._encoder(items, types)
-        past_width = 2 * self.config.width * self.config.decoder_layers
+        lengths = np.maximum(lengths, 1)
+        states = memories[np.arange(len(lengths)), lengths - 1]
+        if self.streams["behavior"].root is None:
+            searches, helpers = self._scored_whole(states, memories, lengths), None
+        else:
+            searches, helpers = list(map(self._searches, memories, lengths)), self._helpers
         return [
-            EagerScores(
-                {
-                    name: Search(stream, memory[: max(length, 1)], past_width, self.config.beam)
-                    for name, stream in self.streams.items()
-                },
-                self._helpers,
-                partial(self._direct, memory[max(length, 1) - 1]),
-            )
-            for memory, length in zip(memories, lengths, strict=True)
+            EagerScores(by_stream, helpers, partial(self._direct, state))
+            for by_stream, state in zip(searches, states, strict=True)
         ]
 
+    def _scored_whole(self, states: Floats, memories: Floats, lengths: Ints) -> list[Searches]:
+        is_padding = np.arange(memories.shape[1]) >= lengths[:, None, None, None]
+        context = (states[:, None], memories, is_padding * _HIDDEN)
+        totals = _side_by_side(lambda s: s.decoder(*context)[0], self.streams, self._helpers)
+        return [
+            {name: Scored(s.tree, totals[name][:, i].ravel()) for name, s in self.streams.items()}
+            for i in range(len(states))
+        ]
+
+    def _searches(self, memory: Floats, length: int) -> Searches:
+        past_width = 2 * self.config.width * self.config.decoder_layers
+        return {
+            name: Search(stream, memory[:length], past_width, self.config.beam)
+            for name, stream in self.streams.items()
+        }
+
     def _direct(self, state: Floats, rows: Ints) -> Floats:
-        scores: Floats = self._items[rows] @ state
+        scores: Floats = self._items.take(rows, axis=0) @ state
         return scores
 
 
@@ -70,7 +87,7 @@ class EagerScores:
 
     def __init__(
         self,
-        searches: dict[Stream, Search],
+        searches: Searches,
         helpers: ThreadPoolExecutor | None,
         direct: Callable[[Ints], Floats],
     ) -> None:
@@ -81,8 +98,10 @@ class EagerScores:
 
     def search(self, n: int, eligible: Mask) -> Ints:
         """Every row among either stream's best n."""
-        self.proposals = self._each_stream(lambda search: search.propose(n, eligible))
-        return np.unique(np.concatenate(list(self.proposals.values())))
+        self.proposals = _side_by_side(
+            lambda search: search.propose(n, eligible), self._searches, self._helpers
+        )
+        return distinct(*self.proposals.values())
 
     def propose(self, n: int, eligible: Mask) -> Ints:
         rows = self.search(max(2 * n, _MIN_PROPOSALS) if self.merge == "sum" else n, eligible)
@@ -94,19 +113,21 @@ class EagerScores:
     def score(self, rows: Ints) -> Floats:
         if self.merge in STREAMS:
             return self._searches[self.merge].score(rows)
-        totals = np.array(list(self.by_stream(rows).values()))
-        merged: Floats = totals.sum(axis=0) if self.merge == "sum" else totals.max(axis=0)
+        merge = np.add if self.merge == "sum" else np.maximum
+        merged: Floats = reduce(merge, self.by_stream(rows).values())
         return merged
 
-    def _each_stream(self, work: Callable[[Search], Result]) -> dict[Stream, Result]:
-        jobs = {name: partial(work, search) for name, search in self._searches.items()}
-        if self._helpers is None or len(jobs) == 1:
-            return {name: job() for name, job in jobs.items()}
-        aside = self._helpers.submit(jobs["semantic"])
-        behavior = jobs["behavior"]()
-        # Under load the helper is busy with another request; doing the work beats waiting for it.
-        semantic = jobs["semantic"]() if aside.cancel() else aside.result()
-        return {"behavior": behavior, "semantic": semantic}
+
+def _side_by_side(
+    work: Callable[[Part], Result], parts: Mapping[Stream, Part], helpers: ThreadPoolExecutor | None
+) -> dict[Stream, Result]:
+    if helpers is None or len(parts) == 1:
+        return {name: work(part) for name, part in parts.items()}
+    aside = helpers.submit(work, parts["semantic"])
+    behavior = work(parts["behavior"])
+    # Under load the helper is busy with another request; doing the work beats waiting for it.
+    semantic = work(parts["semantic"]) if aside.cancel() else aside.result()
+    return {"behavior": behavior, "semantic": semantic}
 
 
 def load(folder: Path, threads: int = 1) -> EagerScorer:

@@ -4,25 +4,46 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import NO_ROWS, Floats, Ints, Mask, best
-from models.eager.tree import Tree
+from models.arrays import Floats, Ints, Mask, best, distinct, leading
+from models.eager.tree import EMPTY, Tree
 from models.runtime import Graph
+
+_FEW_BEAMS = 32  # with no more eligible products than this many beams, each is scored: exact
 
 
 @dataclass(frozen=True)
 class CompiledStream:
     tree: Tree
     decoder: Graph
-    root: Floats  # [1, width]
+    root: Floats | None  # [1, width]; none if the decoder scores the whole tree at once
     children: list[Floats]  # for each level, [nodes, k, width]
     biases: list[Floats]  # for each level, [nodes, k]
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """A tree that was scored whole, so there is nothing left to search."""
+
+    tree: Tree
+    totals: Floats  # of each leaf
+
+    def propose(self, n: int, eligible: Mask) -> Ints:
+        leaves = leading(self.totals, 2 * n + 16)
+        rows = self.tree.leaves.ravel()[leaves]
+        rows = rows[eligible[rows] & (rows != EMPTY)]
+        if len(rows) < n:
+            rows = eligible.nonzero()[0]
+        return rows[best(self.score(rows), n)]
+
+    def score(self, rows: Ints) -> Floats:
+        return self.totals[self.tree.leaf_of[rows]]
 
 
 class _Level:
     """The nodes of one level that have been through the decoder."""
 
     def __init__(self, nodes: int) -> None:
-        self.slot = np.full(nodes, -1)
+        self.slot = np.full(nodes, -1, np.int32)
         self.totals: Floats = np.empty(0)  # [slots, k]: the children's total log-probabilities
         self.pasts: Floats = np.empty(0)
 
@@ -43,21 +64,26 @@ class Search:
         self._levels = [_Level(len(biases)) for biases in stream.biases]
 
     def propose(self, n: int, eligible: Mask) -> Ints:
-        """Beam search. Only prefixes of eligible products enter the beam, so none is wasted."""
-        tree = self._stream.tree
-        open_children = tree.open_children(eligible)
-        wanted = min(n, np.count_nonzero(eligible))
+        """Beam search. It widens until it has n eligible products, or all there are."""
+        tree, count = self._stream.tree, np.count_nonzero(eligible)
+        open_children = None
+        if 2 * count < len(eligible):  # otherwise a closed prefix is too rare to look for
+            rows = eligible.nonzero()[0]
+            if count <= _FEW_BEAMS * self._beam:
+                return rows[best(self.score(rows), n)]
+            open_children = [tree.open_children(rows, level) for level in range(tree.depth - 1)]
         beam = self._beam
         while True:
             nodes = np.zeros(1, np.int64)
-            for level, is_open in enumerate(open_children):
-                if not len(nodes):
-                    return NO_ROWS
-                totals = self._totals(level, nodes).ravel()
-                kept = best(totals, n if level == tree.depth - 1 else beam, is_open[nodes].ravel())
+            for level in range(tree.depth - 1):
+                is_open = open_children[level][nodes].ravel() if open_children else None
+                kept = best(self._totals(level, nodes).ravel(), beam, is_open)
                 nodes = nodes[kept // tree.branches] * tree.branches + kept % tree.branches
-            if len(nodes) == wanted:
-                return tree.leaves.ravel()[nodes]
+            rows = tree.leaves.reshape(-1, tree.branches)[nodes].ravel()
+            totals = self._totals(tree.depth - 1, nodes).ravel()
+            found = rows[best(totals, n, eligible[rows] & (rows != EMPTY))]
+            if len(found) == min(n, count):
+                return found
             beam *= 4
 
     def score(self, rows: Ints) -> Floats:
@@ -80,7 +106,7 @@ class Search:
         known = self._levels[level]
         missing = nodes[known.slot[nodes] < 0]
         if len(missing):
-            missing = np.flatnonzero(np.bincount(missing))
+            missing = distinct(missing)
             known.add(missing, *self._decode(level, missing))
         return known.slot[nodes]
 
@@ -95,9 +121,10 @@ class Search:
                 above.pasts[above.slot[parents]],
             )
         else:
+            assert stream.root is not None
             so_far, tokens, past = np.zeros(1, np.float32), stream.root, self._start
         hidden, pasts = stream.decoder(tokens + self._memory[:, -1:], past[None], self._memory)
-        logits = (stream.children[level][nodes] @ hidden[0, :, :, None])[..., 0]
+        logits = (stream.children[level].take(nodes, axis=0) @ hidden[0, :, :, None])[..., 0]
         logits += stream.biases[level][nodes]
         logits -= logits.max(axis=1, keepdims=True)
         return logits + (so_far - np.log(np.exp(logits).sum(axis=1, keepdims=True))), pasts[0]

@@ -12,12 +12,14 @@ from torch.nn import functional
 from models.config import Schedule
 from models.eager.clustering import build_tree
 from models.eager.config import EagerConfig
+from models.eager.decoder import Stream
 from models.eager.din import din_embeddings
 from models.eager.encoder import Encoder, ItemTable
 from models.eager.losses import Objective
 from models.eager.network import Eager
 from models.eager.semantics import principal_components, semantic_embeddings
 from models.eager.tree import Tree, tree_shape
+from models.eager.whole import WholeTree
 from models.scoring import History, padded
 from models.training.data import TrainingData
 from models.training.export import export_graph, load_weights, save_weights
@@ -28,6 +30,7 @@ from models.training.validation import validator
 from models.training.windows import WindowBatch, Windows
 
 _MIN_STEPS = 30  # an epoch; a small shop gets smaller batches
+_WHOLE_BEAMS = 6  # up to this many beams wide, a tree is quicker to score whole than to search
 
 
 def unsuitable(data: TrainingData, config: EagerConfig) -> str | None:
@@ -96,7 +99,7 @@ def reference(folder: Path) -> Callable[[list[History]], Tensor]:
 
 @torch.no_grad()
 def compile(folder: Path) -> None:
-    """Derive the graphs, and each level's table of children, from the stored weights."""
+    """Derive the graphs and their tables from the stored weights."""
     network = load_network(folder)
     width, table = network.config.width, network.items()
     axes = {0: "batch", 1: "length"}
@@ -105,20 +108,39 @@ def compile(folder: Path) -> None:
 
     tables = {"items": table}
     for name, stream in network.streams.items():
-        past = stream.start(torch.zeros(1, 5, width)).repeat(1, 1, 2, 1)
-        inputs = [
-            (torch.zeros(1, 5, width), {1: "codes"}),
-            (past, {1: "codes", 2: "digits"}),
-            (torch.zeros(1, 3, width), {1: "length"}),
-        ]
-        step = lambda x, past, memory, s=stream: s.step(x, past, memory, torch.zeros(()))  # noqa: E731
-        export_graph(stream, step, inputs, folder / f"{name}.onnx")
         tables[f"{name}.leaves"] = stream.leaves
-        tables[f"{name}.root"] = stream.nodes[0].data
-        for level, nodes in enumerate(stream.nodes):
-            children, biases = stream.children_of(level, torch.arange(len(nodes)), table)
-            tables[f"{name}.children.{level}"], tables[f"{name}.biases.{level}"] = children, biases
+        if stream.tree.depth == 2 and stream.tree.branches <= _WHOLE_BEAMS * network.config.beam:
+            whole = WholeTree(stream, table)
+            context = [
+                (torch.zeros(3, 1, width), {0: "batch"}),
+                (torch.zeros(3, 2, width), axes),
+                (torch.zeros(3, 1, 1, 2), {0: "batch", 3: "length"}),
+            ]
+            export_graph(whole, whole, context, folder / f"{name}.onnx")
+        else:
+            parts = _compile_steps(stream, table, folder / f"{name}.onnx")
+            tables |= {f"{name}.{part}": tensor for part, tensor in parts.items()}
     safetensors.torch.save_file(tables, folder / "tables.safetensors")
+
+
+def _compile_steps(stream: Stream, table: Tensor, graph: Path) -> dict[str, Tensor]:
+    """What a beam needs: one step of the decoder, and each level's table of children."""
+
+    def step(x: Tensor, past: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        return stream.step(x, past, memory, torch.zeros(()))
+
+    digits = torch.zeros(1, 5, table.shape[1])
+    inputs = [
+        (digits, {1: "codes"}),
+        (stream.start(digits).repeat(1, 1, 2, 1), {1: "codes", 2: "digits"}),
+        (torch.zeros(1, 3, table.shape[1]), {1: "length"}),
+    ]
+    export_graph(stream, step, inputs, graph)
+    tables = {"root": stream.nodes[0].data}
+    for level, nodes in enumerate(stream.nodes):
+        children, biases = stream.children_of(level, torch.arange(len(nodes)), table)
+        tables[f"children.{level}"], tables[f"biases.{level}"] = children, biases
+    return tables
 
 
 def _batches(

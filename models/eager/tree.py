@@ -47,9 +47,8 @@ class Tree:
         nodes: Ints = self.leaf_of[rows] // self.branches ** (self.depth - level)
         return nodes
 
-    def open_children(self, eligible: Mask) -> list[Mask]:
-        """For each level above the leaves, [nodes, k]: does the child lead to an eligible row?"""
-        levels = [np.append(eligible, False)[self.leaves].reshape(-1, self.branches)]
-        while len(levels[0]) > 1:
-            levels.insert(0, levels[0].any(axis=1).reshape(-1, self.branches))
-        return levels
+    def open_children(self, rows: Ints, level: int) -> Mask:
+        """[nodes of the level, k]: does the child lead to one of the rows?"""
+        is_open = np.zeros(self.branches ** (level + 1), bool)
+        is_open[self.ancestors(rows, level + 1)] = True
+        return is_open.reshape(-1, self.branches)

@@ -64,7 +64,7 @@ def validation_figures(
     recommender: Recommender, cases: Sequence[Case], run: Run
 ) -> dict[str, dict[str, float]]:
     """Every model on the same cases, as far as time allows; Recformer's slow pass on the first."""
-    trials = [_trial(recommender, case) for case in cases]
+    trials = [trial_of(recommender, case) for case in cases]
     outcomes: dict[str, list[Outcome]] = {model: [] for model in recommender.models}
     for start in range(0, len(trials), _BATCH):
         if start and not run.seconds_left:
@@ -88,7 +88,7 @@ def asking(trial: Trial, **changes: object) -> Trial:
     return Trial(replace(trial.query, **changes), trial.targets)  # type: ignore[arg-type]
 
 
-def _trial(recommender: Recommender, case: Case) -> Trial:
+def trial_of(recommender: Recommender, case: Case) -> Trial:
     product_id, history = recommender.catalogue.product_id, case.history[-LONGEST_HISTORY:]
     entries = [
         Entry(product_id(row), EVENT_TYPES[kind], moment)

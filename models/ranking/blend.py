@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
-from models.arrays import Floats, Ints, best
+from models.arrays import Floats, Ints, best, first_allowed
 from models.config import ModelConfig
 from models.eager.scorer import EagerScores
 from models.ranking.rankers import Calibration, text_source
@@ -84,13 +84,12 @@ class Blend:
                 found[model] = rows[best(reading.score(rows), len(rows))]
             else:
                 found[model] = reading.propose(n, situation.warm)
-        if situation.text:
-            total = situation.text.total
-            known = best(total[: len(situation.warm)], _FROM_TEXT, situation.warm)
-            rows = np.append(known, best(total, max(k, _NEW), situation.new))
-            found[text_source(situation)] = rows[best(total[rows], len(rows))]
-        recent = situation.sources.popularity.recent
-        return found | {"popular": best(recent, _POPULAR, situation.warm)}
+        if text := situation.text:
+            known = text.propose(_FROM_TEXT, situation.warm)
+            rows = np.concatenate([known, text.propose(max(k, _NEW), situation.new)])
+            found[text_source(situation)] = rows[best(text.score(rows), len(rows))]
+        ranked = situation.sources.popularity.ranked
+        return found | {"popular": first_allowed(ranked, _POPULAR, situation.warm)}
 
     def score(self, situation: Situation, rows: Ints) -> Floats:
         boosts = self.weights["new_boost"] * situation.sources.cold[rows]

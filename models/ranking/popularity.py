@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import save_file
 
 from models.arrays import Floats, Ints
+from models.runtime import mapped_arrays
 
 FILE = "popularity.safetensors"
-WINDOW_HOURS = np.array([24, 7 * 24, 30 * 24, 180 * 24])
+WINDOW_HOURS = (24, 7 * 24, 30 * 24, 180 * 24)
 _HOUR = 3600
 _MIN_HALF_LIFE = 14 * 24 * _HOUR
 
@@ -20,6 +21,7 @@ class Popularity:
         self.counts: Ints = arrays["counts"]
         self.recent: Floats = arrays["recent"]
         self._first_hour, self._hours = arrays["span"].tolist()
+        self.ranked: Ints = np.argsort(-self.recent, kind="stable")
 
     @classmethod
     def of_events(cls, rows: Ints, times: Floats, size: int) -> Self:
@@ -45,7 +47,7 @@ class Popularity:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(load_file(folder / FILE))
+        return cls(mapped_arrays(folder / FILE))
 
     def save(self, folder: Path) -> None:
         save_file(self._arrays, folder / FILE)
@@ -56,7 +58,7 @@ class Popularity:
         A moment after the last event counts as that event's, so a bundle does not fade with age.
         """
         end = min(max(int(now // _HOUR) - self._first_hour + 1, 0), self._hours)
-        edges = np.append(end, (end - WINDOW_HOURS).clip(0))
+        edges = np.array([end, *(max(end - hours, 0) for hours in WINDOW_HOURS)])
         places = self._arrays["keys"].searchsorted(rows[:, None] * self._hours + edges[::-1])
         running, shop = self._arrays["running"][places.T[::-1]], self._arrays["shop_running"][edges]
         return running[0] - running[1:], shop[0] - shop[1:]

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from models.arrays import NO_ROWS, Floats, Ints, best
+from models.arrays import NO_ROWS, Floats, Ints, best, first_allowed
 from models.config import Config
 from models.data.catalogue import Catalogue
 from models.ranking.situation import Situation
@@ -29,7 +29,7 @@ class Popular:
         return ()
 
     def propose(self, situation: Situation, k: int) -> dict[str, Ints]:
-        return {"popular": best(situation.sources.recent, k, situation.eligible)}
+        return {"popular": first_allowed(situation.sources.by_popularity, k, situation.eligible)}
 
     def score(self, situation: Situation, rows: Ints) -> Floats:
         return np.log1p(situation.sources.recent[rows])
@@ -47,13 +47,11 @@ class ByText:
         return ()
 
     def propose(self, situation: Situation, k: int) -> dict[str, Ints]:
-        return {text_source(situation): best(self._all(situation), k, situation.eligible)}
+        text, eligible = situation.text, situation.eligible
+        return {text_source(situation): text.propose(k, eligible) if text else NO_ROWS}
 
     def score(self, situation: Situation, rows: Ints) -> Floats:
-        return self._all(situation)[rows]
-
-    def _all(self, situation: Situation) -> Floats:
-        return situation.text.total if situation.text else np.zeros(situation.sources.size)
+        return situation.text.score(rows) if situation.text else np.zeros(len(rows))
 
 
 class FullPass(ByText):
@@ -63,15 +61,20 @@ class FullPass(ByText):
         self._catalogue = catalogue
         self._done: dict[bytes, Floats] = {}
 
+    def propose(self, situation: Situation, k: int) -> dict[str, Ints]:
+        return {"recformer": best(self._all(situation), k, situation.eligible)}
+
+    def score(self, situation: Situation, rows: Ints) -> Floats:
+        return self._all(situation)[rows]
+
     def _all(self, situation: Situation) -> Floats:
         index, key = situation.sources.text, situation.history.rows.tobytes()
         assert index and index.recformer
         if key not in self._done:
             variants = (self._catalogue.variants(row) for row in situation.history.rows[:-100:-1])
             texts = [text for text in map(index.describe, variants) if text] or [""]
-            self._done[key] = index.cosines(
-                index.recformer.full_pass(texts), situation.sources.size
-            )
+            wanted = index.recformer.full_pass(texts)
+            self._done[key] = index.cosines(wanted[None], situation.sources.size)[0]
         return self._done[key]
 
 
@@ -98,10 +101,8 @@ class WithNewItems:
 
     def propose(self, situation: Situation, k: int) -> dict[str, Ints]:
         own = situation.scores(self.model).propose(max(k, LEADERS), situation.warm)
-        has_new = situation.new.any() and situation.text
-        new = (
-            best(situation.text.total, k, situation.new) if has_new and situation.text else NO_ROWS
-        )
+        text = situation.new.any() and situation.text
+        new = text.propose(k, situation.new) if text else NO_ROWS
         return {self.model: own, text_source(situation): new}
 
     def score(self, situation: Situation, rows: Ints) -> Floats:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from models import registry
-from models.arrays import NO_ROWS, Floats, Ints, Mask, best
+from models.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct, first_allowed
 from models.bundle import Bundle
 from models.data.catalogue import Catalogue
 from models.data.tables import EVENT_TYPES
@@ -21,6 +21,7 @@ from models.ranking.rankers import ByText, Calibration, FullPass, Popular, Ranke
 from models.ranking.reasons import reasons
 from models.ranking.situation import Situation, Sources, read_together
 from models.ranking.text import TextIndex
+from models.ranking.text_scores import scan_together
 from models.rules.scorer import RulesScorer
 from models.scoring import History, seen_rows
 
@@ -111,6 +112,9 @@ class Recommender:
                 readers.setdefault(model, []).append(request.situation)
         for model, situations in readers.items():
             read_together(model, situations)
+        pairs = zip(requests, rankers, strict=True)
+        blended = [request.situation for request, ranker in pairs if ranker is self.blend]
+        scan_together([situation.text for situation in blended if situation.text])
         return list(map(self._answer, requests, rankers))
 
     def _resolve(self, query: Query) -> _Request:
@@ -155,7 +159,7 @@ class Recommender:
     def _answer(self, request: _Request, ranker: Ranker) -> Answer:
         query, situation = request.query, request.situation
         proposals = ranker.propose(situation, query.k)
-        candidates = np.unique(np.concatenate([NO_ROWS, *proposals.values()]))
+        candidates = distinct(*proposals.values())
         scores = ranker.score(situation, candidates) if len(candidates) else np.zeros(0)
         listed = best(scores, query.k)
         rows, scores = candidates[listed], scores[listed]
@@ -182,7 +186,9 @@ class Recommender:
         """Products that no source could score, such as new ones without text, end the list."""
         left = request.situation.eligible.copy()
         left[taken] = False
-        rows = best(self.popularity, request.query.k - len(taken), left).tolist()
+        rows = first_allowed(
+            self.sources.by_popularity, request.query.k - len(taken), left
+        ).tolist()
         reason = Reason(None, ("popularity",)) if request.query.explain else None
         shown, score = request.eligibility.shown, float(lowest) - 1
         return [

@@ -1,5 +1,6 @@
 """What the blend knows about each candidate. A signal's name begins with its group's."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from models.eager.scorer import EagerScores
 from models.ranking.popularity import WINDOW_HOURS
 from models.ranking.situation import Situation
 from models.rules.config import SIGNALS
-from models.rules.scorer import COUNT_SIGNALS, TABLES, RulesScores
+from models.rules.scorer import COUNT_SIGNALS, RulesScores
 
 Signal = tuple[str, Floats | Mask | float]
 
@@ -27,11 +28,15 @@ def signals_of(
     warm = ~situation.sources.cold[rows]
     found["new.product"] = ~warm
     if warm.any():
-        for model in models:
-            for name, values in _model(situation, model, rows[warm]):
-                # A new product stands level with the weakest known one; `new.product` corrects it.
-                found[name] = filled = np.full(len(rows), values.min())
-                filled[warm] = values
+        known = rows[warm]
+        by_name = dict(pair for model in models for pair in _model(situation, model, known))
+        if by_name and len(known) < len(rows):
+            # A new product stands level with the weakest known one; `new.product` corrects it.
+            values = np.array(list(by_name.values()))
+            filled = values.min(axis=1, keepdims=True).repeat(len(rows), axis=1)
+            filled[:, warm] = values
+            by_name = dict(zip(by_name, filled, strict=True))
+        found.update(by_name)
     return found
 
 
@@ -44,36 +49,37 @@ def _model(situation: Situation, model: str, rows: Ints) -> Iterator[tuple[str, 
     reading = situation.scores(model)
     if isinstance(reading, EagerScores):
         streams = reading.by_stream(rows)
-        for name, scores in streams.items():
-            yield f"eager.{name}", np.maximum(scores, _FAR_BEHIND)
-        merge = np.mean if situation.merge == "sum" else np.max
-        yield "eager.behind", _behind(merge(list(streams.values()), axis=0))
+        for stream, scores in streams.items():
+            yield f"eager.{stream}", np.maximum(scores, _FAR_BEHIND)
+        parts = len(streams) if situation.merge == "sum" else 1
+        yield "eager.behind", _behind(reading.score(rows) / parts)
         yield "eager.direct", _behind(reading.direct(rows))
         return
     yield f"{model}.behind", _behind(reading.score(rows))
     if isinstance(reading, RulesScores):
-        counts = np.sqrt(reading.signals[:TABLES, rows])
-        for name, values in zip(SIGNALS, counts, strict=False):
+        counts = np.sqrt(reading.counts(rows))
+        shares = counts / (counts.max(axis=1, keepdims=True) + 1e-6)
+        for name, values, share in zip(SIGNALS, counts, shares, strict=False):
             yield f"rules.{name}", values
-            yield f"rules.{name}_share", values / (values.max() + 1e-6)
+            yield f"rules.{name}_share", share
 
 
 def _text(situation: Situation, rows: Ints) -> Iterator[Signal]:
     text, index = situation.text, situation.sources.text
     if text is None or index is None:
         return
-    words = text.words[rows]
+    meaning, (words, newest_words) = text.parts(rows)
     yield "text.words", words
-    yield "text.newest_words", text.newest_words[rows]
-    yield "text.behind", _behind(words + text.meaning[rows])
+    yield "text.newest_words", newest_words
+    yield "text.behind", _behind(words + meaning)
     if index.recformer:
         pairs = text.vectors @ index.vectors(rows).T
-        yield "text.meaning", text.meaning[rows]
+        yield "text.meaning", meaning
         yield "text.newest", pairs[0]
         yield "text.second_newest", pairs[min(1, len(pairs) - 1)]
         yield "text.nearest", pairs.max(axis=0)
-        yield "text.mean", pairs.mean(axis=0)
-        yield "text.focus", float((text.vectors @ text.vectors[0]).mean())
+        yield "text.mean", pairs.sum(axis=0) / len(pairs)
+        yield "text.focus", float((text.vectors @ text.vectors[0]).sum()) / len(pairs)
 
 
 def _popularity(situation: Situation, rows: Ints) -> Iterator[Signal]:
@@ -81,15 +87,15 @@ def _popularity(situation: Situation, rows: Ints) -> Iterator[Signal]:
     counts = popularity.counts.take(rows, mode="clip") * ~situation.sources.cold[rows]
     yield "popularity.ever", np.log1p(counts)
     own, shop = popularity.windows(rows, situation.now)
-    for hours, events, total in zip(WINDOW_HOURS // 24, np.log1p(own), np.log1p(shop), strict=True):
-        yield f"popularity.{hours}_days", events
-        yield f"context.shop_{hours}_days", total
+    for hours, events, total in zip(WINDOW_HOURS, np.log1p(own), shop.tolist(), strict=True):
+        yield f"popularity.{hours // 24}_days", events
+        yield f"context.shop_{hours // 24}_days", math.log1p(total)
 
 
 def _repeats(situation: Situation, rows: Ints) -> Iterator[Signal]:
-    own, history = situation.repeats, situation.history
-    if not situation.eligible[own.rows].any():
+    if not situation.may_repeat:
         return
+    own, history = situation.repeats, situation.history
     by_product = {
         **dict(zip(list(SIGNALS)[COUNT_SIGNALS:], own.signals, strict=True)),
         "seen": np.ones(len(own.rows)),
@@ -109,18 +115,17 @@ def _context(situation: Situation) -> Iterator[Signal]:
     history = situation.history
     if not len(history):
         return
-    cold = situation.sources.cold[history.rows]
-    ages = np.abs(history.times[-1] - history.times)
-    yield "context.length", np.log(len(history))
-    yield "context.distinct", len(situation.repeats.rows) / len(history)
+    ages, newest_type = np.abs(history.times[-1] - history.times), int(history.types[-1])
+    yield "context.length", math.log(len(history))
+    yield "context.distinct", len(set(history.rows.tolist())) / len(history)
     yield "context.timed", float(situation.timed)
-    yield "context.newest_is_new", float(cold[-1])
-    yield "context.last_gap", np.log1p(ages[-min(2, len(ages))] / 3600)
-    yield "context.span", np.log1p(ages[0] / 3600)
-    yield "context.same_day", np.log(np.count_nonzero(ages < 43_200))
+    yield "context.newest_is_new", float(situation.sources.cold[history.rows[-1]])
+    yield "context.last_gap", math.log1p(ages[-min(2, len(ages))] / 3600)
+    yield "context.span", math.log1p(ages[0] / 3600)
+    yield "context.same_day", math.log(np.count_nonzero(ages < 43_200))
     yield "context.bought", np.count_nonzero(history.types == PURCHASE) / len(history)
     for position, name in enumerate(EVENT_TYPES):
-        yield f"context.newest_{name}", float(history.types[-1] == position)
+        yield f"context.newest_{name}", float(newest_type == position)
 
 
 def matrix_of(signals: dict[str, Floats | Mask | float], names: Sequence[str], rows: int) -> Floats:

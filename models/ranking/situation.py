@@ -10,7 +10,8 @@ from models.arrays import NO_ROWS, Floats, Ints, Mask
 from models.eager.scorer import EagerScores
 from models.ranking.popularity import Popularity
 from models.ranking.query import Merge, Stream
-from models.ranking.text import TextIndex, TextScores
+from models.ranking.text import TextIndex
+from models.ranking.text_scores import TextScores
 from models.rules.repeats import Repeats, repeats
 from models.scoring import History, Scorer, Scores
 
@@ -32,7 +33,18 @@ class Sources:
 
     @cached_property
     def cold(self) -> Mask:
-        return self.widened(self.popularity.counts) == 0
+        cold: Mask = self.widened(self.popularity.counts) == 0
+        return cold
+
+    @cached_property
+    def has_events(self) -> Mask:
+        """Of the trained rows."""
+        return ~self.cold[: self.trained_rows]
+
+    @cached_property
+    def by_popularity(self) -> Ints:
+        ranked = self.popularity.ranked
+        return np.concatenate([ranked, np.arange(len(ranked), self.size)])
 
     @cached_property
     def recent(self) -> Floats:
@@ -56,7 +68,7 @@ class Situation:
     @cached_property
     def warm(self) -> Mask:
         """Which of the trained rows are eligible and have events."""
-        return (self.eligible & ~self.sources.cold)[: self.sources.trained_rows]
+        return self.eligible[: self.sources.trained_rows] & self.sources.has_events
 
     @cached_property
     def new(self) -> Mask:
@@ -72,6 +84,10 @@ class Situation:
         return repeats(self.history)
 
     @cached_property
+    def may_repeat(self) -> bool:
+        return bool(self.eligible[self.history.rows].any())
+
+    @cached_property
     def has_warm_history(self) -> bool:
         return not self.sources.cold[self.history.rows].all()
 
@@ -79,11 +95,14 @@ class Situation:
     def known_history(self) -> History:
         """The history for the id models: a recent new product gives way to its nearest by text."""
         sources, rows = self.sources, self.history.rows.copy()
-        if sources.text:
-            for position in np.flatnonzero(sources.cold[rows])[-_STAND_INS:]:
-                likeness = sources.text.similarity(rows[[position]], sources.size) * ~sources.cold
-                if likeness.max() > 0:
-                    rows[position] = likeness.argmax()
+        if not (cold := sources.cold[rows]).any():
+            return self.history
+        for position in np.flatnonzero(cold)[-_STAND_INS:]:
+            if sources.text and sources.text.words.has(rows[position]):
+                likeness = sources.text.like(rows[[position]], sources.size)
+                nearest = likeness.propose(1, sources.has_events)
+                if len(nearest) and likeness.score(nearest)[0] > 0:
+                    rows[position] = nearest[0]
         return replace(self.history, rows=rows)[~sources.cold[rows]]
 
     def scores(self, model: str) -> Scores:
@@ -106,9 +125,10 @@ class Situation:
 
     def eligible_repeats(self, limit: int) -> Ints:
         """The history's own products that may be shown, the likeliest first."""
-        own = self.repeats
-        if not (allowed := self.eligible[own.rows]).any():
+        if not self.may_repeat:
             return NO_ROWS
+        own = self.repeats
+        allowed = self.eligible[own.rows]
         return own.rows[allowed][
             np.argsort(-own.signals.sum(axis=0)[allowed], kind="stable")[:limit]
         ]

@@ -2,35 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from models.arrays import NO_ROWS, Floats, Ints, unit
+from models.arrays import NO_ROWS, Floats, Ints, Mask, unit
 from models.data.tables import Item
-from models.ranking import words
+from models.ranking import neighbours, words
+from models.ranking.neighbours import Neighbours
+from models.ranking.text_scores import TextScores
 from models.ranking.words import WordIndex
 from models.recformer.scorer import RecformerScorer
 from models.recformer.text import describe
 
 _LATEST = 10
-_RECENCY = 0.6 ** np.arange(_LATEST, dtype=np.float32)
+# Two word queries: the history with its newest products counting most, and the newest alone.
+_WEIGHTS = np.array([0.6 ** np.arange(_LATEST), np.arange(_LATEST) == 0], np.float32)
+_CLOSEST = 500  # the longest list that a request may ask for
 _NO_VECTORS: Floats = np.empty((0, 0), np.float32)
-
-
-@dataclass(frozen=True)
-class TextScores:
-    """Cosines of every product with one history."""
-
-    meaning: Floats  # by Recformer's vectors
-    words: Floats
-    newest_words: Floats  # with the newest product alone
-    vectors: Floats  # of the history's latest products, newest first
-
-    @property
-    def total(self) -> Floats:
-        return self.meaning + self.words
 
 
 @dataclass(frozen=True)
@@ -41,6 +32,7 @@ class TextIndex:
     recformer: RecformerScorer | None  # without it, words alone
     live_rows: Ints  # sorted
     live_vectors: Floats
+    neighbours: Neighbours | None = None  # in a large catalogue
 
     @classmethod
     def load(cls, folder: Path, with_recformer: bool) -> Self | None:
@@ -48,7 +40,9 @@ class TextIndex:
             return None
         recformer = RecformerScorer(folder / "recformer") if with_recformer else None
         empty = recformer.item_vectors[:0] if recformer else _NO_VECTORS
-        return cls(WordIndex.load(folder), recformer, NO_ROWS, empty)
+        indexed = (folder / "recformer" / neighbours.FILE).exists()
+        index = Neighbours(folder / "recformer") if indexed else None
+        return cls(WordIndex.load(folder), recformer, NO_ROWS, empty, index)
 
     def describe(self, variants: Sequence[Item]) -> str:
         """The text that a product's scores depend on."""
@@ -70,42 +64,51 @@ class TextIndex:
         )
 
     def without_recformer(self) -> Self:
-        return replace(self, recformer=None, live_rows=NO_ROWS, live_vectors=_NO_VECTORS)
+        return replace(
+            self, recformer=None, live_rows=NO_ROWS, live_vectors=_NO_VECTORS, neighbours=None
+        )
 
     def read(self, history: Ints, size: int) -> TextScores | None:
         """None if nothing in the history (oldest first) has text."""
-        rows = np.array([r for r in history[: -4 * _LATEST : -1] if self.words.has(r)][:_LATEST])
+        latest = history[: -4 * _LATEST : -1].tolist()
+        rows = np.array(list(islice(filter(self.words.has, latest), _LATEST)))
         if not len(rows):
             return None
-        weights = np.array([_RECENCY[: len(rows)], np.arange(len(rows)) == 0])
-        by_words, by_newest = self.words.cosines(rows, weights, size)
         vectors = self.vectors(rows)
         wanted = self.recformer.pool(vectors) if self.recformer else vectors[0]
-        return TextScores(self.cosines(wanted, size), by_words, by_newest, vectors)
+        words = self.words.query(rows, _WEIGHTS[:, : len(rows)])
+        return TextScores(self, size, wanted, words, vectors)
 
-    def similarity(self, rows: Ints, size: int) -> Floats:
-        """How like the given products each product reads, from 0 (unrelated) to 1."""
-        (by_words,) = self.words.cosines(rows, np.ones((1, len(rows))), size)
-        by_meaning = self.cosines(unit(self.vectors(rows).sum(axis=0)), size)
-        likeness: Floats = (by_words + by_meaning) / 2 if self.recformer else by_words
+    def like(self, rows: Ints, size: int) -> TextScores:
+        """How like the given products each product reads."""
+        vectors, words = self.vectors(rows), self.words.query(rows, np.ones((1, len(rows))))
+        return TextScores(self, size, unit(vectors.sum(axis=0)), words, vectors)
+
+    def similarity(self, rows: Ints, eligible: Mask) -> Floats:
+        """From 0 (unrelated) to 1. Only the closest eligible products are scored."""
+        scores = self.like(rows, len(eligible))
+        closest = scores.propose(_CLOSEST, eligible)
+        likeness = np.zeros(len(eligible), np.float32)
+        likeness[closest] = scores.score(closest) / (2 if self.recformer else 1)
         return likeness
 
     def vectors(self, rows: Ints) -> Floats:
         """Zeros for a product whose vector has not arrived."""
-        found = np.zeros((len(rows), self.live_vectors.shape[1]), np.float32)
-        if self.recformer:
-            stored = rows < len(self.recformer.item_vectors)
-            found[stored] = self.recformer.item_vectors[rows[stored]]
+        stored = self.recformer.item_vectors if self.recformer else np.empty((1, 0), np.float32)
+        found: Floats = stored.take(rows, axis=0, mode="clip")
+        found[rows >= len(stored)] = 0
         if len(self.live_rows):
             places = self.live_rows.searchsorted(rows).clip(max=len(self.live_rows) - 1)
             live = self.live_rows[places] == rows
             found[live] = self.live_vectors[places[live]]
         return found
 
-    def cosines(self, vector: Floats, size: int) -> Floats:
-        result = np.zeros(size, np.float32)
+    def cosines(self, vectors: Floats, size: int) -> Floats:
+        """[vectors, size], in one pass over the stored vectors."""
+        result = np.zeros((len(vectors), size), np.float32)
         if self.recformer:
-            result[: len(self.recformer.item_vectors)] = self.recformer.item_vectors @ vector
+            stored = self.recformer.item_vectors
+            np.matmul(vectors, stored.T, out=result[:, : len(stored)])
             within = self.live_rows.searchsorted(size)
-            result[self.live_rows[:within]] = self.live_vectors[:within] @ vector
+            result[:, self.live_rows[:within]] = vectors @ self.live_vectors[:within].T
         return result

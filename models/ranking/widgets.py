@@ -1,12 +1,12 @@
 """The lists that need no history: similar, bought together and trending."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import NO_ROWS, Floats, Ints, best
+from models.arrays import Floats, Ints, Mask, best
 from models.baskets.scorer import BasketScorer
 from models.bundle import Bundle
 from models.ranking.eligibility import eligibility
@@ -36,15 +36,16 @@ def load_baskets(bundle: Bundle) -> BasketScorer | None:
 
 
 def similar(recommender: Recommender, query: WidgetQuery) -> Answer:
-    def evidence(seeds: Ints) -> Iterator[Evidence]:
+    def evidence(seeds: Ints, eligible: Mask) -> Iterator[Evidence]:
+        if not len(seeds):
+            return
         yield {
-            "text": _text_similarity(recommender, seeds),
+            "text": _text_similarity(recommender, seeds, eligible),
             "behavior": BEHAVIOR_WEIGHT * _scaled(recommender.related(seeds)),
         }
         yield {"category": _same_shelf(recommender, seeds)}
 
-    seeds = np.unique(recommender.catalogue.rows(query.item_ids))
-    return _answer("similar", recommender, query, seeds, evidence(seeds) if len(seeds) else ())
+    return _answer("similar", recommender, query, evidence)
 
 
 def bought_together(
@@ -52,26 +53,27 @@ def bought_together(
 ) -> Answer:
     size = recommender.catalogue.size
 
-    def evidence(cart: Ints) -> Iterator[Evidence]:
+    def evidence(cart: Ints, eligible: Mask) -> Iterator[Evidence]:
+        if not len(cart):
+            return
         if baskets:
             yield {"orders": baskets.score(cart, size)}
         yield {"behavior": recommender.related(cart)}
-        text = _text_similarity(recommender, cart)
         if baskets:
             # A new product borrows the companions of the established ones that it resembles.
-            lookalikes = best(text, LOOKALIKES, (text > 0) & ~recommender.cold)
+            text = _text_similarity(recommender, cart, ~recommender.cold)
+            lookalikes = best(text, LOOKALIKES, text > 0)
             yield {"similar_orders": baskets.score(lookalikes, size)}
-        yield {"text": text}
+        yield {"text": _text_similarity(recommender, cart, eligible)}
 
-    cart = np.unique(recommender.catalogue.rows(query.item_ids))
-    return _answer("bought_together", recommender, query, cart, evidence(cart) if len(cart) else ())
+    return _answer("bought_together", recommender, query, evidence)
 
 
 def trending(recommender: Recommender, live_counts: Floats, query: WidgetQuery) -> Answer:
     """Training's popularity is a small head start, which live events soon outweigh."""
     live = np.pad(live_counts, (0, recommender.catalogue.size - len(live_counts)))
     evidence = {"trending": live, "popular": BESTSELLER_EVENTS * _scaled(recommender.popularity)}
-    return _answer("trending", recommender, query, NO_ROWS, [evidence])
+    return _answer("trending", recommender, query, lambda *_: [evidence])
 
 
 def counts_by_row(recommender: Recommender, counts: Mapping[str, float]) -> Floats:
@@ -84,10 +86,14 @@ def counts_by_row(recommender: Recommender, counts: Mapping[str, float]) -> Floa
 
 
 def _answer(
-    name: str, recommender: Recommender, query: WidgetQuery, seeds: Ints, tiers: Iterable[Evidence]
+    name: str,
+    recommender: Recommender,
+    query: WidgetQuery,
+    tiers: Callable[[Ints, Mask], Iterable[Evidence]],
 ) -> Answer:
     """Take from each tier in turn, then from popularity. A later tier scores below an earlier."""
     catalogue, cold = recommender.catalogue, recommender.cold
+    seeds = np.unique(catalogue.rows(query.item_ids))
     eligible = eligibility(catalogue, query.filter, query.exclude, seeds, cold)
     remaining = eligible.mask.copy()
     items: list[Recommendation] = []
@@ -104,7 +110,7 @@ def _answer(
             for row, score, source in zip(rows.tolist(), scores.tolist(), sources, strict=True)
         )
 
-    for evidence in tiers:
+    for evidence in tiers(seeds, eligible.mask):
         take(evidence, everything=False)
         if len(items) == query.k:
             break
@@ -114,9 +120,8 @@ def _answer(
     return Answer(name, items, unknown)
 
 
-def _text_similarity(recommender: Recommender, seeds: Ints) -> Floats:
-    size = recommender.catalogue.size
-    return recommender.text.similarity(seeds, size) if recommender.text else np.zeros(size)
+def _text_similarity(recommender: Recommender, seeds: Ints, among: Mask) -> Floats:
+    return recommender.text.similarity(seeds, among) if recommender.text else np.zeros(len(among))
 
 
 def _same_shelf(recommender: Recommender, seeds: Ints) -> Floats:

@@ -8,17 +8,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import save_file
 from scipy.sparse import csr_array, vstack
 
-from models.arrays import NO_ROWS, Floats, Ints, unit
+from models.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct, spans, unit
 from models.recformer.text import pairs_of
+from models.runtime import mapped_arrays
 
 FILE = "words.safetensors"
-_TERMS = 2**20
+_TERMS, _SIEVE = 2**20, 2**14
+_SHORTLIST_POSTINGS = 4000
 # Scripts that put no spaces between words, or glue endings to them: Thai, Lao, Myanmar, Khmer,
 # kana, Han and Hangul. Their runs become pairs of characters.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -42,6 +44,11 @@ def terms_of(description: str) -> Ints:
     return np.array(sorted(hashes), np.int32)
 
 
+class WordQuery(NamedTuple):
+    terms: Ints  # sorted
+    weights: Floats  # [queries, terms], each of length one
+
+
 @dataclass(frozen=True)
 class _Table:
     vectors: csr_array  # products by terms
@@ -51,8 +58,24 @@ class _Table:
         return self.vectors.T.tocsr()
 
     def row(self, position: int) -> tuple[Ints, Floats]:
-        start, end = self.vectors.indptr[position : position + 2]
+        start, end = self.vectors.indptr[position : position + 2].tolist()
         return self.vectors.indices[start:end], self.vectors.data[start:end]
+
+    def cosines(self, query: WordQuery, positions: Ints) -> Floats:
+        starts = self.vectors.indptr[positions]
+        lengths = self.vectors.indptr[positions + 1] - starts
+        entries = spans(starts, lengths)
+        terms = self.vectors.indices[entries]
+        # A small table of the terms' low bits rules out most entries before the binary search.
+        maybe = np.zeros(_SIEVE, bool)
+        maybe[query.terms % _SIEVE] = True
+        kept = maybe[terms & (_SIEVE - 1)].nonzero()[0]
+        places = query.terms.searchsorted(terms[kept])
+        values = self.vectors.data[entries[kept]]
+        values *= query.terms.take(places, mode="clip") == terms[kept]
+        owners = lengths.cumsum().searchsorted(kept, "right")
+        products = query.weights.take(places, axis=1, mode="clip") * values
+        return np.array([np.bincount(owners, row, len(positions)) for row in products])
 
 
 @dataclass(frozen=True)
@@ -74,7 +97,7 @@ class WordIndex:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        stored = load_file(folder / FILE)
+        stored = mapped_arrays(folder / FILE)
         parts = (stored["data"], stored["indices"], stored["indptr"])
         table = _Table(csr_array(parts, shape=(len(stored["indptr"]) - 1, _TERMS)))
         return cls(stored["rarity"], table, _Table(_vectors([], stored["rarity"])), NO_ROWS)
@@ -94,28 +117,55 @@ class WordIndex:
     def has(self, row: int) -> bool:
         return len(self._row(row)[0]) > 0
 
-    def cosines(self, rows: Ints, weights: Floats, size: int) -> Floats:
-        """[queries, size]. Each query is a sum of the rows, by weights [queries, rows]."""
+    def query(self, rows: Ints, weights: Floats) -> WordQuery:
+        """Each query is a sum of the rows, by weights [queries, rows]."""
         parts = [self._row(row) for row in rows.tolist()]
-        terms, places = np.unique(
-            np.concatenate([NO_ROWS, *(t for t, _ in parts)]), return_inverse=True
-        )
+        listed = np.concatenate([NO_ROWS, *(terms for terms, _ in parts)])
+        terms = distinct(listed)
         by_row = np.zeros((len(rows), len(terms)), np.float32)
-        owners = np.arange(len(rows)).repeat([len(t) for t, _ in parts])
-        by_row[owners, places] = np.concatenate([NO_ROWS, *(values for _, values in parts)])
-        queries = unit(weights @ by_row).astype(np.float32)
+        owners = np.arange(len(rows)).repeat([len(terms) for terms, _ in parts])
+        values = np.concatenate([self.rarity[:0], *(values for _, values in parts)])
+        by_row[owners, terms.searchsorted(listed)] = values
+        return WordQuery(terms, unit(weights @ by_row).astype(np.float32))
 
-        result = np.zeros((len(queries), size), np.float32)
-        postings = self.stored.postings[terms].T
-        for found, query in zip(result, queries, strict=True):
-            found[: postings.shape[0]] = postings @ query
+    def cosines(self, query: WordQuery, size: int) -> Floats:
+        """[queries, size]."""
+        result = np.zeros((len(query.weights), size), np.float32)
+        postings = self.stored.postings[query.terms].T
+        for found, weights in zip(result, query.weights, strict=True):
+            found[: postings.shape[0]] = postings @ weights
         if len(self.live_rows):
             within = self.live_rows.searchsorted(size)
-            result[:, self.live_rows[:within]] = (queries @ self.live.postings[terms])[:, :within]
+            live = query.weights @ self.live.postings[query.terms]
+            result[:, self.live_rows[:within]] = live[:, :within]
         return result
 
+    def cosines_of(self, query: WordQuery, rows: Ints) -> Floats:
+        """[queries, rows], at a cost that does not grow with the catalogue."""
+        result = np.zeros((len(query.weights), len(rows)), np.float32)
+        stored = rows < self.stored.vectors.shape[0]
+        result[:, stored] = self.stored.cosines(query, rows[stored])
+        if len(self.live_rows):
+            places = self.live_rows.searchsorted(rows).clip(max=len(self.live_rows) - 1)
+            live = self.live_rows[places] == rows
+            result[:, live] = self.live.cosines(query, places[live])
+        return result
+
+    def sharing_rare_terms(self, query: WordQuery, n: int, allowed: Mask) -> Ints:
+        """The stored rows that lead by the first query's rarest terms: a shortlist."""
+        postings = self.stored.postings
+        starts = postings.indptr[query.terms]
+        lengths = postings.indptr[query.terms + 1] - starts
+        order = np.argsort(lengths / (query.weights[0] + 1e-9), kind="stable")
+        read = order[lengths[order].cumsum() <= _SHORTLIST_POSTINGS]
+        entries = spans(starts[read], lengths[read])
+        rows, places = np.unique(postings.indices[entries], return_inverse=True)
+        products = postings.data[entries] * query.weights[0, read].repeat(lengths[read])
+        kept = allowed.take(rows, mode="clip") & (rows < len(allowed))
+        return rows[best(np.bincount(places, products), n, kept)]
+
     def _row(self, row: int) -> tuple[Ints, Floats]:
-        place = int(self.live_rows.searchsorted(row))
+        place = int(self.live_rows.searchsorted(row)) if len(self.live_rows) else 0
         if place < len(self.live_rows) and self.live_rows[place] == row:
             return self.live.row(place)
         if row < self.stored.vectors.shape[0]:

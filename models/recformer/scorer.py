@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from models.arrays import Floats, unit
 from models.recformer.config import RecformerConfig
 from models.recformer.text import ItemTokenizer, Tokens, by_length, stacked
-from models.runtime import Graph
+from models.runtime import Graph, mapped_arrays
 
 TOKENIZER = "tokenizer.json"
 VECTORS = "vectors.safetensors"
@@ -22,7 +21,7 @@ class RecformerScorer:
         assert self.config.shape is not None
         tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         self.tokenize = ItemTokenizer(tokenizer, self.config, self.config.shape.positions)
-        stored = load_file(folder / VECTORS)
+        stored = mapped_arrays(folder / VECTORS)
         self.item_vectors: Floats = stored["items"]
         self._recency, self._turn = stored["recency"], stored["turn"]
         self._trunk, self._items, self._history = (

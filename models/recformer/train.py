@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from models.arrays import Mask
+from models.ranking import neighbours
 from models.recformer.backbone import Backbone, load_backbone
 from models.recformer.config import RecformerConfig
 from models.recformer.corpus import Corpus
@@ -16,6 +17,7 @@ from models.recformer.network import Recformer, Text
 from models.recformer.scorer import TOKENIZER, VECTORS
 from models.recformer.stages import Stages
 from models.recformer.text import ItemTokenizer, describe
+from models.runtime import mapped_arrays
 from models.training.data import TrainingData
 from models.training.export import export_graph, load_weights, save_weights
 from models.training.run import OutOfTimeError, Run
@@ -117,6 +119,8 @@ def compile(folder: Path) -> None:
     inputs = [(states, axes), (types, axes), (words, {0: "items"})]
     export_graph(network.item_head, items, inputs, folder / "items.onnx")
     export_graph(network.history_head, history, inputs, folder / "history.onnx")
+    if len(vectors := mapped_arrays(folder / VECTORS)["items"]) >= neighbours.LARGE:
+        neighbours.write_neighbours(vectors, folder)
 
 
 def _most_seen(data: TrainingData, described: Mask, limit: int) -> Mask:

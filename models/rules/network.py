@@ -14,13 +14,15 @@ _ROWS_AT_ONCE = 2000
 
 def count_tables(log: EventLog, size: int, config: RulesConfig, ordered: bool) -> list[csr_array]:
     """What follows each product, what precedes it, and what its buyers also chose."""
-    follows = csr_array((size, size), dtype=np.float32)
+    follows: csr_array = csr_array((size, size), dtype=np.float32)
     for distance in range(1, config.distance + 1 if ordered else 1):
         before, after = log.rows[:-distance], log.rows[distance:]
         paired = (log.users[:-distance] == log.users[distance:]) & (before != after)
         paired &= log.steps[:-distance] != log.steps[distance:]
         weights = np.full(paired.sum(), distance**-0.5, np.float32)
-        follows += csr_array((weights, (before[paired], after[paired])), shape=(size, size))
+        follows = follows + csr_array(
+            (weights, (before[paired], after[paired])), shape=(size, size)
+        )
     follows.data = np.log1p(follows.data)
     return [
         _strongest([follows], config.neighbours),
@@ -37,7 +39,7 @@ def _shared_buyers(log: EventLog, size: int, length: int) -> Iterable[csr_array]
     chose = csr_array((np.ones(len(latest), np.float32), pairs), shape=(log.user_count, size))
     chose.data[:] = 1
     # The added five keep one shared buyer of two rare products from looking like a rule.
-    chose = chose @ diags_array((chose.sum(axis=0) + 5) ** -0.5)
+    chose = csr_array(chose @ diags_array((chose.sum(axis=0) + 5) ** -0.5))
     chosen_by = chose.T.tocsr()
     for start in range(0, size, _ROWS_AT_ONCE):
         block = (chosen_by[start : start + _ROWS_AT_ONCE] @ chose).tocoo()
@@ -53,4 +55,5 @@ def _strongest(blocks: Iterable[csr_array], count: int) -> csr_array:
             values[np.argpartition(values, -count)[:-count]] = 0
         block.eliminate_zeros()
         kept.append(block)
-    return csr_array(vstack(kept), dtype=np.float32)
+    strongest: csr_array = vstack(kept, "csr").astype(np.float32)
+    return strongest

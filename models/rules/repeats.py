@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.arrays import Floats, Ints
+from models.arrays import Floats, Ints, distinct
 from models.data.tables import CART, PURCHASE
 from models.scoring import History
 
@@ -24,20 +24,21 @@ class Repeats(NamedTuple):
         if not len(self.rows):
             return np.zeros((*values.shape[:-1], len(rows)), np.float32)
         places = self.rows.searchsorted(rows).clip(max=len(self.rows) - 1)
-        return (values[..., places] * (self.rows[places] == rows)).astype(np.float32)
+        found: Floats = values[..., places] * (self.rows[places] == rows)
+        return found.astype(np.float32)
 
 
 def repeats(history: History) -> Repeats:
-    rows, products = np.unique(history.rows, return_inverse=True)
+    rows = distinct(history.rows)
+    products = rows.searchsorted(history.rows)
     latest = np.zeros(len(rows), np.int64)
     np.maximum.at(latest, products, np.arange(len(history)))
-    bought = history.types == PURCHASE
     ages = history.times.max(initial=0.0) - history.times
-    unbought = np.bincount(products, bought, len(rows)) == 0
-    signals = [
-        unbought,
-        unbought / np.sqrt(len(history) - latest),
-        unbought & (np.bincount(products, history.types == CART, len(rows)) > 0),
-        np.log1p(np.bincount(products, bought * 0.5 ** (ages / _PURCHASE_HALF_LIFE), len(rows))),
-    ]
-    return Repeats(rows, latest, np.bincount(products), np.array(signals, np.float32))
+    bought = history.types == PURCHASE
+    signals = np.zeros((4, len(rows)), np.float32)
+    signals[3] = np.log1p(np.bincount(products, bought * np.exp2(ages / -_PURCHASE_HALF_LIFE)))
+    if not bought.all():
+        signals[0], signals[1] = 1, (len(history) - latest) ** -0.5
+        signals[2, products[history.types == CART]] = 1
+        signals[:3, products[bought]] = 0
+    return Repeats(rows, latest, np.bincount(products), signals)

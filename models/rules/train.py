@@ -9,7 +9,7 @@ from scipy.sparse import vstack
 from models.arrays import Floats, best
 from models.rules.config import SIGNALS, RulesConfig
 from models.rules.network import count_tables
-from models.rules.scorer import TABLES, WEIGHTS, RulesScorer
+from models.rules.scorer import WEIGHTS, RulesScorer
 from models.scoring import seen_rows
 from models.training.data import TrainingData
 from models.training.run import Run
@@ -69,18 +69,21 @@ def _fit_weights(data: TrainingData, scorer: RulesScorer, run: Run) -> dict[str,
 
 def _margins(data: TrainingData, scorer: RulesScorer, run: Run) -> tuple[list[Floats], list[float]]:
     """For each target, by how much each likely rival (and the target itself) beats its signals."""
-    margins, shares = [], []
+    margins: list[Floats] = []
+    shares: list[float] = []
     popular = best(data.counts.astype(np.float32), _RIVALS)
     for case in data.validation[:_MAX_CASES]:
         if not run.seconds_left:
             run.cut("rules: weights")
             break
-        signals = scorer.read([case.history])[0].signals
-        leaders = [best(signal, _RIVALS, signal > 0) for signal in signals[:TABLES]]
+        (reading,) = scorer.read([case.history])
+        touched = reading.touched
+        leaders = [touched[best(sums, _RIVALS, sums > 0)] for sums in reading.counts(touched)]
         rivals = np.concatenate([*leaders, popular, case.history.rows[-4 * _RIVALS :]])
         rivals = np.setdiff1d(rivals, seen_rows(case.history, data.exclude_seen))
         targets = case.targets[:_MAX_TARGETS]
-        for target in np.intersect1d(targets, rivals):
-            margins.append(signals[:, rivals] - signals[:, [target]])
+        signals = reading.signals(rivals)
+        for target in np.flatnonzero(np.isin(rivals, targets)):
+            margins.append(signals - signals[:, [target]])
             shares.append(case.weight / len(targets))
     return margins, shares

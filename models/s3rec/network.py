@@ -57,9 +57,12 @@ class S3Rec(nn.Module):
 
     def forward(self, rows: Tensor, types: Tensor, lengths: Tensor) -> Tensor:
         """The score of every row, for histories padded on the right."""
-        states = self.read_forwards(self.embed(rows, types))
-        newest = states_at(states, (lengths[:, None] - 1).clamp(min=0))[:, 0]
-        return torch.where(lengths[:, None] > 0, newest @ self.items.weight.T, self.popularity)
+        scores = self.newest_states(self.items(rows), types, lengths) @ self.items.weight.T
+        return torch.where(lengths[:, None] > 0, scores, self.popularity)
+
+    def newest_states(self, items: Tensor, types: Tensor, lengths: Tensor) -> Tensor:
+        states = self.read_forwards(items + self.types(types))
+        return states_at(states, (lengths[:, None] - 1).clamp(min=0))[:, 0]
 
     def loss(self, batch: WindowBatch) -> Tensor:
         states = self.read_forwards(self.embed(batch.rows, batch.types))

@@ -62,9 +62,13 @@ def refit(data: TrainingData, run: Run, folder: Path) -> None:
 
 def compile(folder: Path) -> None:
     network = _load(folder)
-    rows, free = torch.zeros(3, 2, dtype=torch.long), {0: "histories", 1: "events"}
-    inputs = [(rows, free), (rows.clone(), free), (torch.tensor([2, 1, 0]), {0: "histories"})]
-    export_graph(network, network, inputs, folder / GRAPH)
+    free = {0: "histories", 1: "events"}
+    inputs = [
+        (torch.zeros(3, 2, network.config.width), free),
+        (torch.zeros(3, 2, dtype=torch.long), free),
+        (torch.tensor([2, 1, 0]), {0: "histories"}),
+    ]
+    export_graph(network, network.newest_states, inputs, folder / GRAPH)
 
 
 def reference(folder: Path) -> Callable[[list[History]], Tensor]:

@@ -11,7 +11,10 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from models.runtime import weights_file
+
 WEIGHTS = "weights.safetensors"
+_LARGE_GRAPH = 2**24  # bytes
 
 
 def save_weights(network: nn.Module, folder: Path) -> None:
@@ -54,12 +57,9 @@ def export_graph(
             external_data=False,
             verbose=False,
         )
-    _drop_source_paths(path)
-
-
-def _drop_source_paths(path: Path) -> None:
-    """The exporter records a stack trace on every node, which names the trainer's folders."""
     model = onnx.load(path)
     for node in model.graph.node:
-        del node.metadata_props[:]
-    onnx.save(model, path)
+        del node.metadata_props[:]  # a stack trace, which names the trainer's folders
+    weights_file(path).unlink(missing_ok=True)
+    is_large = path.stat().st_size > _LARGE_GRAPH
+    onnx.save(model, path, save_as_external_data=is_large, location=weights_file(path).name)

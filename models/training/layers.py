@@ -29,7 +29,8 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor, heads: i
     """Attention over [batch, tokens, width]; `bias` broadcasts to [batch, heads, queries, keys]."""
     q, k, v = (t.unflatten(-1, (heads, -1)).transpose(1, 2) for t in (queries, keys, values))
     weights = (q @ k.transpose(2, 3) * q.shape[-1] ** -0.5 + bias).softmax(-1)
-    return (weights @ v).transpose(1, 2).flatten(2)
+    attended: Tensor = weights @ v
+    return attended.transpose(1, 2).flatten(2)
 
 
 def causal_bias(length: int, device: torch.device) -> Tensor:

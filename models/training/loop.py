@@ -35,7 +35,7 @@ def fit(
     )
     average = _RunningMean(parameters, schedule.average_steps)
     best = _BestWeights(network, validate)
-    started, step, losses = time.monotonic(), 0, []
+    started, step, losses = time.monotonic(), 0, list[float]()
 
     def check(epoch: int) -> None:
         with average.applied():

@@ -6,19 +6,21 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from models.arrays import Floats, Mask, best
+from models.arrays import Floats, Mask, distinct
 from models.ranking.blend import calibration_key
 from models.ranking.query import Merge, SeenRule
 from models.ranking.rankers import LEADERS
 from models.ranking.recommender import Recommender
 from models.ranking.signals import matrix_of, signals_of
-from models.ranking.situation import Situation
+from models.ranking.situation import Situation, read_together
+from models.ranking.text_scores import scan_together
 from models.scoring import History, seen_rows
 from models.training.data import Case
 from models.training.run import Run
 
 _BARE_EVERY, _CONFIDENCE_EVERY = 5, 7  # so that the ranker knows these requests too
 _LONGEST_HISTORY = 1000
+_BATCH = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,28 +56,40 @@ def observe(
     sources, found = recommender.sources, Observations()
     # A product with no event at all is never a target here, and would only teach that new is bad.
     learnable = recommender.catalogue.stocked & (np.arange(sources.size) < sources.trained_rows)
-    for number, case in enumerate(cases):
+    for start in range(0, len(cases), _BATCH):
         if not run.seconds_left:
             run.cut("blend: scoring the validation cases")
             break
-        if number % 5000 == 0:
-            run.say(f"blend: scoring validation cases, {number:,} of {len(cases):,}")
-        eligible = learnable.copy()
-        eligible[seen_rows(case.history, exclude_seen)] = False
-        history = case.history[-_LONGEST_HISTORY:]
-        timed = recommender.bundle.manifest.has_times
-        if number % _BARE_EVERY == 0:
-            history, timed = _bare(history, recommender), False
-        merge: Merge = "confidence" if number % _CONFIDENCE_EVERY == 0 else "sum"
-        situation = Situation(sources, history, eligible, history.times[-1], timed, merge)
-        if situation.has_warm_history and situation.warm.any():
-            is_target = np.zeros(sources.size, bool)
-            is_target[case.targets] = True
-            _observe_blend(
-                found, recommender, situation, is_target, case.weight / len(case.targets)
-            )
-            _observe_models(found, situation, is_target)
+        if start % 5000 == 0:
+            run.say(f"blend: scoring validation cases, {start:,} of {len(cases):,}")
+        batch = cases[start : start + _BATCH]
+        situations = [
+            _situation(recommender, case, number, learnable, exclude_seen)
+            for number, case in enumerate(batch, start)
+        ]
+        for model in sources.scorers:
+            read_together(model, situations)
+        scan_together([situation.text for situation in situations if situation.text])
+        for case, situation in zip(batch, situations, strict=True):
+            if situation.has_warm_history and situation.warm.any():
+                is_target = np.zeros(sources.size, bool)
+                is_target[case.targets] = True
+                weight = case.weight / len(case.targets)
+                _observe_blend(found, recommender, situation, is_target, weight)
+                _observe_models(found, situation, is_target)
     return found
+
+
+def _situation(
+    recommender: Recommender, case: Case, number: int, learnable: Mask, exclude_seen: SeenRule
+) -> Situation:
+    eligible = learnable.copy()
+    eligible[seen_rows(case.history, exclude_seen)] = False
+    history, timed = case.history[-_LONGEST_HISTORY:], recommender.bundle.manifest.has_times
+    if number % _BARE_EVERY == 0:
+        history, timed = _bare(history, recommender), False
+    merge: Merge = "confidence" if number % _CONFIDENCE_EVERY == 0 else "sum"
+    return Situation(recommender.sources, history, eligible, history.times[-1], timed, merge)
 
 
 def _bare(history: History, recommender: Recommender) -> History:
@@ -94,7 +108,7 @@ def _observe_blend(
     is_target: Mask,
     weight: float,
 ) -> None:
-    rows = np.unique(np.concatenate(list(recommender.blend.propose(situation, LEADERS).values())))
+    rows = distinct(*recommender.blend.propose(situation, LEADERS).values())
     if is_target[rows].any():
         signals = signals_of(situation, rows, list(situation.sources.scorers))
         found.signal_names += [name for name in signals if name not in found.signal_names]
@@ -105,12 +119,12 @@ def _observe_blend(
 def _observe_models(found: Observations, situation: Situation, is_target: Mask) -> None:
     if situation.text is None or not situation.new.any():
         return
-    total = situation.text.total
-    new = best(total, LEADERS, situation.new)
+    new = situation.text.propose(LEADERS, situation.new)
+    by_text = situation.text.score(new)
     for model in situation.sources.scorers:
         merges: list[Merge] = ["sum", "confidence"] if model == "eager" else ["sum"]
         for situation.merge in merges:
             reading = situation.scores(model)
             rows = reading.propose(2 * LEADERS, situation.warm)
-            contest = Contest(reading.score(rows), is_target[rows], total[new], is_target[new])
+            contest = Contest(reading.score(rows), is_target[rows], by_text, is_target[new])
             found.contests[calibration_key(model, situation.merge)].append(contest)

@@ -5,12 +5,10 @@ models catch up on them, so the ranker is fitted honestly and the bundle knows t
 """
 
 import hashlib
-import secrets
 import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -31,6 +29,7 @@ from models.ranking.recommender import Recommender
 from models.ranking.words import WordIndex
 from models.recformer.scorer import VECTORS
 from models.recformer.text import describe
+from models.training import contest
 from models.training.blending import fit_blend
 from models.training.cache import StageCache
 from models.training.data import TrainingData
@@ -40,7 +39,6 @@ from models.training.run import OutOfTimeError, Run
 from models.training.selection import EFFORT, choose_models
 from models.training.settings import TrainSettings
 
-_DRAFT = ".draft-"
 _ABANDONED_AFTER = 7 * 86_400
 _CLOSING_EFFORT = 8  # the blend, the refits and the exports, on the scale of EFFORT
 _REPORTED_SHARE, _MAX_REPORTED = 0.15, 1500
@@ -56,20 +54,20 @@ class Job:
     started_at: float = field(default_factory=time.time)
     has_items_file: bool = True
     item_fields: Sequence[str] = tuple(ITEM_SCHEMA)
+    rival: Bundle | None = None  # training raises NotBetterError unless it does as well as this
 
 
 def train_bundle(job: Job, artifacts: Path, run: Run) -> Bundle:
     """Write a new bundle under `artifacts`, without making it the active one."""
     if job.shop.items.is_empty():
         raise DataError("There are no items and no events to train on.")
-    started = datetime.fromtimestamp(job.started_at, UTC)
-    version = f"{started:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-    draft = artifacts / f"{_DRAFT}{version}"
+    version = bundle.new_version(job.started_at)
+    draft = artifacts / f"{bundle.DRAFT}{version}"
     try:
         draft.mkdir(parents=True)
     except OSError as error:
         raise ConfigError(f"--out {artifacts}: {error.strerror}. Choose another folder.") from error
-    for old in artifacts.glob(f"{_DRAFT}*"):
+    for old in artifacts.glob(f"{bundle.DRAFT}*"):
         if time.time() - old.stat().st_mtime > _ABANDONED_AFTER:
             shutil.rmtree(old, ignore_errors=True)
     try:
@@ -81,14 +79,20 @@ def train_bundle(job: Job, artifacts: Path, run: Run) -> Bundle:
 class _Draft:
     def __init__(self, job: Job, folder: Path, version: str, run: Run) -> None:
         self.job, self.folder, self.run = job, folder, run
-        self.data: Prepared = prepare(job.shop, run.seed, job.holdout, job.settings.exclude_seen)
-        self.cache = StageCache(job.cache)
+        unseen_after = job.rival.manifest.events_until if job.rival else None
+        self.data: Prepared = prepare(
+            job.shop, run.seed, job.holdout, job.settings.exclude_seen, unseen_after
+        )
+        if job.rival:
+            contest.require_enough(self.data.contest)
+        self.cache = StageCache(None if job.rival else job.cache)
         self.inputs: dict[str, str] = {}  # for each trained model, all that it depends on
         log = self.data.complete.log
         usual_type = np.bincount(log.types).argmax() if len(log) else PURCHASE
         self.manifest = Manifest(
             version=version,
             started_at=job.started_at,
+            events_until=float(log.times.max(initial=0.0)),
             seed=run.seed,
             fingerprint=_fingerprint(job.shop),
             settings={},
@@ -111,7 +115,13 @@ class _Draft:
         with threadpool_limits(1, "blas"):
             self._fit_ranker(has_words, run.share(0.55))
         manifest.seconds["blend"] = time.monotonic() - started
-        self._refit_models()
+        if job.rival:
+            self._refit_models(self.data.contestant, run.share(0.4))
+            sides = [
+                Recommender.load(side, 1) for side in (Bundle(self.folder, manifest), job.rival)
+            ]
+            run.note(f"auto: {contest.require_no_worse(sides[0], sides[1], self.data.contest)}")
+        self._refit_models(self.data.complete, run)
 
         kept = {*self.inputs, "blend", "baskets", "exclude_seen"}
         manifest.settings = job.settings.model_dump(
@@ -183,8 +193,7 @@ class _Draft:
         cases = data.validation[len(learnt) :]
         self.manifest.validation = validation_figures(recommender, cases, run)
 
-    def _refit_models(self) -> None:
-        data = self.data.complete
+    def _refit_models(self, data: TrainingData, whole: Run) -> None:
         Popularity.of_events(data.log.rows, data.log.times, data.size).save(self.folder)
         if data.log.in_order.any():
             baskets.train(data, self.job.settings.baskets, self.folder / "baskets")
@@ -193,14 +202,14 @@ class _Draft:
             name for name in self.inputs if name != "recformer" and self.data.fitting.validation
         ]
         for position, name in enumerate(names):
-            run = self.run.share(1 / (len(names) - position + 1))
-            work = partial(self._refit_one, name, run)
+            run = whole.share(1 / (len(names) - position + 1))
+            work = partial(self._refit_one, name, data, run)
             seconds = self.cache.fill(self.folder / name, self.inputs[name] + "refit", work, run)
             self.manifest.seconds[f"{name} refit"] = seconds
 
-    def _refit_one(self, name: str, run: Run) -> None:
+    def _refit_one(self, name: str, data: TrainingData, run: Run) -> None:
         trainer = registry.trainer(name)
-        trainer.refit(self.data.complete, run, self.folder / name)
+        trainer.refit(data, run, self.folder / name)
         trainer.compile(self.folder / name)
 
 

@@ -15,7 +15,7 @@ from models.training.data import Case, EventLog, TrainingData
 
 Holdout = Literal["auto", "last-event", "last-purchase", "random-purchase"]
 
-MAX_CASES = 40_000
+MAX_CASES, MAX_CONTEST_CASES = 40_000, 5000
 MIN_CASES = 20
 MIN_BUYERS = 500  # with fewer, purchases alone are too few to validate on
 HIDDEN_SHARE = 0.1
@@ -29,6 +29,8 @@ class Prepared:
     items: list[Item]
     fitting: TrainingData  # without the validation events
     complete: TrainingData  # with them, for the refit
+    contest: list[Case]  # recent events, held out of everything to compare with another bundle
+    contestant: TrainingData  # all but those
 
 
 def prepare(
@@ -36,6 +38,7 @@ def prepare(
     seed: int = 0,
     holdout: Holdout = "auto",
     exclude_seen: SeenRule | Literal["auto"] = "auto",
+    unseen_after: float | None = None,
 ) -> Prepared:
     rng = np.random.default_rng(seed)
     items = items_from_table(shop.items)
@@ -44,7 +47,13 @@ def prepare(
     for item in items:
         variants[item.product_id].append(item)
 
-    split = _validation_split(events, holdout, seed)
+    everything, contest = _event_log(events), list[Case]()
+    uncontested = everything
+    if unseen_after is not None:
+        recent = _validation_split(events, holdout, seed, MAX_CONTEST_CASES, unseen_after)
+        events, uncontested = recent.train, _event_log(recent.train)
+        contest = _cases(recent, uncontested, rng)
+    split = _validation_split(events, holdout, seed, MAX_CASES)
     log = _event_log(split.train)
     cases = _cases(split, log, rng)
     fitting = TrainingData(
@@ -56,8 +65,10 @@ def prepare(
         exclude_seen=_seen_rule(cases) if exclude_seen == "auto" else exclude_seen,
         ordered=holdout != "random-purchase",
     )
-    complete = replace(fitting, log=_event_log(events), validation=[])
-    return Prepared(product_ids, items, fitting, complete)
+    complete = replace(fitting, log=everything, validation=[])
+    return Prepared(
+        product_ids, items, fitting, complete, contest, replace(complete, log=uncontested)
+    )
 
 
 def _numbered(events: pl.DataFrame, items: list[Item]) -> tuple[pl.DataFrame, list[str], int]:
@@ -74,7 +85,9 @@ def _numbered(events: pl.DataFrame, items: list[Item]) -> tuple[pl.DataFrame, li
     )
 
 
-def _validation_split(events: pl.DataFrame, holdout: Holdout, seed: int) -> Split:
+def _validation_split(
+    events: pl.DataFrame, holdout: Holdout, seed: int, limit: int, after: float | None = None
+) -> Split:
     if holdout == "auto":
         purchases = events.filter(pl.col("event_type") == "purchase")
         for_purchases = len(purchases) < len(events) and purchases[USER].n_unique() >= MIN_BUYERS
@@ -86,11 +99,12 @@ def _validation_split(events: pl.DataFrame, holdout: Holdout, seed: int) -> Spli
     else:
         split = splits.random_purchase(events, seed)
 
-    users = split.targets.join(split.train, on=USER, how="semi", maintain_order="left")[USER]
+    targets = split.targets if after is None else split.targets.filter(pl.col("timestamp") > after)
+    users = targets.join(split.train, on=USER, how="semi", maintain_order="left")[USER]
     users = users.unique(maintain_order=True)
     # Most users of some shops act only twice; holding all of them out would leave no sequences.
     transitions = events["step"].n_unique() - events[USER].n_unique()
-    count = min(len(users), MAX_CASES, transitions // 3)
+    count = min(len(users), limit, transitions // 3)
     chosen = pl.col(USER).is_in(users.sample(count * (count >= MIN_CASES), seed=seed).implode())
     kept = ~chosen | pl.col("step").is_in(split.train["step"].implode())
     return Split(events.filter(kept), split.targets.filter(chosen))

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import torch
 from rich.console import Console
+from threadpoolctl import threadpool_limits
 
+from models.cores import usable_cores
 from models.errors import ConfigError
 
 
@@ -48,6 +50,12 @@ class Run:
     def cut(self, stage: str) -> None:
         self.cut_stages.append(stage)
         self.say(f"{stage}: cut short to keep to --minutes")
+
+
+def keep_to_usable_cores() -> None:
+    threads = min(torch.get_num_threads(), usable_cores())
+    torch.set_num_threads(threads)
+    threadpool_limits(threads)
 
 
 def choose_device(wanted: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from models.arrays import Ints
+from models.arrays import Ints, Mask
 from models.training.data import EventLog
 
 
@@ -59,7 +59,7 @@ class Windows:
         return WindowBatch(*(torch.as_tensor(p, dtype=torch.long, device=device) for p in parts))
 
 
-def _grid(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+def _grid(starts: Ints, lengths: Ints) -> tuple[Ints, Mask]:
     offsets = np.arange(lengths.max())
     inside = offsets < lengths[:, None]
     return starts[:, None] + offsets * inside, inside

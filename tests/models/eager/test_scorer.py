@@ -19,13 +19,13 @@ HISTORY = History(np.array([3, 50, 7]), np.array([0, 2, 3]), np.zeros(3))
 EVERYTHING = np.ones(PRODUCTS, bool)
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    """Random weights, two decoder layers and trees three levels deep, with empty leaves."""
+@pytest.fixture(scope="module", params=[(3, 5), (2, 11)], ids=["searched", "whole"])
+def folder(tmp_path_factory, request):
+    """Random weights, two decoder layers, and trees with empty leaves."""
     torch.manual_seed(0)
     config = EagerConfig(width=8, inner=8, decoder_layers=2, beam=2)
-    rng = np.random.default_rng(0)
-    trees = {name: build_tree(rng.normal(size=(PRODUCTS, 4)), 3, 5, 0) for name in STREAMS}
+    rng, shape = np.random.default_rng(0), request.param
+    trees = {name: build_tree(rng.normal(size=(PRODUCTS, 4)), *shape, 0) for name in STREAMS}
     network = Eager(config, ItemTable(torch.zeros(PRODUCTS, 0), 8), Encoder(config), trees)
     for parameter in network.parameters():
         parameter.data.normal_(std=0.5)
@@ -72,8 +72,15 @@ def test_the_merges(folder, exhaustive, merge, combine):
     np.testing.assert_allclose(reading.score(np.arange(PRODUCTS)), expected, atol=1e-4)
 
 
-def test_a_narrow_beam_still_finds_the_unlikeliest_products(folder, exhaustive):
-    worst = np.argsort(exhaustive["behavior"])[:12]
+def test_a_selective_mask_is_searched_exactly(folder, exhaustive):
+    few = np.arange(0, PRODUCTS, 4)
+    rows = read(folder, 1, "behavior").propose(5, np.isin(np.arange(PRODUCTS), few))
+    assert rows.tolist() == few[np.argsort(-exhaustive["behavior"][few])[:5]].tolist()
+
+
+@pytest.mark.parametrize("count", [12, 40, 70])
+def test_a_narrow_beam_still_finds_the_unlikeliest_products(folder, exhaustive, count):
+    worst = np.argsort(exhaustive["behavior"])[:count]
     rows = read(folder, beam=1).propose(10, np.isin(np.arange(PRODUCTS), worst))
     assert len(set(rows)) == 10 and set(rows) <= set(worst)
 

@@ -40,6 +40,6 @@ def test_like_products_share_their_first_digit():
 
 def test_a_prefix_is_open_only_if_it_leads_to_an_eligible_product():
     tree = Tree(np.array([[2, EMPTY], [0, 1]]))
-    root, parents = tree.open_children(np.array([False, True, False]))
+    root, parents = (tree.open_children(np.array([1]), level) for level in range(2))
     assert root.tolist() == [[False, True]]
     assert parents.tolist() == [[False, False], [False, True]]

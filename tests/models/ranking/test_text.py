@@ -7,7 +7,10 @@ from models.ranking.words import WordIndex
 
 
 def cosines(index, row, size):
-    return index.cosines(np.array([row]), np.ones((1, 1)), size)[0]
+    query = index.query(np.array([row]), np.ones((1, 1)))
+    scanned = index.cosines(query, size)[0]
+    assert index.cosines_of(query, np.arange(size)[::-1])[0, ::-1] == pytest.approx(scanned)
+    return scanned
 
 
 def index_of(*titles):
