@@ -90,8 +90,15 @@ class Settings(BaseSettings):
     bare_event_type: EventType | Literal["auto"] = "auto"
     # An event counts half as much in /trending after this long.
     trending_half_life_hours: float = Field(default=24, gt=0, le=8760)
-    # Requests that a worker ranks at once.
-    threads: int = Field(default=2, gt=0, le=256)
+
+    # With 2, a worker runs EAGER's decoders side by side. Unset, it follows the cores per worker.
+    threads: int | None = Field(default=None, ge=1, le=2)
+    # The requests that a worker holds for ranking; more get a 503.
+    queue_size: int = Field(default=128, gt=0)
+    # A request that has waited this many seconds for its turn gets a 503.
+    queue_deadline: float = Field(default=0.5, gt=0)
+    # Logs one line for each request.
+    log_requests: bool = True
 
     @model_validator(mode="after")
     def _keep_an_open_service_local(self) -> Self:

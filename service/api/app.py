@@ -14,17 +14,21 @@ from service.api.access import Access
 from service.api.errors import declared, handle_errors
 from service.api.gate import Gate
 from service.api.routes import events, items, recommendations, status, users
+from service.api.watch import Watch
 from service.live.trending import LiveTrends
 from service.live.worker import running_shop
+from service.metrics import Metrics
 from service.settings import Settings
 
 STATIC = Path(__file__).parents[1] / "static"
 
 
 def create_app(settings: Settings) -> FastAPI:
+    metrics = Metrics()
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
-        async with running_shop(settings) as shop:
+        async with running_shop(settings, metrics) as shop:
             yield {"shop": shop, "trends": LiveTrends(shop.store.trends)}
 
     app = FastAPI(
@@ -55,7 +59,8 @@ def create_app(settings: Settings) -> FastAPI:
         allow_origins=settings.cors_origins,
         allow_methods=["GET", "POST", "DELETE"],
         allow_headers=["Authorization"],
-        expose_headers=["Retry-After"],
+        expose_headers=["Retry-After", "X-Request-ID"],
         max_age=7200,
     )
+    app.add_middleware(Watch, metrics, settings.log_requests)
     return app

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from models.errors import ModelUnavailableError
+from service.live.lanes import OverloadedError
 from service.store.backend import StoreUnavailableError
 from service.store.users import MergeConflictError
 
@@ -24,7 +25,7 @@ STATUSES = {
     422: ("invalid_request", "A field is wrong; `details` names it."),
     429: ("rate_limited", "Too many requests; see Retry-After."),
     500: ("internal_error", "A fault in Tandem."),
-    503: ("unavailable", "The store is not answering; see Retry-After."),
+    503: ("unavailable", "The service is too busy, or its store is away; see Retry-After."),
 }
 MAX_DETAILS = 10
 
@@ -80,11 +81,19 @@ def handle_errors(app: FastAPI) -> None:
     async def conflict(request: Request, error: MergeConflictError) -> Response:
         return error_response(409, str(error))
 
+    @app.exception_handler(OverloadedError)
+    async def overloaded(request: Request, error: OverloadedError) -> Response:
+        return overloaded_response()
+
     @app.exception_handler(StoreUnavailableError)
     async def unavailable(request: Request, error: StoreUnavailableError) -> Response:
         # The error's own text names the store's address, which is no business of a browser's.
         message = "the store is not answering; try again shortly"
         return error_response(503, message, headers={"Retry-After": "1"})
+
+
+def overloaded_response() -> Response:
+    return error_response(503, "too many requests are waiting", headers={"Retry-After": "1"})
 
 
 def _invalid(details: list[Detail]) -> Response:

@@ -1,21 +1,21 @@
 """What every request passes before it reaches a route."""
 
 import logging
-from ipaddress import ip_address
-from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.api.errors import error_response
+from service.api.errors import error_response, overloaded_response
+from service.api.loopback import is_loopback, names_loopback
 from service.settings import Settings
 
 log = logging.getLogger("tandem")
 
 MAX_BODY = 2 * 1024 * 1024
 OPEN_PATHS = frozenset({"/", "/health", "/ready", "/docs", "/openapi.json"})
+RANKED_PATHS = frozenset({"/recommend", "/similar", "/bought-together", "/trending"})
 FORWARDING_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via")
 
 
@@ -41,6 +41,9 @@ class Gate:
                 message["headers"] = [*message["headers"], *marks]
             await send(message)
 
+        if scope["path"] in RANKED_PATHS and scope["state"]["shop"].quick.is_full:
+            # Refusing before the body is parsed leaves the core to the requests that were taken.
+            return await overloaded_response()(scope, receive, send_marked)
         request = Request(scope, receive)
         try:
             if not is_open and self._settings.secret_key is None:
@@ -64,31 +67,17 @@ class Gate:
         origin = headers.get("origin")
         if not (request.client and is_loopback(request.client.host)):
             problem = "the request comes from another machine"
-        elif not _names_loopback(f"//{headers.get('host', '')}"):
+        elif not names_loopback(f"//{headers.get('host', '')}"):
             problem = "the request names another host"
         elif any(name.startswith(FORWARDING_HEADERS) for name in headers):
             problem = "the request came through a proxy"
-        elif origin and origin not in self._settings.cors_origins and not _names_loopback(origin):
+        elif origin and origin not in self._settings.cors_origins and not names_loopback(origin):
             problem = "the request comes from a site that is not in TANDEM_CORS_ORIGINS"
         else:
             return
         raise HTTPException(
             403, f"{problem}; without TANDEM_SECRET_KEY, Tandem serves this machine alone"
         )
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-def _names_loopback(url: str) -> bool:
-    try:
-        return is_loopback(urlsplit(url).hostname or "")
-    except ValueError:
-        return False
 
 
 async def _read_body(request: Request) -> bytes:

@@ -1,13 +1,13 @@
 """Starts the worker processes, after checking whatever a user could have got wrong."""
 
 import asyncio
-import copy
 import multiprocessing
 import os
 import secrets
 import signal
 import socket
 import sys
+import tempfile
 import threading
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -15,12 +15,12 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
-from uvicorn.config import LOGGING_CONFIG
 
 from models.bundle import Bundle
+from models.cores import usable_cores
 from models.errors import ConfigError
-from service.api.app import create_app
-from service.api.gate import is_loopback
+from service.api.loopback import is_loopback
+from service.logs import LOGGING
 from service.settings import Settings, read_settings
 from service.store.store import Store
 
@@ -35,27 +35,34 @@ def run(artifacts: Path, host: str, port: int, workers: int) -> None:
     os.environ["TANDEM_ARTIFACTS"] = str(artifacts)
     if settings.public and settings.signing_secret is None:
         os.environ["TANDEM_TOKEN_SECRET"] = secrets.token_hex(32)
-    logging = copy.deepcopy(LOGGING_CONFIG)
-    logging["loggers"]["tandem"] = logging["loggers"]["uvicorn"]
-    uvicorn.run(
-        f"{__name__}:start_worker",
-        factory=True,
-        host=host,
-        port=port,
-        workers=workers,
-        lifespan="on",
-        ws="none",
-        log_config=logging,
-        access_log=False,  # paths hold user ids
-        proxy_headers=False,  # see TANDEM_TRUSTED_PROXIES
-        server_header=False,
-        timeout_keep_alive=75,  # longer than a proxy's, which would else reuse a closing socket
-        timeout_graceful_shutdown=10,
-        timeout_worker_healthcheck=30,
-    )
+    workers = workers or usable_cores()
+    os.environ.setdefault("TANDEM_THREADS", "2" if usable_cores() >= 2 * workers else "1")
+    # uvicorn raises the signal again after its shutdown, which would skip the clean-up below.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with tempfile.TemporaryDirectory(prefix="tandem-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        uvicorn.run(
+            f"{__name__}:start_worker",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            lifespan="on",
+            ws="none",
+            log_config=LOGGING,
+            access_log=False,  # its paths hold user ids
+            proxy_headers=False,  # see TANDEM_TRUSTED_PROXIES
+            server_header=False,
+            timeout_keep_alive=75,  # longer than a proxy's, which would else reuse a closing socket
+            timeout_graceful_shutdown=10,
+            timeout_worker_healthcheck=30,
+        )
 
 
 def start_worker() -> FastAPI:
+    # Not before now: prometheus_client looks for its folder when it is first imported.
+    from service.api.app import create_app
+
     threadpool_limits(1)
     # Ranking gives up the interpreter at every array operation, and must get it back promptly.
     sys.setswitchinterval(0.001)

@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from models.bundle import Bundle, current_version, promote
+from models.bundle import Bundle, current_version
 from models.data.sample import sample_shop
 from models.data.writing import write_events, write_items
+from models.versions import promote
 from service.cli import training
 from service.settings import read_settings
 
@@ -25,14 +26,19 @@ def demo(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
     out: Annotated[Path, typer.Option(help="The demo's own folder.")] = Path("artifacts/demo"),
     encoder: training.EncoderOption = None,
+    no_serve: Annotated[bool, typer.Option("--no-serve", help="Stop after training.")] = False,
 ) -> None:
     """Generate a sample shop, train on it and serve it. A second run reuses the bundle."""
     from service.api import server
 
     os.environ.pop("TANDEM_STORE_URL", None)  # the demo never writes to a real shop's store
-    server.check_address(read_settings(out), "127.0.0.1", port)
+    os.environ.setdefault("TANDEM_LOG_REQUESTS", "false")
+    if not no_serve:
+        server.check_address(read_settings(out), "127.0.0.1", port)
     if current_version(out) is None:
         _train_sample_shop(out, encoder)
+    if no_serve:
+        return
     shown = [item for item in Bundle.current(out).items() if item.in_stock][:1]
     request = json.dumps({"history": [item.item_id for item in shown], "k": 5})
     print(

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from models.errors import TandemError
+from service.cli import bundles
 from service.cli.demo import demo
 from service.cli.evaluate import evaluate
 from service.cli.serve import serve
@@ -23,6 +24,7 @@ app.command()(serve)
 app.command()(evaluate)
 app.command("import")(import_files)
 app.command("export")(export_files)
+app.add_typer(bundles.app, name="models")
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """`tandem serve`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,7 +14,7 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(envvar="TANDEM_PORT", min=1, max=65535)] = 8000,
     workers: Annotated[
-        int, typer.Option(envvar="TANDEM_WORKERS", min=1, help="Processes; one for each core.")
+        int, typer.Option(envvar="TANDEM_WORKERS", min=0, help="Processes; 0 is one for each core.")
     ] = 1,
 ) -> None:
     """Answer requests with the active bundle."""

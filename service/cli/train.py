@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from models.bundle import promote
+from models.bundle import Bundle, current_version
 from models.data.tables import ITEM_SCHEMA
 from models.errors import ConfigError
+from models.versions import promote
 from service.cli import reading, training
 
 
@@ -31,6 +32,12 @@ def train(
     no_promote: Annotated[
         bool, typer.Option("--no-promote", help="Write the bundle, but leave the active one.")
     ] = False,
+    if_no_worse: Annotated[
+        bool,
+        typer.Option(
+            "--if-no-worse", help="Keep the active bundle if it does better on recent events."
+        ),
+    ] = False,
     column: reading.ColumnOption = None,
     event_type: reading.EventTypeOption = None,
     encoding: reading.EncodingOption = None,
@@ -42,6 +49,7 @@ def train(
         raise ConfigError("--from-store takes no files. Add them first with `tandem import`.")
     started_at = time.time()
     run = training.start_run(seed, device, minutes)
+    from models.training.contest import NotBetterError
     from models.training.pipeline import Job, train_bundle
     from models.training.settings import read_settings
 
@@ -62,8 +70,13 @@ def train(
         started_at=started_at,
         has_items_file=from_store or items is not None,
         item_fields=fields,
+        rival=Bundle.current(out) if if_no_worse and current_version(out) else None,
     )
-    bundle = train_bundle(job, out, run)
+    try:
+        bundle = train_bundle(job, out, run)
+    except NotBetterError as verdict:
+        print(f"The active bundle stays: {verdict}.")
+        return
     if not no_promote:
         promote(out, bundle.manifest.version)
     training.print_validation(bundle.manifest)

@@ -45,8 +45,9 @@ def start_run(seed: int, device: str, minutes: float | None) -> "Run":
     if minutes is not None and not minutes > 0:
         raise ConfigError(f"--minutes {minutes}: give a number above zero.")
     deadline = time.monotonic() + 60 * (minutes or math.inf)
-    from models.training.run import Run, choose_device
+    from models.training.run import Run, choose_device, keep_to_usable_cores
 
+    keep_to_usable_cores()
     return Run(seed, choose_device(device), deadline)
 
 

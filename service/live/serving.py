@@ -23,10 +23,10 @@ class Serving:
     Text follows the catalogue in two steps: a product's words at once, and its vector later.
     """
 
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, threads: int) -> None:
         self.bundle = bundle
         self.version = bundle.manifest.version
-        self.recommender = Recommender.load(bundle)
+        self.recommender = Recommender.load(bundle, threads)
         self.baskets = load_baskets(bundle)
         self._unworded: dict[int, str] = {}  # row -> description
         self._unencoded: dict[int, str] = {}

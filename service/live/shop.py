@@ -4,22 +4,23 @@ import asyncio
 import gc
 import logging
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import TypeVar
+from functools import partial
 
 from models.bundle import Bundle, current_version
+from service.live.lanes import Lane
 from service.live.replica import Replica
 from service.live.serving import Serving
+from service.metrics import Metrics
 from service.settings import Settings
 from service.store.backend import StoreUnavailableError
 from service.store.records import FIELDS, Record
 from service.store.store import Store
 
-T = TypeVar("T")
 log = logging.getLogger("tandem")
 
+BATCH = 24
 PUBLISH_EVERY = 0.1  # seconds, while a long run of changes is being read
 RETRY_BUNDLE_AFTER = 30  # it may have been promoted before its copy was complete
 WORDS_AT_ONCE = 100
@@ -28,21 +29,27 @@ VECTORS_MADE_AT_ONCE = 8
 
 
 class LiveShop:
-    def __init__(self, settings: Settings, store: Store, serving: Serving) -> None:
+    def __init__(
+        self, settings: Settings, store: Store, serving: Serving, metrics: Metrics
+    ) -> None:
         self.settings = settings
         self.store = store
         self.serving = serving
         self.store_is_up = True
         self.replica = Replica(store.items)
-        self._rankers = ThreadPoolExecutor(settings.threads, thread_name_prefix="rank")
+        self.metrics = metrics
+        lane = partial(Lane, serving=lambda: self.serving, metrics=metrics)
+        size, deadline = settings.queue_size, settings.queue_deadline
+        self.quick = lane("quick", capacity=size, deadline=deadline, batch=BATCH)
+        # Costly requests queue apart, so together they get one thread and delay only each other.
+        self.slow = lane("slow", capacity=max(size // 8, 1), deadline=deadline * 10, batch=1)
         self._reading = asyncio.Lock()
         self._updating = asyncio.Lock()  # held for any change to `serving`
         self._refused: tuple[str | None, float] = (None, 0)
 
-    async def rank(self, work: Callable[[Serving], T]) -> T:
-        """Run a request's inference, off the event loop."""
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._rankers, lambda: work(self.serving))
+    async def note_state(self) -> None:
+        manifest, backlog = self.serving.bundle.manifest, self.serving.vector_backlog
+        self.metrics.note_state(manifest, backlog, store_is_up=self.store_is_up)
 
     async def write_items(self, changes: Iterable[Record]) -> None:
         """This worker shows its own writes as soon as it acknowledges them."""
@@ -119,6 +126,7 @@ class LiveShop:
             raise
         except Exception as error:
             self._refused = (version, time.monotonic() + RETRY_BUNDLE_AFTER)
+            self.metrics.refused_bundles.inc()
             log.error("Refused bundle %s, and kept %s: %s", version, self.serving.version, error)
 
     async def adopt(self, serving: Serving) -> None:
@@ -147,10 +155,11 @@ class LiveShop:
         log.info("Serving bundle %s", serving.version)
 
     def close(self) -> None:
-        self._rankers.shutdown()
+        self.quick.close()
+        self.slow.close()
 
 
 def load(settings: Settings) -> Serving:
-    serving = Serving(Bundle.current(settings.artifacts))
+    serving = Serving(Bundle.current(settings.artifacts), settings.threads or 1)
     serving.warm(time.time())
     return serving

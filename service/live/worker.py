@@ -8,6 +8,7 @@ from contextlib import aclosing, asynccontextmanager
 from typing import TypeVar
 
 from service.live.shop import LiveShop, load
+from service.metrics import Metrics
 from service.settings import Settings
 from service.store.backend import StoreUnavailableError
 from service.store.store import Store
@@ -17,10 +18,10 @@ log = logging.getLogger("tandem")
 
 
 @asynccontextmanager
-async def running_shop(settings: Settings) -> AsyncIterator[LiveShop]:
+async def running_shop(settings: Settings, metrics: Metrics) -> AsyncIterator[LiveShop]:
     serving = await asyncio.to_thread(load, settings)
     async with aclosing(await _patiently(lambda: Store.open(settings))) as store:
-        shop = LiveShop(settings, store, serving)
+        shop = LiveShop(settings, store, serving, metrics)
         await _patiently(lambda: shop.adopt(shop.serving))
         del serving  # or this frame would keep the first bundle in memory after a swap
         shop.replica.take_changed()
@@ -32,6 +33,7 @@ async def running_shop(settings: Settings) -> AsyncIterator[LiveShop]:
                 _repeat(shop.replica.repair, every=0.1),
                 _repeat(shop.work_on_text, every=0.1, hurry=True),
                 _repeat(shop.follow_promotions, every=0.5),
+                _repeat(shop.note_state, every=0.5),
                 _repeat(lambda: store.sweep(time.time()), every=10),
             )
         ]

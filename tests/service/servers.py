@@ -44,6 +44,7 @@ class Process:
 
     command: list[str]
     env = None
+    patience = 120  # seconds, for the start
 
     def launch(self):
         with ExitStack() as files:
@@ -64,7 +65,7 @@ class Process:
             return self.answers()
 
         try:
-            eventually(ready, 120)
+            eventually(ready, self.patience)
         except BaseException:
             self.kill()
             raise
@@ -96,11 +97,20 @@ class Process:
 class Server(Process):
     """`with Server(artifacts, {"TANDEM_PUBLIC": "true"}) as server: server.http.post(...)`."""
 
-    def __init__(self, artifacts, env=None, workers=1):
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
+    def __init__(self, artifacts, env=None, workers=1, host="127.0.0.1", port=None):
+        self.port = port or free_port()
+        self.url = f"http://{host}:{self.port}"
         self.env = environment(env or {})
-        flags = ["--artifacts", artifacts, "--port", self.port, "--workers", workers]
+        flags = [
+            "--artifacts",
+            artifacts,
+            "--host",
+            host,
+            "--port",
+            self.port,
+            "--workers",
+            workers,
+        ]
         self.command = [*TANDEM, "serve", *map(str, flags)]
         self.workers = workers
         self.http = self.client()

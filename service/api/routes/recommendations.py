@@ -1,11 +1,10 @@
 import time
-from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Request
 
 from models.ranking import widgets
-from models.ranking.query import Answer, Entry, Query
+from models.ranking.query import Entry, Query
 from service.api.access import Anyone
 from service.api.context import Shop
 from service.api.schemas.recommendations import (
@@ -14,7 +13,7 @@ from service.api.schemas.recommendations import (
     RecommendRequest,
     SeedRequest,
 )
-from service.live.serving import Serving
+from service.live.lanes import Work
 from service.live.shop import LiveShop
 from service.live.trending import LiveTrends
 from service.store.backend import StoreUnavailableError
@@ -33,9 +32,10 @@ async def recommend(
     stored, degraded = [], False
     if user_id := caller.acting_for(body.user_id):
         try:
-            user = await shop.store.users.history(
-                user_id, settings.history_length, now, follow=caller.is_backend
-            )
+            with shop.metrics.stages.labels("store").time():
+                user = await shop.store.users.history(
+                    user_id, settings.history_length, now, follow=caller.is_backend
+                )
             stored = [Entry(e.item_id, e.event_type, e.timestamp, e.order_id) for e in user.events]
         except StoreUnavailableError:
             degraded = True
@@ -51,14 +51,14 @@ async def recommend(
         filter=body.to_filter(),
         explain=body.explain,
     )
-    return await _respond(shop, lambda serving: serving.recommender.recommend(query), degraded)
+    return await _respond(shop, body, query, degraded)
 
 
 @router.post("/similar")
 async def similar(shop: Shop, caller: Anyone, body: SeedRequest) -> Recommendations:
     """Products like these, by their text and by shoppers' behaviour."""
     query = body.to_widget_query()
-    return await _respond(shop, lambda serving: widgets.similar(serving.recommender, query))
+    return await _respond(shop, body, lambda serving: widgets.similar(serving.recommender, query))
 
 
 @router.post("/bought-together")
@@ -66,7 +66,9 @@ async def bought_together(shop: Shop, caller: Anyone, body: SeedRequest) -> Reco
     """What other orders held beside this product or cart."""
     query = body.to_widget_query()
     return await _respond(
-        shop, lambda serving: widgets.bought_together(serving.recommender, serving.baskets, query)
+        shop,
+        body,
+        lambda serving: widgets.bought_together(serving.recommender, serving.baskets, query),
     )
 
 
@@ -81,12 +83,14 @@ async def trending(
     trends: LiveTrends = request.state.trends
     await trends.refresh()
     query = body.to_widget_query()
-    return await _respond(shop, lambda serving: trends.answer(serving, query), trends.degraded)
+    return await _respond(
+        shop, body, lambda serving: trends.answer(serving, query), trends.degraded
+    )
 
 
 async def _respond(
-    shop: LiveShop, answer: Callable[[Serving], Answer], degraded: bool = False
+    shop: LiveShop, body: ListRequest, work: Work, degraded: bool = False
 ) -> Recommendations:
-    return await shop.rank(
-        lambda serving: Recommendations.of(answer(serving), serving.version, degraded=degraded)
-    )
+    answer, version = await (shop.slow if body.is_costly else shop.quick).answer(work)
+    shop.metrics.count_answer(answer, degraded=degraded)
+    return Recommendations.of(answer, version, degraded=degraded)

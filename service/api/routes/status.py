@@ -1,7 +1,10 @@
+import asyncio
 import os
 from typing import Literal
 
 from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 
 from models.data.tables import EventType
@@ -55,6 +58,13 @@ async def ready(shop: Shop) -> Readiness:
         store="up" if shop.store_is_up else "down",
         vector_backlog=shop.serving.vector_backlog,
     )
+
+
+@router.get("/metrics", responses={200: {"content": {"text/plain": {}}}})
+async def metrics(shop: Shop) -> PlainTextResponse:
+    """Prometheus metrics, over all the workers of this server."""
+    text = await asyncio.to_thread(shop.metrics.render)
+    return PlainTextResponse(text, media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/models")

@@ -41,6 +41,11 @@ class ListRequest(Body):
     exclude: list[Id] = Field([], max_length=MAX_LIST)
     filter: FilterBody | None = None
 
+    @property
+    def is_costly(self) -> bool:
+        """Several times the work of an ordinary request."""
+        return self.k > 100 or (self.filter is not None and len(self.filter.item_ids) > 2000)
+
     def to_filter(self) -> Filter:
         return Filter(**dict(self.filter)) if self.filter else Filter()
 
@@ -52,6 +57,10 @@ class SeedRequest(ListRequest):
     model_config = ConfigDict(json_schema_extra={"examples": [{"item_ids": ["sku-1"], "k": 10}]})
 
     item_ids: list[Id] = Field(max_length=MAX_LIST, description="One product, or a cart.")
+
+    @property
+    def is_costly(self) -> bool:
+        return super().is_costly or len(self.item_ids) > 50
 
     def to_widget_query(self) -> WidgetQuery:
         return WidgetQuery(self.item_ids, self.k, self.exclude, self.to_filter())
@@ -82,6 +91,10 @@ class RecommendRequest(ListRequest):
     merge: Merge = Field("sum", description="How EAGER's two streams merge.")
     exclude_seen: SeenRule | Literal["auto"] = "auto"
     explain: bool = Field(False, description="Give each item a `reason`.")
+
+    @property
+    def is_costly(self) -> bool:
+        return super().is_costly or self.explain or self.model == "recformer"
 
     def to_entries(self, bare_type: EventType | None) -> list[Entry]:
         """Entries with a name that is ignored, such as remove_from_cart, are left out."""

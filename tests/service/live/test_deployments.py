@@ -10,7 +10,8 @@ from itertools import count
 import httpx
 import pytest
 
-from models.bundle import current_version, promote
+from models.bundle import current_version
+from models.versions import promote
 from tests.service.calls import history, ids, post, token_for, upsert, view
 from tests.service.deployments import deploy
 from tests.service.servers import KEY, TOKEN_SECRET, eventually

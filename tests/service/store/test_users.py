@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from service.settings import DAY
-from service.store.backend import Event, Sender
+from service.store.backend import Event, Sender, StoreUnavailableError
 from service.store.users import MergeConflictError
 
 pytestmark = pytest.mark.anyio
@@ -118,6 +118,9 @@ async def test_opposite_merges_at_once_lose_nothing(store):
     merges = (store.users.merge("a", "b", NOW), store.users.merge("b", "a", NOW))
     results = await asyncio.gather(*merges, return_exceptions=True)
     assert any(isinstance(result, MergeConflictError) for result in results)
+    for (guest, customer), result in zip(("ab", "ba"), results, strict=True):
+        if isinstance(result, StoreUnavailableError):  # a 503, which the shop sends again
+            await store.users.merge(guest, customer, NOW)
     assert "x" in await history(store, "a")
     assert "y" in await history(store, "b")
 

@@ -1,0 +1,89 @@
+"""Prometheus metrics. Workers write them to files in one folder, so any worker reports for all."""
+
+import collections
+import os
+import time
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector, mark_process_dead
+
+from models.bundle import Manifest
+from models.ranking.query import Answer
+
+_SECONDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        self._folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
+        self._version: str | None = None
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"tandem_{name}", meaning, labels, registry=registry)
+
+        def histogram(name: str, meaning: str, *labels: str) -> Histogram:
+            return Histogram(f"tandem_{name}", meaning, labels, registry=registry, buckets=_SECONDS)
+
+        def summed(name: str, meaning: str, label: str) -> Gauge:
+            name = f"tandem_{name}"
+            return Gauge(name, meaning, [label], registry=registry, multiprocess_mode="livesum")
+
+        def highest(name: str, meaning: str) -> Gauge:
+            return Gauge(f"tandem_{name}", meaning, registry=registry, multiprocess_mode="livemax")
+
+        self.requests = histogram("request_seconds", "Whole requests.", "route", "status")
+        self.stages = histogram("stage_seconds", "Parts of a recommendation.", "stage")
+        self.queue_depth = summed("queue_depth", "Requests waiting or being ranked.", "lane")
+        self.refused_bundles = counter("refused_bundles", "Failed tries to load a new bundle.")
+        self._items = counter("recommended_items", "Items listed.", "source")
+        self._fallbacks = counter("fallbacks", "Answers that used a fallback.", "kind")
+        self._unknown = counter("unknown_items", "Requested ids that the catalogue lacks.")
+        self._workers = summed("model_workers", "Workers that serve a bundle.", "version")
+        self._age = highest("model_age_seconds", "Since the oldest served bundle began training.")
+        self._backlog = highest("vector_backlog", "Products that await their text vector.")
+        self._store_down = highest("store_down", "1 while a worker cannot reach the store.")
+
+    def count_answer(self, answer: Answer, *, degraded: bool) -> None:
+        sources = collections.Counter(item.source for item in answer.items)
+        for source, count in sources.items():
+            self._items.labels(source).inc(count)
+        if answer.unknown_items:
+            self._unknown.inc(len(answer.unknown_items))
+        kinds = {
+            "no_store": degraded,
+            "popular": set(sources) == {"popular"} and answer.model not in ("popular", "trending"),
+            "new_item": any(item.is_cold for item in answer.items),
+        }
+        for kind in filter(kinds.__getitem__, kinds):
+            self._fallbacks.labels(kind).inc()
+
+    def note_state(self, manifest: Manifest, vector_backlog: int, *, store_is_up: bool) -> None:
+        if self._version != manifest.version:
+            if self._version:
+                self._workers.labels(self._version).set(0)
+            self._workers.labels(manifest.version).set(1)
+            self._version = manifest.version
+        self._age.set(time.time() - manifest.started_at)
+        self._backlog.set(vector_backlog)
+        self._store_down.set(not store_is_up)
+
+    def render(self) -> bytes:
+        if not self._folder:
+            return generate_latest(self._registry)
+        # A worker that was killed cannot withdraw its gauges itself.
+        for file in Path(self._folder).glob("gauge_livesum_*.db"):
+            if not _is_running(process := int(file.stem.rpartition("_")[2])):
+                mark_process_dead(process, self._folder)
+        merged = CollectorRegistry()
+        MultiProcessCollector(merged, self._folder)
+        return generate_latest(merged)
+
+
+def _is_running(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except OSError:
+        return False
+    return True
