@@ -10,13 +10,17 @@ Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 
 NO_ROWS: Ints = np.empty(0, np.int64)
+SPARE = 24  # leaders beyond those wanted, since a mask usually removes a few
+_SHORT = 200
 
 
 def best(scores: Floats, n: int, allowed: Mask | None = None) -> Ints:
     """Positions of the n highest allowed scores, best first. Ties go to the earlier position."""
     if n <= 0:
         return NO_ROWS
-    positions = leading(scores, n if allowed is None else 2 * n + 16)
+    if allowed is None and len(scores) <= _SHORT:
+        return (-scores).argsort(kind="stable")[:n]
+    positions = leading(scores, n if allowed is None else n + SPARE)
     if allowed is not None:
         positions = positions[allowed[positions]]
         if len(positions) < n:
@@ -26,18 +30,19 @@ def best(scores: Floats, n: int, allowed: Mask | None = None) -> Ints:
 
 
 def leading(scores: Floats, n: int) -> Ints:
-    """Positions of the n highest scores and of all that tie with them, in rising order."""
-    if n >= len(scores):
+    """In rising order, all positions down to some score: the n highest, and perhaps a few more."""
+    if 4 * n >= len(scores):
         return np.arange(len(scores))
-    parted = scores.copy()
-    parted.partition(-n)
-    positions: Ints = (scores >= parted[-n]).nonzero()[0]
+    # The maxima of interleaved groups give a bar that n scores reach, without sorting them all.
+    maxima = scores[: len(scores) - len(scores) % (4 * n)].reshape(-1, 4 * n).max(axis=0)
+    maxima.partition(-n)
+    positions: Ints = (scores >= maxima[-n]).nonzero()[0]
     return positions
 
 
 def first_allowed(rows: Ints, n: int, allowed: Mask) -> Ints:
     """The first n rows that a mask allows, reading no further than it must."""
-    reach = 2 * n + 16
+    reach = n + SPARE
     while len(found := rows[:reach][allowed[rows[:reach]]]) < n and reach < len(rows):
         reach *= 8
     return found[:n]

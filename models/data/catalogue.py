@@ -73,6 +73,11 @@ class Catalogue:
         """In the order of `variants`."""
         return self._members[row]
 
+    def in_slot(self, slot: int) -> Item:
+        item = self._items[slot]
+        assert item is not None
+        return item
+
     def named_slots(self, shop_id: str) -> tuple[int, ...]:
         """An item id names its own slot, and a group id the slots of all its variants."""
         row = self._rows.get(shop_id)

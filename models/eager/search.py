@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Floats, Ints, Mask, best, distinct, leading
+from models.arrays import SPARE, Floats, Ints, Mask, best, distinct, leading
 from models.eager.tree import EMPTY, Tree
 from models.runtime import Graph
 
@@ -28,7 +28,7 @@ class Scored:
     totals: Floats  # of each leaf
 
     def propose(self, n: int, eligible: Mask) -> Ints:
-        leaves = leading(self.totals, 2 * n + 16)
+        leaves = leading(self.totals, n + SPARE)
         rows = self.tree.leaves.ravel()[leaves]
         rows = rows[eligible[rows] & (rows != EMPTY)]
         if len(rows) < n:

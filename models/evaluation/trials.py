@@ -94,4 +94,5 @@ def trial_of(recommender: Recommender, case: Case) -> Trial:
         Entry(product_id(row), EVENT_TYPES[kind], moment)
         for row, kind, moment in zip(history.rows, history.types, history.times, strict=True)
     ]
-    return Trial(Query(float(history.times[-1]), entries), frozenset(map(product_id, case.targets)))
+    now = float(history.times[-1] + case.idle)
+    return Trial(Query(now, entries), frozenset(map(product_id, case.targets)))

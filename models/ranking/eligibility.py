@@ -19,8 +19,8 @@ class Eligibility:
 
     def shown(self, row: int) -> Item:
         """The first variant of an eligible product that is in stock and passes the filter."""
-        slots, variants = self._catalogue.variant_slots(row), self._catalogue.variants(row)
-        return variants[[self._passing[slot] for slot in slots].index(True)]
+        slots = self._catalogue.variant_slots(row)
+        return self._catalogue.in_slot(next(filter(self._passing.__getitem__, slots)))
 
 
 def eligibility(

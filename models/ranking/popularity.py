@@ -1,17 +1,19 @@
 """How often each product was chosen: ever, lately, and in the days before any given moment."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from safetensors.numpy import save_file
 
-from models.arrays import Floats, Ints
+from models.arrays import Floats, Ints, distinct
 from models.runtime import mapped_arrays
 
 FILE = "popularity.safetensors"
 WINDOW_HOURS = (24, 7 * 24, 30 * 24, 180 * 24)
 _HOUR = 3600
+_PRIOR = 10  # shoppers of average loyalty, added to every product
 _MIN_HALF_LIFE = 14 * 24 * _HOUR
 
 
@@ -20,15 +22,18 @@ class Popularity:
         self._arrays = arrays
         self.counts: Ints = arrays["counts"]
         self.recent: Floats = arrays["recent"]
+        self.loyalty: Floats = arrays["loyalty"]  # the log of its events for each of its shoppers
         self._first_hour, self._hours = arrays["span"].tolist()
         self.ranked: Ints = np.argsort(-self.recent, kind="stable")
 
     @classmethod
-    def of_events(cls, rows: Ints, times: Floats, size: int) -> Self:
+    def of_events(cls, users: Ints, rows: Ints, times: Floats, size: int) -> Self:
         start, end = (times.min(), times.max()) if len(times) else (0.0, 0.0)
         half_life = max(_MIN_HALF_LIFE, (end - start) / 50)
         counts = np.bincount(rows, minlength=size)
         recent = np.bincount(rows, 0.5 ** ((end - times) / half_life), size) + counts * 1e-4
+        people = np.bincount(distinct(users * size + rows) % max(size, 1), minlength=size)
+        usual = (counts.sum() + 1) / (people.sum() + 1)
         # Rounded up, so that a window which ends at some moment holds nothing from after it.
         hours = np.ceil(times / _HOUR).astype(np.int64)
         first = int(np.ceil(start / _HOUR))
@@ -37,6 +42,7 @@ class Popularity:
         return cls(
             {
                 "counts": counts,
+                "loyalty": np.log((counts + _PRIOR * usual) / (people + _PRIOR)).astype(np.float32),
                 "recent": recent.astype(np.float32),
                 "span": np.array([first, span]),
                 "keys": keys,
@@ -58,6 +64,18 @@ class Popularity:
         A moment after the last event counts as that event's, so a bundle does not fade with age.
         """
         end = min(max(int(now // _HOUR) - self._first_hour + 1, 0), self._hours)
+        if end == self._hours:  # as for every live request
+            own, shop = self._latest_windows
+            return own.take(rows, axis=0, mode="clip").T, shop
+        return self._windows(rows, end)
+
+    @cached_property
+    def _latest_windows(self) -> tuple[Ints, Ints]:
+        """With a last row of zeros, for products beyond the trained ones."""
+        own, shop = self._windows(np.arange(len(self.counts) + 1), self._hours)
+        return np.ascontiguousarray(own.T, np.int32), shop
+
+    def _windows(self, rows: Ints, end: int) -> tuple[Ints, Ints]:
         edges = np.array([end, *(max(end - hours, 0) for hours in WINDOW_HOURS)])
         places = self._arrays["keys"].searchsorted(rows[:, None] * self._hours + edges[::-1])
         running, shop = self._arrays["running"][places.T[::-1]], self._arrays["shop_running"][edges]

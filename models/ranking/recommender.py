@@ -103,7 +103,7 @@ class Recommender:
         return self.recommend_many([query])[0]
 
     def recommend_many(self, queries: Sequence[Query]) -> list[Answer]:
-        """The same answers as one by one, with each model run once over all the histories."""
+        """The same answers as one by one, with each model run over batches of the histories."""
         requests = [self._resolve(query) for query in queries]
         rankers = [self._ranker(request) for request in requests]
         readers: dict[str, list[Situation]] = {}
@@ -140,7 +140,8 @@ class Recommender:
         seen = seen_rows(history, rule)
         eligible = eligibility(self.catalogue, query.filter, query.exclude, seen, self.cold)
         timed &= manifest.has_times
-        situation = Situation(self.sources, history, eligible.mask, query.now, timed, query.merge)
+        now = query.now * manifest.has_times
+        situation = Situation(self.sources, history, eligible.mask, now, timed, query.merge)
         return _Request(query, situation, eligible, list(unknown))
 
     def _ranker(self, request: _Request) -> Ranker:
@@ -198,12 +199,10 @@ class Recommender:
 
 def _source_names(proposals: dict[str, Ints], rows: Ints, history: Ints) -> list[str]:
     """`repeat` for a product of the history; otherwise the source that ranked it highest."""
-    places = {
-        name: dict(zip(found.tolist(), range(len(found)), strict=True))
-        for name, found in proposals.items()
-    }
-    seen = set(history.tolist())
-    return [
-        "repeat" if row in seen else min(places, key=lambda name: places[name].get(row, np.inf))
-        for row in rows.tolist()
-    ]
+    names = ["repeat", *proposals]
+    places = np.full((len(names), len(rows)), np.inf)
+    for place, found in zip(places, (history, *proposals.values()), strict=True):
+        listed, positions = (rows[:, None] == found).nonzero()
+        place[listed] = positions
+    places[0, places[0] < np.inf] = -1
+    return [names[source] for source in places.argmin(axis=0).tolist()]

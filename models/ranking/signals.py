@@ -16,6 +16,7 @@ from models.rules.scorer import COUNT_SIGNALS, RulesScores
 Signal = tuple[str, Floats | Mask | float]
 
 _FAR_BEHIND = -15.0
+_VISIT_GAP = 1800  # seconds
 
 
 def signals_of(
@@ -96,16 +97,27 @@ def _repeats(situation: Situation, rows: Ints) -> Iterator[Signal]:
     if not situation.may_repeat:
         return
     own, history = situation.repeats, situation.history
+    products, days = own.rows.searchsorted(history.rows), (situation.now - history.times) / 86_400
+    visit_starts = np.diff(history.times, prepend=-np.inf) > _VISIT_GAP
+    visits_ago = visit_starts.sum() - visit_starts.cumsum()
     by_product = {
         **dict(zip(list(SIGNALS)[COUNT_SIGNALS:], own.signals, strict=True)),
         "seen": np.ones(len(own.rows)),
         "events": np.log1p(own.counts),
         "events_since": np.log(len(history) - own.latest),
         "hours_since": np.log1p((history.times.max() - history.times[own.latest]) / 3600),
+        "days_old": np.log1p(np.abs(days[own.latest])),
+        "this_month": np.log1p(np.bincount(products, 0.5 ** (np.abs(days) / 30))),
+        "visits_since": np.log1p(visits_ago[own.latest]),
+        "share_of_visits": np.log(own.counts / visit_starts.sum()),
+        "latest_visits": np.log1p(np.bincount(products, 0.7**visits_ago)),
+        "loyalty": situation.sources.popularity.loyalty.take(own.rows, mode="clip")
+        * ~situation.sources.cold[own.rows],
         "last_carted": history.types[own.latest] == CART,
         "last_bought": history.types[own.latest] == PURCHASE,
         "purchases_since": np.log1p((history.types == PURCHASE)[::-1].cumsum()[::-1][own.latest]),
     }
+    yield "context.visits", math.log(visit_starts.sum())
     spread = own.spread(np.array(list(by_product.values())), rows)
     yield from zip((f"repeat.{name}" for name in by_product), spread, strict=True)
 
@@ -121,6 +133,7 @@ def _context(situation: Situation) -> Iterator[Signal]:
     yield "context.timed", float(situation.timed)
     yield "context.newest_is_new", float(situation.sources.cold[history.rows[-1]])
     yield "context.last_gap", math.log1p(ages[-min(2, len(ages))] / 3600)
+    yield "context.idle", math.log1p(abs(situation.now - history.times[-1]) / 3600)
     yield "context.span", math.log1p(ages[0] / 3600)
     yield "context.same_day", math.log(np.count_nonzero(ages < 43_200))
     yield "context.bought", np.count_nonzero(history.types == PURCHASE) / len(history)

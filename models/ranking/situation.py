@@ -16,6 +16,7 @@ from models.rules.repeats import Repeats, repeats
 from models.scoring import History, Scorer, Scores
 
 _STAND_INS = 3
+_READ_AT_ONCE = 6  # more would spill out of the processor's cache, and pad short histories
 
 
 @dataclass(frozen=True)
@@ -135,8 +136,11 @@ class Situation:
 
 
 def read_together(model: str, situations: Sequence[Situation]) -> None:
-    """Run a model once over the histories of requests that share their sources."""
+    """Run a model over the histories of requests that share their sources."""
     scorer = situations[0].sources.scorers[model]
-    readings = scorer.read([situation.known_history for situation in situations])
-    for situation, reading in zip(situations, readings, strict=True):
-        situation.readings[model] = reading
+    by_length = sorted(situations, key=lambda situation: len(situation.history))
+    for start in range(0, len(by_length), _READ_AT_ONCE):
+        part = by_length[start : start + _READ_AT_ONCE]
+        readings = scorer.read([situation.known_history for situation in part])
+        for situation, reading in zip(part, readings, strict=True):
+            situation.readings[model] = reading

@@ -10,10 +10,10 @@ import numpy as np
 
 from models.arrays import NO_ROWS, Floats, Ints, Mask, unit
 from models.data.tables import Item
-from models.ranking import neighbours, words
-from models.ranking.neighbours import Neighbours
+from models.ranking import words
 from models.ranking.text_scores import TextScores
 from models.ranking.words import WordIndex
+from models.recformer.neighbours import LARGE
 from models.recformer.scorer import RecformerScorer
 from models.recformer.text import describe
 
@@ -32,7 +32,6 @@ class TextIndex:
     recformer: RecformerScorer | None  # without it, words alone
     live_rows: Ints  # sorted
     live_vectors: Floats
-    neighbours: Neighbours | None = None  # in a large catalogue
 
     @classmethod
     def load(cls, folder: Path, with_recformer: bool) -> Self | None:
@@ -40,9 +39,11 @@ class TextIndex:
             return None
         recformer = RecformerScorer(folder / "recformer") if with_recformer else None
         empty = recformer.item_vectors[:0] if recformer else _NO_VECTORS
-        indexed = (folder / "recformer" / neighbours.FILE).exists()
-        index = Neighbours(folder / "recformer") if indexed else None
-        return cls(WordIndex.load(folder), recformer, NO_ROWS, empty, index)
+        return cls(WordIndex.load(folder), recformer, NO_ROWS, empty)
+
+    def is_large(self, size: int) -> bool:
+        """Too large to scan, and with the indexes to do without."""
+        return self.recformer.scan is None if self.recformer else size >= LARGE
 
     def describe(self, variants: Sequence[Item]) -> str:
         """The text that a product's scores depend on."""
@@ -64,9 +65,7 @@ class TextIndex:
         )
 
     def without_recformer(self) -> Self:
-        return replace(
-            self, recformer=None, live_rows=NO_ROWS, live_vectors=_NO_VECTORS, neighbours=None
-        )
+        return replace(self, recformer=None, live_rows=NO_ROWS, live_vectors=_NO_VECTORS)
 
     def read(self, history: Ints, size: int) -> TextScores | None:
         """None if nothing in the history (oldest first) has text."""
@@ -103,12 +102,12 @@ class TextIndex:
             found[live] = self.live_vectors[places[live]]
         return found
 
-    def cosines(self, vectors: Floats, size: int) -> Floats:
+    def cosines(self, vectors: Floats, size: int, *, rough: bool = False) -> Floats:
         """[vectors, size], in one pass over the stored vectors."""
         result = np.zeros((len(vectors), size), np.float32)
         if self.recformer:
-            stored = self.recformer.item_vectors
-            np.matmul(vectors, stored.T, out=result[:, : len(stored)])
+            stored, scan = self.recformer.item_vectors, self.recformer.scan
+            result[:, : len(stored)] = scan(vectors) if rough and scan else vectors @ stored.T
             within = self.live_rows.searchsorted(size)
             result[:, self.live_rows[:within]] = vectors @ self.live_vectors[:within].T
         return result

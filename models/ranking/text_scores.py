@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from models.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct
-from models.ranking import neighbours
 from models.ranking.words import WordQuery
 
 if TYPE_CHECKING:
@@ -23,20 +22,20 @@ class TextScores:
     ) -> None:
         self.vectors = vectors  # of the history's latest products, newest first
         self._index, self._size, self._wanted, self._words = index, size, wanted, words
-        self._scan: tuple[Floats, Floats, Floats] | None = None  # meaning, words, their sum
+        self._scan: tuple[Floats, Floats] | None = None  # by words, and the rough totals
 
     def propose(self, n: int, eligible: Mask) -> Ints:
-        """Exact, unless the catalogue is large and much of it is eligible."""
+        """Exact when few products are eligible; else by the eight-bit scan, or the indexes."""
         if self._scan is None:
             count = np.count_nonzero(eligible)
             if count <= min(self._size // _FEW_SHARE, _MOST_FEW):
                 return self._best_of(eligible.nonzero()[0], n)
-            if self._size >= neighbours.LARGE:
+            if self._index.is_large(self._size):
                 rows = self._shortlist(2 * n, eligible)
                 return self._best_of(rows if len(rows) >= n else eligible.nonzero()[0], n)
             scan_together([self])
         assert self._scan is not None
-        return best(self._scan[2][: len(eligible)], n, eligible)
+        return best(self._scan[1][: len(eligible)], n, eligible)
 
     def score(self, rows: Ints) -> Floats:
         meaning, words = self.parts(rows)
@@ -45,10 +44,10 @@ class TextScores:
 
     def parts(self, rows: Ints) -> tuple[Floats, Floats]:
         """The cosines by meaning, [rows], and by each word query, [queries, rows]."""
+        meaning = self._index.vectors(rows) @ self._wanted
         if self._scan is not None:
-            return self._scan[0][rows], self._scan[1].take(rows, axis=1)
-        index = self._index
-        return index.vectors(rows) @ self._wanted, index.words.cosines_of(self._words, rows)
+            return meaning, self._scan[0].take(rows, axis=1)
+        return meaning, self._index.words.cosines_of(self._words, rows)
 
     def _best_of(self, rows: Ints, n: int) -> Ints:
         return rows[best(self.score(rows), n)] if len(rows) else NO_ROWS
@@ -58,17 +57,17 @@ class TextScores:
         index = self._index
         live = index.words.live_rows[: index.words.live_rows.searchsorted(len(eligible))]
         parts = [index.words.sharing_rare_terms(self._words, n, eligible), live[eligible[live]]]
-        if index.neighbours:
-            parts.append(index.neighbours.nearest(self._wanted, n, eligible))
+        if index.recformer and index.recformer.neighbours:
+            parts.append(index.recformer.neighbours.nearest(self._wanted, n, eligible))
         return distinct(*parts)
 
 
 def scan_together(readings: Sequence[TextScores]) -> None:
     """Score every product of a small catalogue, reading its vectors once for all the requests."""
-    if not readings or (size := readings[0]._size) >= neighbours.LARGE:
+    if not readings or readings[0]._index.is_large(size := readings[0]._size):
         return
     index = readings[0]._index
-    meanings = index.cosines(np.array([reading._wanted for reading in readings]), size)
+    meanings = index.cosines(np.array([reading._wanted for reading in readings]), size, rough=True)
     for reading, meaning in zip(readings, meanings, strict=True):
         words = index.words.cosines(reading._words, size)
-        reading._scan = (meaning, words, meaning + words[0])
+        reading._scan = (words, meaning + words[0])

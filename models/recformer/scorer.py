@@ -7,7 +7,9 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from models.arrays import Floats, unit
+from models.recformer import neighbours
 from models.recformer.config import RecformerConfig
+from models.recformer.scan import Scan
 from models.recformer.text import ItemTokenizer, Tokens, by_length, stacked
 from models.runtime import Graph, mapped_arrays
 
@@ -24,6 +26,9 @@ class RecformerScorer:
         stored = mapped_arrays(folder / VECTORS)
         self.item_vectors: Floats = stored["items"]
         self._recency, self._turn = stored["recency"], stored["turn"]
+        is_large = (folder / neighbours.FILE).exists()
+        self.neighbours = neighbours.Neighbours(folder) if is_large else None
+        self.scan = None if is_large else Scan(folder)
         self._trunk, self._items, self._history = (
             Graph(folder / f"{name}.onnx") for name in ("trunk", "items", "history")
         )

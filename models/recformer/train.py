@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from models.arrays import Mask
-from models.ranking import neighbours
+from models.recformer import neighbours
 from models.recformer.backbone import Backbone, load_backbone
 from models.recformer.config import RecformerConfig
 from models.recformer.corpus import Corpus
 from models.recformer.network import Recformer, Text
+from models.recformer.scan import write_scan
 from models.recformer.scorer import TOKENIZER, VECTORS
 from models.recformer.stages import Stages
 from models.recformer.text import ItemTokenizer, describe
@@ -121,6 +122,8 @@ def compile(folder: Path) -> None:
     export_graph(network.history_head, history, inputs, folder / "history.onnx")
     if len(vectors := mapped_arrays(folder / VECTORS)["items"]) >= neighbours.LARGE:
         neighbours.write_neighbours(vectors, folder)
+    else:
+        write_scan(vectors, folder)
 
 
 def _most_seen(data: TrainingData, described: Mask, limit: int) -> Mask:

@@ -19,8 +19,9 @@ from models.training.run import Run
 from models.training.settings import BlendSettings
 
 MIN_CHOICES = 200
-_CHECKED_SHARE = 0.2
-_MIN_STEPS = 40  # an epoch
+_FOLDS = 5  # one decides when to stop, and the others are trained on
+_FEW_CHOICES = 6000  # with fewer, one network is noisy; a small one for each fold is averaged
+_MIN_STEPS = 50  # an epoch
 
 
 class _Batch(NamedTuple):
@@ -70,7 +71,11 @@ def fit_blend(
             )
             if joins:
                 network, figure, optional = trial, trial_figure, others
-        blend = fitting.blend(network, [model for model in models if model not in optional])
+        folds = range(1, _FOLDS if fitting.has_few else 1)
+        networks = [network] + [
+            fitting.train(optional, run, f)[0] for f in folds if run.seconds_left
+        ]
+        blend = fitting.blend(networks, [model for model in models if model not in optional])
     fits = {
         key: calibrate(contests, settings.new_item_cost) for key, contests in seen.contests.items()
     }
@@ -88,22 +93,24 @@ class _Fitting:
         # The floor keeps a rare flag from becoming a huge input.
         self._scales = sample.std(axis=1).clip(0.1)
         self._varies = np.ptp(sample, axis=1) > 0
-        checked = int(len(seen.choices) * _CHECKED_SHARE)
-        size = min(64, (len(seen.choices) - checked) // _MIN_STEPS)
-        self._checked = self._batches(seen.choices[:checked], 256)
-        self._trained = self._batches(seen.choices[checked:], size)
+        self.has_few = len(seen.choices) < _FEW_CHOICES
+        size = min(64, len(seen.choices) // _MIN_STEPS)
+        self._folds = [self._batches(seen.choices[fold::_FOLDS], size) for fold in range(_FOLDS)]
 
-    def train(self, without: Sequence[str], run: Run) -> tuple[_Network, float]:
+    def train(self, without: Sequence[str], run: Run, fold: int = 0) -> tuple[_Network, float]:
+        run, checked = replace(run, seed=run.seed + fold), self._folds[fold]
+        trained = [batch for part in self._folds if part is not checked for batch in part]
         rng, left_out = run.seeded(), {*without, *self._settings.without}
         used = self._varies & [name.partition(".")[0] not in left_out for name in self._names]
-        network = _Network(torch.tensor(used), self._settings.width)
-        checked_weight = sum(batch.weights.sum().item() for batch in self._checked)
+        width = max(self._settings.width // 3, 1) if self.has_few else self._settings.width
+        network = _Network(torch.tensor(used), width)
+        checked_weight = sum(batch.weights.sum().item() for batch in checked)
 
         def batches() -> Iterator[_Batch]:
-            return (self._trained[i] for i in rng.permutation(len(self._trained)))
+            return (trained[i] for i in rng.permutation(len(trained)))
 
         def validate() -> float:
-            return -sum(float(network(batch)) for batch in self._checked) / checked_weight
+            return -sum(float(network(batch)) for batch in checked) / checked_weight
 
         quiet = replace(run, console=Console(quiet=True))
         figure = fit(
@@ -113,16 +120,16 @@ class _Fitting:
         run.say(f"blend: ranker{leaving}, validation log-likelihood {figure:.4f}")
         return network, figure
 
-    def blend(self, network: _Network, members: list[str]) -> Blend:
-        """Fold the standardisation into the weights, and keep only the signals in use."""
-        used = network.used.numpy()
-        stored = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+    def blend(self, networks: list[_Network], members: list[str]) -> Blend:
+        """The networks' mean as one, with the standardisation folded in and only used signals."""
+        used, states = networks[0].used.numpy(), [network.state_dict() for network in networks]
+        stored = {name: np.concatenate([state[name] for state in states]) for name in states[0]}
         hidden = (stored["hidden.weight"] / self._scales)[:, used]
         weights = {
-            "direct": (stored["direct"] / self._scales)[used],
+            "direct": (stored["direct"].reshape(len(states), -1).mean(axis=0) / self._scales)[used],
             "hidden": np.ascontiguousarray(hidden),
             "hidden_bias": (stored["hidden.bias"] - hidden @ self._means[used])[:, None],
-            "output": stored["output"],
+            "output": stored["output"] / len(states),
         }
         names = [name for name, kept in zip(self._names, used, strict=True) if kept]
         blend = Blend(RankingConfig(members=members, signals=names), weights)

@@ -61,6 +61,7 @@ class Case:
     history: History
     targets: Ints
     weight: float = 1.0
+    idle: float = 0.0  # seconds from the history's last event to the request
 
 
 @dataclass(frozen=True)

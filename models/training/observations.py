@@ -74,7 +74,7 @@ def observe(
             if situation.has_warm_history and situation.warm.any():
                 is_target = np.zeros(sources.size, bool)
                 is_target[case.targets] = True
-                weight = case.weight / len(case.targets)
+                weight = case.weight / len(case.targets) ** 0.5
                 _observe_blend(found, recommender, situation, is_target, weight)
                 _observe_models(found, situation, is_target)
     return found
@@ -86,18 +86,19 @@ def _situation(
     eligible = learnable.copy()
     eligible[seen_rows(case.history, exclude_seen)] = False
     history, timed = case.history[-_LONGEST_HISTORY:], recommender.bundle.manifest.has_times
+    now = history.times[-1] + case.idle
     if number % _BARE_EVERY == 0:
-        history, timed = _bare(history, recommender), False
+        history, timed = _bare(history, recommender, now), False
     merge: Merge = "confidence" if number % _CONFIDENCE_EVERY == 0 else "sum"
-    return Situation(recommender.sources, history, eligible, history.times[-1], timed, merge)
+    return Situation(recommender.sources, history, eligible, now, timed, merge)
 
 
-def _bare(history: History, recommender: Recommender) -> History:
+def _bare(history: History, recommender: Recommender, now: float) -> History:
     usual = recommender.bare_type
     return replace(
         history,
         types=np.full_like(history.types, usual),
-        times=np.full_like(history.times, history.times[-1]),
+        times=np.full_like(history.times, now),
     )
 
 

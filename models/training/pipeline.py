@@ -178,7 +178,9 @@ class _Draft:
         Blend.fixed([name for name in id_models if name in PROPOSERS]).save(self.folder)
         # To the ranker, a hidden product has no events: no model's score of it is used.
         shown = ~(data.hidden[log.rows] & has_words)
-        Popularity.of_events(log.rows[shown], log.times[shown], data.size).save(self.folder)
+        Popularity.of_events(log.users[shown], log.rows[shown], log.times[shown], data.size).save(
+            self.folder
+        )
         recommender = Recommender.load(Bundle(self.folder, self.manifest), threads=1)
 
         reported = min(int(len(data.validation) * _REPORTED_SHARE), _MAX_REPORTED)
@@ -187,14 +189,16 @@ class _Draft:
         blend, self.manifest.blend = fit_blend(seen, id_models, settings, run.share(0.6))
         blend.save(self.folder)
 
-        popularity = Popularity.of_events(log.rows, log.times, data.size)
+        popularity = Popularity.of_events(log.users, log.rows, log.times, data.size)
         sources = replace(recommender.sources, popularity=popularity)
         recommender = replace(recommender, sources=sources, blend=blend)
         cases = data.validation[len(learnt) :]
         self.manifest.validation = validation_figures(recommender, cases, run)
 
     def _refit_models(self, data: TrainingData, whole: Run) -> None:
-        Popularity.of_events(data.log.rows, data.log.times, data.size).save(self.folder)
+        Popularity.of_events(data.log.users, data.log.rows, data.log.times, data.size).save(
+            self.folder
+        )
         if data.log.in_order.any():
             baskets.train(data, self.job.settings.baskets, self.folder / "baskets")
         # Recformer has no weights for single products that later events could outdate.

@@ -20,6 +20,7 @@ MIN_CASES = 20
 MIN_BUYERS = 500  # with fewer, purchases alone are too few to validate on
 HIDDEN_SHARE = 0.1
 RECENCY_HALF_LIFE = 90 * 86_400
+_BUNDLE_AGE = 86_400
 REPEAT_SHARE = 0.03  # of validation targets, above which repeats are allowed
 
 
@@ -52,10 +53,10 @@ def prepare(
     if unseen_after is not None:
         recent = _validation_split(events, holdout, seed, MAX_CONTEST_CASES, unseen_after)
         events, uncontested = recent.train, _event_log(recent.train)
-        contest = _cases(recent, uncontested, rng)
+        contest = _cases(recent, uncontested, rng, holdout)
     split = _validation_split(events, holdout, seed, MAX_CASES)
     log = _event_log(split.train)
-    cases = _cases(split, log, rng)
+    cases = _cases(split, log, rng, holdout)
     fitting = TrainingData(
         log=log,
         size=size,
@@ -122,7 +123,7 @@ def _event_log(events: pl.DataFrame) -> EventLog:
     )
 
 
-def _cases(split: Split, log: EventLog, rng: np.random.Generator) -> list[Case]:
+def _cases(split: Split, log: EventLog, rng: np.random.Generator, holdout: Holdout) -> list[Case]:
     numbers = split.train.select(pl.col(USER).unique(maintain_order=True)).with_row_index("user")
     held = (
         split.targets.join(numbers, on=USER, maintain_order="left")
@@ -134,6 +135,13 @@ def _cases(split: Split, log: EventLog, rng: np.random.Generator) -> list[Case]:
         Case(user, log.history(user), np.array(rows), weight)
         for user, rows, weight in zip(held["user"], held["row"].to_list(), weights, strict=True)
     ]
+    if holdout == "auto":
+        # In use, a request comes about when its next event does, and the bundle is a day old.
+        # The named protocols ask at the time of the history's last event.
+        cases = [
+            replace(case, idle=max(moment - _BUNDLE_AGE - case.history.times[-1], 0.0))
+            for case, moment in zip(cases, held["timestamp"], strict=True)
+        ]
     return [cases[i] for i in rng.permutation(len(cases))]
 
 

@@ -44,7 +44,7 @@ def planted_shop(users=2400, families=FAMILIES):
     rng, rows = np.random.default_rng(0), []
     for user in range(users):
         numbers = rng.permutation(MEMBERS)[:5]
-        kinds = ["view", "purchase", "cart", "purchase", "purchase"]
+        kinds = [*rng.permutation(["view", "cart", "purchase", "purchase"]).tolist(), "purchase"]
         for step, (number, kind) in enumerate(zip(numbers, kinds, strict=True)):
             item = member(user % families, number).replace("p0-0", "p0-0-M")
             rows.append((f"shopper-{user}", item, kind, START + user * 100 + step))
