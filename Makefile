@@ -3,13 +3,16 @@ BIN := .venv/bin
 # Without a GPU, point this at https://download.pytorch.org/whl/cpu to skip the CUDA libraries.
 TORCH_INDEX ?=
 
-.PHONY: demo test lint
+.PHONY: demo test lint check-docker
 
 demo: .venv/installed
 	$(BIN)/tandem demo $(ARGS)
 
 test: .venv/dev-installed
 	$(BIN)/pytest $(ARGS)
+
+check-docker: .venv/dev-installed
+	TORCH_INDEX=$(TORCH_INDEX) $(BIN)/pytest -m docker tests/docker $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

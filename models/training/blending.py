@@ -1,5 +1,6 @@
 """Fitting the blend's network, and choosing which models it reads."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,8 +20,7 @@ from models.training.run import Run
 from models.training.settings import BlendSettings
 
 MIN_CHOICES = 200
-_FOLDS = 5  # one decides when to stop, and the others are trained on
-_FEW_CHOICES = 6000  # with fewer, one network is noisy; a small one for each fold is averaged
+_FOLDS = 5  # one network alone is noisy, so each fold stops one, and they are averaged
 _MIN_STEPS = 50  # an epoch
 
 
@@ -71,10 +71,11 @@ def fit_blend(
             )
             if joins:
                 network, figure, optional = trial, trial_figure, others
-        folds = range(1, _FOLDS if fitting.has_few else 1)
-        networks = [network] + [
-            fitting.train(optional, run, f)[0] for f in folds if run.seconds_left
-        ]
+        networks = [network]
+        while len(networks) < _FOLDS and run.seconds_left > 2 * fitting.latest_seconds:
+            networks.append(fitting.train(optional, run, len(networks))[0])
+        if len(networks) < _FOLDS:
+            run.cut("blend: averaging several rankers")
         blend = fitting.blend(networks, [model for model in models if model not in optional])
     fits = {
         key: calibrate(contests, settings.new_item_cost) for key, contests in seen.contests.items()
@@ -93,7 +94,7 @@ class _Fitting:
         # The floor keeps a rare flag from becoming a huge input.
         self._scales = sample.std(axis=1).clip(0.1)
         self._varies = np.ptp(sample, axis=1) > 0
-        self.has_few = len(seen.choices) < _FEW_CHOICES
+        self.latest_seconds = 0.0
         size = min(64, len(seen.choices) // _MIN_STEPS)
         self._folds = [self._batches(seen.choices[fold::_FOLDS], size) for fold in range(_FOLDS)]
 
@@ -102,8 +103,7 @@ class _Fitting:
         trained = [batch for part in self._folds if part is not checked for batch in part]
         rng, left_out = run.seeded(), {*without, *self._settings.without}
         used = self._varies & [name.partition(".")[0] not in left_out for name in self._names]
-        width = max(self._settings.width // 3, 1) if self.has_few else self._settings.width
-        network = _Network(torch.tensor(used), width)
+        network = _Network(torch.tensor(used), self._settings.width)
         checked_weight = sum(batch.weights.sum().item() for batch in checked)
 
         def batches() -> Iterator[_Batch]:
@@ -112,10 +112,11 @@ class _Fitting:
         def validate() -> float:
             return -sum(float(network(batch)) for batch in checked) / checked_weight
 
-        quiet = replace(run, console=Console(quiet=True))
+        quiet, started = replace(run, console=Console(quiet=True)), time.monotonic()
         figure = fit(
             "blend: ranker", network, batches, network, self._settings.schedule, quiet, validate
         )
+        self.latest_seconds = time.monotonic() - started
         leaving = f" without {', '.join(without)}" if without else ""
         run.say(f"blend: ranker{leaving}, validation log-likelihood {figure:.4f}")
         return network, figure

@@ -21,7 +21,7 @@ from models.s3rec.config import S3RecConfig
 
 class BlendSettings(Config):
     cases: int = Field(24_000, ge=0, description="validation cases that the ranker learns from")
-    width: int = Field(48, ge=1)
+    width: int = Field(16, ge=1, description="hidden units of each averaged network")
     schedule: Schedule = Schedule(
         learning_rate=5e-3, weight_decay=0.05, epochs=12, patience=2, average_steps=150
     )

@@ -1,0 +1,150 @@
+"""Latency and memory on generated catalogues, and training on a multiplied event log.
+
+    python -m benchmarks.scale serve ARTIFACTS SCRATCH [--sizes 10000 100000 1000000]
+    python -m benchmarks.scale multiply FOLDER EVENTS.parquet
+
+`serve` gives the models of a real bundle RANDOM WEIGHTS for a generated catalogue, of which 1% is
+new. `multiply` writes ten copies of each user, for `tandem train`. Neither says anything about
+accuracy.
+"""
+
+import argparse
+import shutil
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import torch
+from safetensors.numpy import load_file, save_file
+
+from benchmarks.serving import pinned, resident_megabytes
+from benchmarks.traffic import arrivals, bodies_of
+from models import bundle, registry
+from models.arrays import unit
+from models.data.reading import read_shop
+from models.data.tables import PURCHASE, Item, table_from_items
+from models.data.writing import write_events
+from models.eager.config import EagerConfig
+from models.eager.encoder import Encoder, ItemTable
+from models.eager.network import Eager
+from models.eager.scorer import STREAMS
+from models.eager.tree import EMPTY, Tree, tree_shape
+from models.ranking.blend import FOLDER
+from models.ranking.popularity import Popularity
+from models.ranking.words import WordIndex
+from models.recformer.scorer import VECTORS
+from models.recformer.text import describe
+from models.rules.config import RulesConfig
+from models.s3rec.config import S3RecConfig
+from models.s3rec.network import S3Rec
+from models.training.data import EventLog, TrainingData
+from models.training.export import save_weights
+from models.training.run import Run
+from models.versions import promote
+
+HISTORY, EVENTS_PER_PRODUCT = 8, 8
+
+
+def generated_items(size, rng):
+    words = (rng.zipf(1.3, (size, 8)) % 200_000).tolist()
+    return [
+        Item(
+            f"sku-{n}",
+            " ".join(f"w{w}" for w in title),
+            f"b{n % 5000}",
+            categories=(f"c{n % 20} > d{n % 400}",),
+        )
+        for n, title in enumerate(words)
+    ]
+
+
+def generated_log(size, rng):
+    """Each user stays near one product, so that products have neighbours as real ones do."""
+    users = size * EVENTS_PER_PRODUCT // HISTORY
+    rows = (rng.integers(size, size=(users, 1)) + rng.integers(40, size=(users, HISTORY))) % size
+    count = rows.size
+    times = rng.uniform(1.6e9, 1.7e9, users).repeat(HISTORY)
+    starts, types = np.arange(0, count + 1, HISTORY), np.full(count, PURCHASE)
+    return EventLog(starts, rows.ravel(), types, times, np.arange(count), np.zeros(count, bool))
+
+
+def random_eager(config, size, rng):
+    depth, branches = tree_shape(size, config.branches)
+    leaves = np.append(np.arange(size), np.full(branches**depth - size, EMPTY))
+    trees = {name: Tree(rng.permutation(leaves).reshape([branches] * depth)) for name in STREAMS}
+    network = Eager(config, ItemTable(torch.zeros(size, 0), config.width), Encoder(config), trees)
+    for stream in network.streams.values():
+        stream.start_from(network.items())
+    return network
+
+
+def generate(real, artifacts, size):
+    rng, draft, warm = np.random.default_rng(0), artifacts / ".draft", size - size // 100
+    shutil.rmtree(draft, ignore_errors=True)
+    for name in (FOLDER, "recformer"):
+        shutil.copytree(real.folder / name, draft / name)
+    items, log = generated_items(size, rng), generated_log(warm, rng)
+    table_from_items(items).write_parquet(draft / bundle.ITEMS)
+    pl.DataFrame({"product_id": [i.item_id for i in items]}).write_parquet(draft / bundle.PRODUCTS)
+    WordIndex.of_descriptions([describe([item], ()) for item in items]).save(draft)
+    Popularity.of_events(log.users, log.rows, log.times, warm).save(draft)
+    data = TrainingData(log, warm, [], [], np.zeros(warm, bool), "all")
+    registry.trainer("rules").train(data, RulesConfig(), Run(), draft / "rules")
+
+    stored = load_file(draft / "recformer" / VECTORS)
+    stored["items"] = unit(rng.standard_normal((size, stored["items"].shape[1]), np.float32))
+    save_file(stored, draft / "recformer" / VECTORS)
+    networks = {"eager": random_eager(EagerConfig.load(real.folder / "eager"), warm, rng)}
+    if "s3rec" in real.manifest.models:
+        networks["s3rec"] = S3Rec(warm, S3RecConfig.load(real.folder / "s3rec"))
+    for name, network in networks.items():
+        network.config.save(draft / name)
+        save_weights(network, draft / name)
+    for name in ("recformer", *networks):
+        registry.trainer(name).compile(draft / name)
+    changes = {"version": "generated", "notes": ["Generated, with random weights."]}
+    bundle.seal(draft, real.manifest.model_copy(update=changes))
+    promote(artifacts, "generated")
+
+
+def serve(options):
+    for size in options.sizes:
+        artifacts = options.scratch / str(size)
+        if not bundle.current_version(artifacts):
+            generate(bundle.Bundle.current(options.artifacts), artifacts, size)
+        rows = generated_log(size - size // 100, np.random.default_rng(0)).rows[: 1000 * HISTORY]
+        histories = [[f"sku-{row}" for row in user] for user in rows.reshape(-1, HISTORY)]
+        server, started = pinned(artifacts, f"sqlite:///{artifacts}/store.db"), time.monotonic()
+        server.patience = 1800
+        with server:
+            print(f"{size:,} products: ready in {time.monotonic() - started:.0f} s", end="")
+            for model in ("auto", "eager"):
+                _, seconds, status = arrivals(server.port, bodies_of(histories, model), [(25, 10)])
+                assert (status == 200).all()
+                print(f", {model} {np.median(seconds) * 1000:.1f} ms", end="")
+            print(f", {resident_megabytes(server):,.0f} MB", flush=True)
+
+
+def multiply(options):
+    events = read_shop(options.folder / "events.csv.gz", None).shop.events
+    copies = [events.with_columns(pl.col("user_id") + f"-{copy}") for copy in range(10)]
+    write_events(pl.concat(copies), options.events)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands = parser.add_subparsers(required=True)
+    for run, paths in [(serve, ("artifacts", "scratch")), (multiply, ("folder", "events"))]:
+        command = commands.add_parser(run.__name__)
+        command.set_defaults(run=run)
+        for name in paths:
+            command.add_argument(name, type=Path)
+        if run is serve:
+            command.add_argument("--sizes", type=int, nargs="+", default=[10**4, 10**5, 10**6])
+    options = parser.parse_args()
+    options.run(options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""Load on a loopback port: wrk to saturate it, and an open loop for a fixed arrival rate."""
+
+import asyncio
+import json
+import re
+import subprocess
+import tempfile
+import time
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+import uvloop
+
+from models.data.reading import read_shop
+from tests.service.servers import KEY
+
+SCRIPT = """
+local requests, sent = {}, 0
+function init()
+  local headers = {["Content-Type"] = "application/json", Authorization = "Bearer %s"}
+  for body in io.lines("%s") do
+    requests[#requests + 1] = wrk.format("POST", "/recommend", headers, body)
+  end
+end
+function request() sent = sent + 1; return requests[sent %% #requests + 1] end
+"""
+
+
+def real_histories(folder):
+    """Each user's events but the last, in a seeded random order."""
+    events = read_shop(folder / "events.csv.gz", None).shop.events
+    lists = events.group_by("user_id", maintain_order=True).agg("item_id")["item_id"]
+    return [items[:-1] for items in lists.shuffle(seed=0).to_list()]
+
+
+def bodies_of(histories, model):
+    return [json.dumps({"history": history, "k": 10, "model": model}) for history in histories]
+
+
+def saturate(port, bodies, seconds, connections=64):
+    """Answered requests a second."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "bodies").write_text("\n".join(bodies))
+        Path(folder, "script.lua").write_text(SCRIPT % (KEY, f"{folder}/bodies"))
+        flags = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=10s", "-s", "script.lua"]
+        command = ["wrk", *flags, f"http://127.0.0.1:{port}"]
+        report = subprocess.check_output(command, cwd=folder, text=True)
+    assert "Non-2xx" not in report and "Socket errors" not in report, report
+    return float(re.search(r"Requests/sec:\s+(\S+)", report)[1])
+
+
+def arrivals(port, bodies, steps):
+    """Poisson arrivals through (rate, seconds) steps. Gives when each was due, its latency from
+    then, and its status, which is 0 for a broken connection."""
+    return np.array(uvloop.run(_arrivals(port, cycle(bodies), steps))).T
+
+
+async def _arrivals(port, bodies, steps):
+    idle, samples, rng = [], [], np.random.default_rng(0)
+    head = f"POST /recommend HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\n"
+    head += "Content-Type: application/json\r\nContent-Length: "
+
+    async def call(due, body):
+        try:
+            while idle and idle[-1][0].at_eof():
+                idle.pop()[1].close()
+            reader, writer = (
+                idle.pop() if idle else await asyncio.open_connection("127.0.0.1", port)
+            )
+            writer.write(f"{head}{len(body)}\r\n\r\n{body}".encode())
+            reply = await reader.readuntil(b"\r\n\r\n")
+            await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", reply)[1]))
+            idle.append((reader, writer))
+            status = int(reply[9:12])
+        except (OSError, asyncio.IncompleteReadError):
+            status = 0
+        samples.append((due, time.monotonic() - started - due, status))
+
+    started, begin = time.monotonic(), 0
+    async with asyncio.TaskGroup() as calls:
+        for rate, seconds in steps:
+            for due in np.sort(rng.uniform(begin, begin + seconds, int(rate * seconds))):
+                # The loop's timers tick in milliseconds, so the last one is spent polling.
+                while (wait := started + due - time.monotonic()) > 0:
+                    await asyncio.sleep(wait - 0.001 if wait > 0.002 else 0)
+                calls.create_task(call(due, next(bodies)))
+            begin += seconds
+    return samples
