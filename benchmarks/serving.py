@@ -186,10 +186,10 @@ def start(artifacts, histories):
 def soak(artifacts, histories):
     bodies, sizes = bodies_of(histories, "auto"), []
     with tandem(artifacts) as server:
-        for _ in range(10):
-            saturate(server.port, bodies, 60, connections=16)
+        for minute in range(10):
+            assert (arrivals(server.port, bodies[minute::10], [(60, 60)])[2] == 200).all()
             sizes.append(resident_megabytes(server))
-    print(f"  MB after each minute at full load: {np.round(sizes).astype(int)}")
+    print(f"  MB after each minute at 60 requests/s: {np.round(sizes).astype(int)}")
 
 
 PARTS = {f.__name__: f for f in (in_process, throughput, latency, overload, swaps, start, soak)}

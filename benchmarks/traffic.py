@@ -38,12 +38,12 @@ def bodies_of(histories, model):
     return [json.dumps({"history": history, "k": 10, "model": model}) for history in histories]
 
 
-def saturate(port, bodies, seconds, connections=64):
+def saturate(port, bodies, seconds):
     """Answered requests a second."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "bodies").write_text("\n".join(bodies))
         Path(folder, "script.lua").write_text(SCRIPT % (KEY, f"{folder}/bodies"))
-        flags = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=10s", "-s", "script.lua"]
+        flags = ["-t1", "-c64", f"-d{seconds}s", "--timeout=10s", "-s", "script.lua"]
         command = ["wrk", *flags, f"http://127.0.0.1:{port}"]
         report = subprocess.check_output(command, cwd=folder, text=True)
     assert "Non-2xx" not in report and "Socket errors" not in report, report

@@ -34,7 +34,7 @@ class TextScores:
                 rows = self._shortlist(2 * n, eligible)
                 return self._best_of(rows if len(rows) >= n else eligible.nonzero()[0], n)
             scan_together([self])
-        assert self._scan is not None
+            return self._best_of(self.propose(2 * n, eligible), n)
         return best(self._scan[1][: len(eligible)], n, eligible)
 
     def score(self, rows: Ints) -> Floats:
