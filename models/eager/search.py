@@ -68,7 +68,7 @@ class Search:
         tree, count = self._stream.tree, np.count_nonzero(eligible)
         open_children = None
         if 2 * count < len(eligible):  # otherwise a closed prefix is too rare to look for
-            rows = eligible.nonzero()[0]
+            rows: Ints = eligible.nonzero()[0]
             if count <= _FEW_BEAMS * self._beam:
                 return rows[best(self.score(rows), n)]
             open_children = [tree.open_children(rows, level) for level in range(tree.depth - 1)]

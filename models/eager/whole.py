@@ -1,9 +1,11 @@
 """Scoring a small two-level tree whole, in one graph: cheaper than the steps of a beam."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
-from models.eager.decoder import Stream
+from models.eager.decoder import DecoderBlock, Stream
 
 
 class WholeTree(nn.Module):
@@ -21,7 +23,7 @@ class WholeTree(nn.Module):
         """
         x = states + torch.cat([self.root, self.prefixes])
         for block in self.blocks:
-            x = block.family(x, memory, bias)
+            x = cast(DecoderBlock, block).family(x, memory, bias)
         firsts = (x[:, 0] @ self.prefixes.T + self.prefix_biases).log_softmax(-1)
         logits = x[:, 1:].transpose(0, 1) @ self.leaves + self.leaf_biases[:, None]
-        return logits.log_softmax(-1) + firsts.T[..., None]
+        return torch.add(logits.log_softmax(-1), firsts.T[..., None])

@@ -162,7 +162,7 @@ class WordIndex:
         rows, places = np.unique(postings.indices[entries], return_inverse=True)
         products = postings.data[entries] * query.weights[0, read].repeat(lengths[read])
         kept = allowed.take(rows, mode="clip") & (rows < len(allowed))
-        return rows[best(np.bincount(places, products), n, kept)]
+        return rows[best(np.bincount(places, products).astype(np.float32), n, kept)]
 
     def _row(self, row: int) -> tuple[Ints, Floats]:
         place = int(self.live_rows.searchsorted(row)) if len(self.live_rows) else 0

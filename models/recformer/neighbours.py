@@ -36,8 +36,9 @@ class Neighbours:
         import faiss
 
         bits = np.packbits(allowed, bitorder="little")
-        probes = _PROBES * len(allowed) // max(np.count_nonzero(allowed), 1)
+        probes = _PROBES * len(allowed) // max(int(np.count_nonzero(allowed)), 1)
         selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
-        search = faiss.SearchParametersIVF(sel=selector, nprobe=int(min(probes, _MAX_PROBES)))
+        search = faiss.SearchParametersIVF()
+        search.sel, search.nprobe = selector, min(probes, _MAX_PROBES)
         rows: Ints = self._index.search(vector[None], n, params=search)[1][0]
         return rows[rows >= 0]

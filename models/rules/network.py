@@ -1,6 +1,7 @@
 """The rules' counterpart of a network: three sparse product-by-product tables."""
 
 from collections.abc import Iterable
+from typing import cast
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, vstack
@@ -14,7 +15,7 @@ _ROWS_AT_ONCE = 2000
 
 def count_tables(log: EventLog, size: int, config: RulesConfig, ordered: bool) -> list[csr_array]:
     """What follows each product, what precedes it, and what its buyers also chose."""
-    follows: csr_array = csr_array((size, size), dtype=np.float32)
+    follows = cast(csr_array, csr_array((size, size), dtype=np.float32))
     for distance in range(1, config.distance + 1 if ordered else 1):
         before, after = log.rows[:-distance], log.rows[distance:]
         paired = (log.users[:-distance] == log.users[distance:]) & (before != after)

@@ -47,7 +47,7 @@ def _with_items(recommender: Recommender, items: Sequence[Item]) -> Recommender:
     )
     if (text := recommender.text) is None or not len(rows):
         return recommender
-    words = [text.describe(catalogue.variants(row)) for row in rows]
+    words = [text.describe(catalogue.variants(row)) for row in rows.tolist()]
     return recommender.with_text(
         text.with_words(rows, words).with_vectors(rows, text.encode(words))
     )

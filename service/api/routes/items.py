@@ -1,3 +1,4 @@
+import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -46,9 +47,8 @@ async def search_items(
     limit: Annotated[int, Query(ge=1, le=MAX_K)] = 20,
 ) -> FoundItems:
     """Products whose id, title, brand or categories hold every word, the popular first."""
-    return await shop.rank(
-        lambda serving: FoundItems(items=list(islice(_matches(serving.recommender, q), limit)))
-    )
+    matches = islice(_matches(shop.serving.recommender, q), limit)
+    return await asyncio.to_thread(lambda: FoundItems(items=list(matches)))
 
 
 @router.get("/items/{item_id:id}", responses=declared(404))
