@@ -58,6 +58,9 @@ def _strongest_groups(
     groups = [group for group in dict.fromkeys(group_of.tolist()) if group not in _SILENT_GROUPS]
     levelled = (np.where((group_of == group)[:, None], middling, own) for group in groups)
     falls = blend.network(own) - np.array([blend.network(changed) for changed in levelled])
+    # A new product's other signals are only placeholders for the events that it lacks.
+    is_new = situation.sources.cold[candidates[listed]]
+    falls[np.ix_([group not in ("text", "repeat") for group in groups], is_new)] = 0
     return [
         tuple(groups[i] for i in np.argsort(-fall) if fall[i] > max(_NOTICEABLE * fall.max(), 0))
         for fall in falls.T

@@ -10,7 +10,7 @@ from models.ranking.rankers import LEADERS, Calibration, mean_of_leaders
 from models.training.observations import Contest
 
 MIN_HITS = 20
-MAX_BOOST = 2.0  # in log-odds: a new product never counts as over seven times what it earned
+MAX_BOOST = 1.0  # in log-odds: a new product never counts as over 2.7 times what it earned
 
 
 def calibrate(contests: Sequence[Contest], cost: float) -> Calibration | None:

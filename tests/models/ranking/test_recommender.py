@@ -76,6 +76,12 @@ def test_a_reason_names_only_signals_that_carry_weight(planted):
     assert first.reason == Reason("p3-1", ("text",))
 
 
+def test_a_new_product_is_never_explained_by_events_that_it_lacks(planted):
+    query = Query(0, [Entry("p20-1")], 300, explain=True)
+    signals = {r.reason.signals for r in planted.recommend(query).items if r.is_cold}
+    assert ("text",) in signals and signals <= {("text",), ()}
+
+
 def test_the_manifest_says_which_models_auto_reads_and_why(planted):
     verdicts = planted.bundle.manifest.blend
     assert set(verdicts) == set(planted.sources.scorers)
