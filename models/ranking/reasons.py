@@ -60,7 +60,7 @@ def _strongest_groups(
     falls = blend.network(own) - np.array([blend.network(changed) for changed in levelled])
     # A new product's other signals are only placeholders for the events that it lacks.
     is_new = situation.sources.cold[candidates[listed]]
-    falls[np.ix_([group not in ("text", "repeat") for group in groups], is_new)] = 0
+    falls[np.ix_(~np.isin(groups, ("text", "repeat")), is_new)] = 0
     return [
         tuple(groups[i] for i in np.argsort(-fall) if fall[i] > max(_NOTICEABLE * fall.max(), 0))
         for fall in falls.T
