@@ -92,19 +92,16 @@ def in_process(artifacts, histories):
 
 
 def throughput(artifacts, histories):
-    def rate(server, model):
-        saturate(server.port, bodies_of(histories, model), 2)
-        return saturate(server.port, bodies_of(histories, model), 10)
-
-    rates = {}
-    for kind in ("empty", "torch", "litserve"):
-        with Baseline(kind, artifacts) as server:
-            rates[kind] = rate(server, "eager")
-    with tandem(artifacts) as server:
-        rates |= {model: rate(server, model) for model in ("eager", "auto")}
-    print("  " + ", ".join(f"{name} {rate:,.0f}/s" for name, rate in rates.items()))
-    for ours, theirs in [("eager", "torch"), ("eager", "litserve"), ("auto", "empty")]:
-        print(f"  {ours} / {theirs}: {rates[ours] / rates[theirs]:.3f}")
+    """Each pair takes short turns, so that a shared host's changing speed falls on both."""
+    with tandem(artifacts) as ours:
+        for model, kind in [("eager", "torch"), ("eager", "litserve"), ("auto", "empty")]:
+            with Baseline(kind, artifacts) as theirs:
+                turns = [
+                    [saturate(server.port, bodies_of(part, model), 2) for server in (ours, theirs)]
+                    for part in (histories[turn::5] for turn in range(5))
+                ]
+            own, other = np.mean(turns[1:], axis=0)
+            print(f"  {model} {own:,.0f}/s, {kind} {other:,.0f}/s: {own / other:.3f} times")
 
 
 def latency(artifacts, histories):
@@ -126,10 +123,13 @@ def overload(artifacts, histories):
         due, seconds, status = arrivals(
             server.port, bodies, [(3 * capacity, 60), (capacity / 3, 5)]
         )
+        after = saturate(server.port, bodies, 8)
     answered = np.count_nonzero((status == 200) & (due < 60)) / 60
     troubled = (status != 200) | (seconds > 0.1)
-    print(f"  capacity {capacity:.0f}/s; statuses {np.unique(status).astype(int)}")
-    print(f"  answered {answered:.0f}/s ({answered / capacity:.0%})")
+    print(
+        f"  capacity {capacity:.0f}/s before, {after:.0f}/s after; statuses {np.unique(status).astype(int)}"
+    )
+    print(f"  answered {answered:.0f}/s ({2 * answered / (capacity + after):.0%} of their mean)")
     for code in (200, 503):
         print(f"  a {code} takes {np.median(seconds[status == code]) * 1000:.0f} ms at the median")
     print(f"  the last refused or slow request came {due[troubled].max() - 60:.2f} s after the end")

@@ -43,9 +43,10 @@ def saturate(port, bodies, seconds):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "bodies").write_text("\n".join(bodies))
         Path(folder, "script.lua").write_text(SCRIPT % (KEY, f"{folder}/bodies"))
-        flags = ["-t1", "-c64", f"-d{seconds}s", "--timeout=10s", "-s", "script.lua"]
+        flags = ["-t1", "-c48", f"-d{seconds}s", "--timeout=10s", "-s", "script.lua"]
         command = ["wrk", *flags, f"http://127.0.0.1:{port}"]
         report = subprocess.check_output(command, cwd=folder, text=True)
+    time.sleep(1)  # the server still holds the requests that wrk left behind
     assert "Non-2xx" not in report and "Socket errors" not in report, report
     return float(re.search(r"Requests/sec:\s+(\S+)", report)[1])
 

@@ -94,7 +94,7 @@ class Settings(BaseSettings):
     # With 2, a worker runs EAGER's decoders side by side. Unset, it follows the cores per worker.
     threads: int | None = Field(default=None, ge=1, le=2)
     # The requests that a worker holds for ranking; more get a 503.
-    queue_size: int = Field(default=128, gt=0)
+    queue_size: int = Field(default=64, gt=0)
     # A request that has waited this many seconds for its turn gets a 503.
     queue_deadline: float = Field(default=0.5, gt=0)
     # Logs one line for each request.

@@ -1,6 +1,7 @@
 """The one shape of every error, and the one place where errors become HTTP statuses."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -92,6 +93,7 @@ def handle_errors(app: FastAPI) -> None:
         return error_response(503, message, headers={"Retry-After": "1"})
 
 
+@cache
 def overloaded_response() -> Response:
     return error_response(503, "too many requests are waiting", headers={"Retry-After": "1"})
 

@@ -16,6 +16,7 @@ log = logging.getLogger("tandem")
 MAX_BODY = 2 * 1024 * 1024
 OPEN_PATHS = frozenset({"/", "/health", "/ready", "/docs", "/openapi.json"})
 RANKED_PATHS = frozenset({"/recommend", "/similar", "/bought-together", "/trending"})
+SHED = "tandem.shed"  # marks the scope of a request that a full queue turned away
 FORWARDING_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via")
 
 
@@ -43,6 +44,7 @@ class Gate:
 
         if scope["path"] in RANKED_PATHS and scope["state"]["shop"].quick.is_full:
             # Refusing before the body is parsed leaves the core to the requests that were taken.
+            scope[SHED] = True
             return await overloaded_response()(scope, receive, send_marked)
         request = Request(scope, receive)
         try:

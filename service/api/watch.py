@@ -8,7 +8,7 @@ import time
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service import logs
-from service.api.gate import RANKED_PATHS
+from service.api.gate import RANKED_PATHS, SHED
 from service.metrics import Metrics
 
 log = logging.getLogger("tandem")
@@ -39,7 +39,7 @@ class Watch:
         await self._app(scope, receive, send_marked)
         seconds, route = time.perf_counter() - started, _route_of(scope)
         self._metrics.requests.labels(route, status).observe(seconds)
-        if self._log_requests and route not in _PROBES:
+        if self._log_requests and route not in _PROBES and not scope.get(SHED):
             milliseconds = round(seconds * 1000, 1)
             fields = {"method": scope["method"], "route": route, "status": status}
             log.info("request", extra={"fields": fields | {"ms": milliseconds}})

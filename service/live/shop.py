@@ -42,7 +42,7 @@ class LiveShop:
         size, deadline = settings.queue_size, settings.queue_deadline
         self.quick = lane("quick", capacity=size, deadline=deadline, batch=BATCH)
         # Costly requests queue apart, so together they get one thread and delay only each other.
-        self.slow = lane("slow", capacity=max(size // 8, 1), deadline=deadline * 10, batch=1)
+        self.slow = lane("slow", capacity=max(size // 4, 1), deadline=deadline * 10, batch=1)
         self._reading = asyncio.Lock()
         self._updating = asyncio.Lock()  # held for any change to `serving`
         self._refused: tuple[str | None, float] = (None, 0)
