@@ -126,9 +126,8 @@ def overload(artifacts, histories):
         after = saturate(server.port, bodies, 8)
     answered = np.count_nonzero((status == 200) & (due < 60)) / 60
     troubled = (status != 200) | (seconds > 0.1)
-    print(
-        f"  capacity {capacity:.0f}/s before, {after:.0f}/s after; statuses {np.unique(status).astype(int)}"
-    )
+    print(f"  capacity {capacity:.0f}/s before, and {after:.0f}/s after")
+    print(f"  statuses {np.unique(status).astype(int)}")
     print(f"  answered {answered:.0f}/s ({2 * answered / (capacity + after):.0%} of their mean)")
     for code in (200, 503):
         print(f"  a {code} takes {np.median(seconds[status == code]) * 1000:.0f} ms at the median")

@@ -1,6 +1,7 @@
 """Starts the worker processes, after checking whatever a user could have got wrong."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import secrets
@@ -65,7 +66,8 @@ def start_worker() -> FastAPI:
 
     threadpool_limits(1)
     # Ranking gives up the interpreter at every array operation, and must get it back promptly.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0002)
+    gc.set_threshold(20_000, 10, 100)  # requests make few cycles, and each collection stalls them
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_with, args=[parent], daemon=True).start()
     return create_app(read_settings())

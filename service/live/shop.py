@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import math
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,6 +24,7 @@ log = logging.getLogger("tandem")
 BATCH = 24
 PUBLISH_EVERY = 0.1  # seconds, while a long run of changes is being read
 RETRY_BUNDLE_AFTER = 30  # it may have been promoted before its copy was complete
+BULK_QUIET = 0.5  # seconds after a bulk write, before its vectors are made
 WORDS_AT_ONCE = 100
 VECTORS_READ_AT_ONCE = 100
 VECTORS_MADE_AT_ONCE = 8
@@ -45,6 +47,7 @@ class LiveShop:
         self.slow = lane("slow", capacity=max(size // 4, 1), deadline=deadline * 10, batch=1)
         self._reading = asyncio.Lock()
         self._updating = asyncio.Lock()  # held for any change to `serving`
+        self._bulk_at = -math.inf
         self._refused: tuple[str | None, float] = (None, 0)
 
     async def note_state(self) -> None:
@@ -84,7 +87,10 @@ class LiveShop:
     async def _publish(self) -> None:
         async with self._updating:
             if changed := self.replica.take_changed():
+                backlog = self.serving.vector_backlog
                 await asyncio.to_thread(self.serving.apply, changed)
+                if self.serving.vector_backlog - backlog >= self.store.pace.size:
+                    self._bulk_at = time.monotonic()
                 await asyncio.to_thread(self.serving.add_words, WORDS_AT_ONCE)
 
     async def work_on_text(self) -> bool:
@@ -96,6 +102,8 @@ class LiveShop:
             if serving.awaits_words:
                 await asyncio.to_thread(serving.add_words, WORDS_AT_ONCE)
                 return True
+            if time.monotonic() - self._bulk_at < BULK_QUIET:
+                return False  # a bulk write and its encoding together would crowd out requests
             wanted = serving.unencoded(VECTORS_READ_AT_ONCE)
         descriptions = list(dict.fromkeys(wanted.values()))
         vectors = {}
