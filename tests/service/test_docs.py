@@ -50,3 +50,13 @@ def test_every_setting_is_listed_with_its_default():
     listed = {name.lower(): default for name, default in rows}
     for name, field in Settings.model_fields.items():
         assert listed[name] == ("" if field.default in (None, []) else str(field.default).lower())
+
+
+@pytest.mark.parametrize("page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))])
+def test_links_lead_to_a_page_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.is_file(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
