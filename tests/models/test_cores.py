@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from models.cores import usable_cores
@@ -8,3 +11,13 @@ def test_a_containers_quota_caps_its_hosts_cores(tmp_path, monkeypatch, limit, e
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
     (tmp_path / "cpu.max").write_text(f"{limit} 100000\n")
     assert usable_cores(tmp_path) == expected
+
+
+@pytest.mark.parametrize("module", ["models.training.run", "models.eager.clustering"])
+def test_openmp_starts_with_a_short_spin(monkeypatch, module):
+    monkeypatch.delenv("GOMP_SPINCOUNT")
+    monkeypatch.setenv("OMP_DISPLAY_ENV", "verbose")
+    command = [sys.executable, "-c", f"import {module}"]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    spins = {line.split("=")[1].strip() for line in report.splitlines() if "SPINCOUNT" in line}
+    assert spins == {"'5000'"}
