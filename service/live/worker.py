@@ -60,6 +60,8 @@ async def _repeat(
     step: Callable[[], Awaitable[object]], *, every: float, hurry: bool = False
 ) -> None:
     """With `hurry`, a step that says it found work gets half of the time until it finds none."""
+    job = asyncio.current_task()
+    assert job is not None
     while True:
         started, pause = time.monotonic(), every
         try:
@@ -70,4 +72,6 @@ async def _repeat(
         except Exception:
             log.exception("A background job failed, and will be tried again")
             pause = max(every, 1)
+        if job.cancelling():
+            return  # on Python 3.11, the Redis client's `wait_for` can swallow a cancellation
         await asyncio.sleep(pause)
