@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal, get_args
 
 import polars as pl
@@ -75,10 +76,12 @@ class Shop:
 
 
 def items_from_table(table: pl.DataFrame) -> list[Item]:
-    items = []
+    """Items with the same brand, labels or attributes share one copy of them."""
+    items, shared, parsed = [], cache(lambda value: value), cache(json.loads)
     for row in table.iter_rows(named=True):
-        row["categories"], row["tags"] = tuple(row["categories"]), tuple(row["tags"])
-        row["attributes"] = json.loads(row["attributes"] or "{}")
+        row["brand"] = shared(row["brand"])
+        row["categories"], row["tags"] = (shared(tuple(row[f])) for f in ("categories", "tags"))
+        row["attributes"] = parsed(row["attributes"] or "{}")
         items.append(Item(**row))
     return items
 

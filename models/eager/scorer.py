@@ -40,8 +40,9 @@ class EagerScorer:
                     tree=tree,
                     decoder=Graph(folder / f"{name}.onnx"),
                     root=tables.get(f"{name}.root"),
-                    children=[tables[f"{name}.children.{level}"] for level in levels],
+                    children=[tables[f"{name}.children.{level}"] for level in levels[:-1]],
                     biases=[tables[f"{name}.biases.{level}"] for level in levels],
+                    items=self._items,
                 )
         self._helpers = ThreadPoolExecutor(threads - 1, "decoder") if threads > 1 else None
 

@@ -16,8 +16,14 @@ class CompiledStream:
     tree: Tree
     decoder: Graph
     root: Floats | None  # [1, width]; none if the decoder scores the whole tree at once
-    children: list[Floats]  # for each level, [nodes, k, width]
+    children: list[Floats]  # for each level above the last, [nodes, k, width]
     biases: list[Floats]  # for each level, [nodes, k]
+    items: Floats  # the leaves' embeddings by row, which the streams and the encoder share
+
+    def children_of(self, level: int, nodes: Ints) -> Floats:
+        if level < len(self.children):
+            return self.children[level].take(nodes, axis=0)
+        return self.items.take(self.tree.leaves.reshape(-1, self.tree.branches)[nodes], axis=0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,7 +130,7 @@ class Search:
             assert stream.root is not None
             so_far, tokens, past = np.zeros(1, np.float32), stream.root, self._start
         hidden, pasts = stream.decoder(tokens + self._memory[:, -1:], past[None], self._memory)
-        logits = (stream.children[level].take(nodes, axis=0) @ hidden[0, :, :, None])[..., 0]
+        logits = (stream.children_of(level, nodes) @ hidden[0, :, :, None])[..., 0]
         logits += stream.biases[level][nodes]
         logits -= logits.max(axis=1, keepdims=True)
         return logits + (so_far - np.log(np.exp(logits).sum(axis=1, keepdims=True))), pasts[0]

@@ -139,7 +139,9 @@ def _compile_steps(stream: Stream, table: Tensor, graph: Path) -> dict[str, Tens
     tables = {"root": stream.nodes[0].data}
     for level, nodes in enumerate(stream.nodes):
         children, biases = stream.children_of(level, torch.arange(len(nodes)), table)
-        tables[f"children.{level}"], tables[f"biases.{level}"] = children, biases
+        tables[f"biases.{level}"] = biases
+        if level < stream.tree.depth - 1:  # the last level's children are rows of the item table
+            tables[f"children.{level}"] = children
     return tables
 
 

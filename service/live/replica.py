@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Iterable
 
+from models.data.catalogue import Catalogue
 from service.store.backend import Cursor
 from service.store.items import Items
 from service.store.records import Record
@@ -32,13 +33,13 @@ class Replica:
             if merged != record:
                 self._ahead.add(item_id)
 
-    async def pull(self) -> AsyncIterator[None]:
+    async def pull(self, catalogue: Catalogue) -> AsyncIterator[None]:
         """Read the store's changes, and yield after each page."""
         async for records, cursor, lost in self._items.changes(self._cursor, hurry_after=PATIENCE):
             if lost:
                 log.warning("The store has lost catalogue writes; restoring them from memory")
                 self._ahead.update(self.records)
-            self.absorb(records)
+            self.absorb(_sharing(record, catalogue) for record in records)
             self._cursor = cursor
             yield
 
@@ -56,3 +57,9 @@ class Replica:
         except BaseException:
             self._ahead |= ahead
             raise
+
+
+def _sharing(record: Record, catalogue: Catalogue) -> Record:
+    """An item that the catalogue already holds is kept in memory once."""
+    held = catalogue.item(record.item.item_id)
+    return record._replace(item=held) if held == record.item else record

@@ -70,7 +70,7 @@ class LiveShop:
                 return False  # the reader ahead of this one has just waited out the timeout
             try:
                 published = time.monotonic()
-                async for _ in self.replica.pull():
+                async for _ in self.replica.pull(self.serving.recommender.catalogue):
                     if time.monotonic() - published > PUBLISH_EVERY:
                         await self._publish()
                         published = time.monotonic()
@@ -147,7 +147,7 @@ class LiveShop:
             inferred=not manifest.has_items_file,
         )
         async with self._reading:
-            async for _ in self.replica.pull():
+            async for _ in self.replica.pull(serving.recommender.catalogue):
                 pass
         # The slow pass runs aside, so that the old bundle keeps up with the stock meanwhile.
         seen = dict(self.replica.records)

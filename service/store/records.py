@@ -88,7 +88,7 @@ class Record(NamedTuple):
 def decode(text: str) -> Record:
     item_id, values, written, stamps, born = from_json(text)
     values = [tuple(value) if type(value) is list else value for value in values]
-    return Record(Item(item_id, *values), _shared(*written), Stamps(*stamps), born)
+    return Record(Item(item_id, *values), _shared(*written), _shared_stamps(*stamps), born)
 
 
 def change(
@@ -115,3 +115,6 @@ def inferred_time(time: float) -> float:
 def _shared(*times: float) -> tuple[float, ...]:
     """The items of one file have the same times, and need only one copy of them."""
     return times
+
+
+_shared_stamps = lru_cache(maxsize=256)(Stamps)
