@@ -35,7 +35,8 @@ def refit(data: TrainingData, run: Run, folder: Path) -> None:
     tables = vstack(
         count_tables(data.log, data.size, RulesConfig.load(folder), data.ordered), "csr"
     )
-    arrays = {"indptr": tables.indptr, "indices": tables.indices, "data": tables.data}
+    columns = tables.indices.astype(np.int32)
+    arrays = {"indptr": tables.indptr, "indices": columns, "data": tables.data}
     save_file(arrays | {"popularity": np.log1p(data.counts).astype(np.float32)}, folder / WEIGHTS)
 
 
