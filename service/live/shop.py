@@ -25,7 +25,7 @@ BATCH = 24
 PUBLISH_EVERY = 0.1  # seconds, while a long run of changes is being read
 RETRY_BUNDLE_AFTER = 30  # it may have been promoted before its copy was complete
 BULK_QUIET = 0.5  # seconds after a bulk write, before its vectors are made
-WORDS_AT_ONCE = 100
+WORDS_AT_ONCE = 40
 VECTORS_READ_AT_ONCE = 100
 VECTORS_MADE_AT_ONCE = 8
 
@@ -91,6 +91,7 @@ class LiveShop:
                 await asyncio.to_thread(self.serving.apply, changed)
                 if self.serving.vector_backlog - backlog >= self.store.pace.size:
                     self._bulk_at = time.monotonic()
+                    await self.store.pace.pause()
                 await asyncio.to_thread(self.serving.add_words, WORDS_AT_ONCE)
 
     async def work_on_text(self) -> bool:
