@@ -10,6 +10,7 @@ import socket
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
@@ -68,6 +69,9 @@ def start_worker() -> FastAPI:
     # Ranking gives up the interpreter at every array operation, and must get it back promptly.
     sys.setswitchinterval(0.0002)
     gc.set_threshold(20_000, 10, 100)  # requests make few cycles, and each collection stalls them
+    # Each arrival would else pre-empt ranking, which under overload costs more than its refusal.
+    with suppress(AttributeError, OSError):  # not every kernel has or allows this policy
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_with, args=[parent], daemon=True).start()
     return create_app(read_settings())
