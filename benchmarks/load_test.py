@@ -1,6 +1,6 @@
 """Serve a bundle on loopback, with a store of its own, and run the k6 scenario against it.
 
-python -m benchmarks.load_test EVENTS ARTIFACTS [--rates 100,200,300] [--seconds 20]
+python -m benchmarks.load_test EVENTS ARTIFACTS [--rates 50,100,200] [--seconds 20]
 """
 
 import argparse
@@ -18,7 +18,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("events", type=Path)
     parser.add_argument("artifacts", type=Path)
-    parser.add_argument("--rates", default="100,200,300")
+    parser.add_argument("--rates", default="50,100,200")
     parser.add_argument("--seconds", default="20")
     parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args()

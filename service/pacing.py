@@ -17,7 +17,7 @@ class Pace:
     rest: float = 0
 
     def ease(self) -> None:
-        self.size, self.rest = 25, 0.008
+        self.size, self.rest = 25, 0.014
 
     async def slices(self, values: Iterable[T]) -> AsyncIterator[list[T]]:
         rest = iter(values)
