@@ -23,7 +23,7 @@ class CompiledStream:
     def children_of(self, level: int, nodes: Ints) -> Floats:
         if level < len(self.children):
             return self.children[level].take(nodes, axis=0)
-        return self.items.take(self.tree.leaves.reshape(-1, self.tree.branches)[nodes], axis=0)
+        return self.items.take(self.tree.rows_under(nodes), axis=0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +85,7 @@ class Search:
                 is_open = open_children[level][nodes].ravel() if open_children else None
                 kept = best(self._totals(level, nodes).ravel(), beam, is_open)
                 nodes = nodes[kept // tree.branches] * tree.branches + kept % tree.branches
-            rows = tree.leaves.reshape(-1, tree.branches)[nodes].ravel()
+            rows = tree.rows_under(nodes).ravel()
             totals = self._totals(tree.depth - 1, nodes).ravel()
             found = rows[best(totals, n, eligible[rows] & (rows != EMPTY))]
             if len(found) == min(n, count):

@@ -47,6 +47,10 @@ class Tree:
         nodes: Ints = self.leaf_of[rows] // self.branches ** (self.depth - level)
         return nodes
 
+    def rows_under(self, nodes: Ints) -> Ints:
+        """[nodes, k]: the product rows, or EMPTY, under nodes of the last inner level."""
+        return self.leaves.reshape(-1, self.branches)[nodes]
+
     def open_children(self, rows: Ints, level: int) -> Mask:
         """[nodes of the level, k]: does the child lead to one of the rows?"""
         is_open = np.zeros(self.branches ** (level + 1), bool)
