@@ -13,14 +13,14 @@ from unittest.mock import patch
 
 from threadpoolctl import threadpool_limits
 
-from models.bundle import Bundle
-from models.data.reading import read_shop
-from models.eager import train as eager
-from models.evaluation.protocols import choose_protocol, trials_of
-from models.evaluation.trials import asking, figures, run_trials
+from models.algorithms.eager import train as eager
+from models.algorithms.recformer import neighbours
+from models.bundle.manifest import Bundle
+from models.data.readers.reading import read_shop
+from models.evaluation.examples import asking, figures, score_examples
+from models.evaluation.protocols import choose_protocol, examples_of
 from models.ranking import blend
 from models.ranking.recommender import Recommender
-from models.recformer import neighbours
 
 WIDE = 300  # candidates from each source
 
@@ -32,13 +32,13 @@ def main():
     parser.add_argument("--users", type=int, default=8000)
     options = parser.parse_args()
     shop = read_shop(options.folder / "events.csv.gz", options.folder / "items.csv.gz").shop
-    trials = trials_of(choose_protocol(shop, None, None, None), shop, 0)[: options.users]
+    trials = examples_of(choose_protocol(shop, None, None, None), shop, 0)[: options.users]
 
     def report(name, bundle, k):
         recommender = Recommender.load(bundle, threads=1)
         for model in ("auto", "eager"):
             with threadpool_limits(1):
-                outcomes = run_trials(recommender, [asking(t, model=model) for t in trials], k)
+                outcomes = score_examples(recommender, [asking(t, model=model) for t in trials], k)
             print(f"{name}, {model}: {figures(outcomes, [10])[0]['recall@10']:.4f}", flush=True)
 
     bundle = Bundle.current(options.artifacts)

@@ -7,7 +7,7 @@ import uvicorn
 from fastapi import FastAPI
 from pydantic import BaseModel
 
-from models.bundle import Bundle
+from models.bundle.manifest import Bundle
 
 
 class Request(BaseModel):

@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from models.bundle import Bundle
-from models.data.reading import read_shop
-from models.data.times import parse_time
+from models.bundle.manifest import Bundle
+from models.data.readers.reading import read_shop
+from models.data.readers.times import parse_time
 from models.data.writing import write_events, write_items
 from models.ranking.recommender import Recommender
 from models.ranking.widgets import WidgetQuery, bought_together, load_baskets, trending

@@ -11,10 +11,10 @@ from pathlib import Path
 import polars as pl
 
 from models.data.tables import EVENT_SCHEMA, Item, Shop, table_from_items
-from models.ranking.query import Entry, Query
+from models.nn.run import Run
 from models.ranking.recommender import Recommender
+from models.ranking.request import Entry, Query
 from models.training.pipeline import Job, train_bundle
-from models.training.run import Run
 from models.training.settings import read_settings
 
 ENCODERS = ("all-MiniLM-L6-v2", "paraphrase-multilingual-MiniLM-L12-v2")

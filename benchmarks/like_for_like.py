@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from models.bundle import Bundle
+from models.bundle.manifest import Bundle
 from models.ranking.recommender import Recommender
 from models.ranking.widgets import WidgetQuery, similar
 

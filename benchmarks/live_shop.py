@@ -21,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 
-from models.data.reading import read_shop
+from models.data.readers.reading import read_shop
 from tests.service.calls import bearer, ids, item_path, post, upsert, view
 from tests.service.deployments import deploy
 from tests.service.servers import KEY, TANDEM

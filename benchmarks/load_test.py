@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from models.data.reading import read_shop
+from models.data.readers.reading import read_shop
 from models.data.writing import write_events
 from tests.service.servers import Server
 

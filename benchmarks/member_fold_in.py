@@ -14,13 +14,13 @@ import numpy as np
 import polars as pl
 import torch
 
-from models.data.reading import read_shop
+from models.algorithms.member.train import Trainer
+from models.data.history import History
+from models.data.readers.reading import read_shop
 from models.data.tables import PURCHASE
 from models.evaluation.metrics import margin
-from models.member.train import Trainer
-from models.scoring import History
+from models.nn.run import Run
 from models.training.prepare import prepare
-from models.training.run import Run
 from models.training.settings import read_settings
 
 BATCH = 256

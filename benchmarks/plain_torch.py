@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from models.algorithms.eager.train import load_network
+from models.data.history import History
 from models.data.tables import PURCHASE
-from models.eager.train import load_network
-from models.scoring import History
 
 BEAM = 100
 

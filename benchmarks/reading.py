@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from models.data.reading import read_shop
+from models.data.readers.reading import read_shop
 from models.data.tables import EVENT_TYPES
 from models.data.writing import write_events
 

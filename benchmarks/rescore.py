@@ -8,11 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
-from models.data.reading import read_shop
+from models.data.readers.reading import read_shop
 from models.data.tables import Item
 from models.evaluation.metrics import metrics_at, target_ranks
 from models.evaluation.protocols import choose_protocol
-from models.ranking.query import Recommendation
+from models.ranking.request import Recommendation
 
 
 def main():

@@ -20,28 +20,29 @@ from safetensors.numpy import load_file, save_file
 
 from benchmarks.serving import pinned, resident_megabytes
 from benchmarks.traffic import arrivals, bodies_of
-from models import bundle, registry
-from models.arrays import unit
-from models.data.reading import read_shop
+from models.algorithms import registry
+from models.algorithms.cooccurrence.config import CooccurrenceConfig
+from models.algorithms.eager.config import EagerConfig
+from models.algorithms.eager.encoder import Encoder, ItemTable
+from models.algorithms.eager.network import Eager
+from models.algorithms.eager.scorer import STREAMS
+from models.algorithms.eager.tree import EMPTY, Tree, tree_shape
+from models.algorithms.recformer.scorer import VECTORS
+from models.algorithms.recformer.text import describe
+from models.algorithms.s3rec.config import S3RecConfig
+from models.algorithms.s3rec.network import S3Rec
+from models.bundle import manifest as bundle
+from models.bundle.versions import promote
+from models.core.arrays import unit
+from models.data.dataset import EventLog, TrainingData
+from models.data.readers.reading import read_shop
 from models.data.tables import PURCHASE, Item, table_from_items
 from models.data.writing import write_events
-from models.eager.config import EagerConfig
-from models.eager.encoder import Encoder, ItemTable
-from models.eager.network import Eager
-from models.eager.scorer import STREAMS
-from models.eager.tree import EMPTY, Tree, tree_shape
+from models.nn.export import save_weights
+from models.nn.run import Run
 from models.ranking.blend import FOLDER
 from models.ranking.popularity import Popularity
 from models.ranking.words import WordIndex
-from models.recformer.scorer import VECTORS
-from models.recformer.text import describe
-from models.rules.config import RulesConfig
-from models.s3rec.config import S3RecConfig
-from models.s3rec.network import S3Rec
-from models.training.data import EventLog, TrainingData
-from models.training.export import save_weights
-from models.training.run import Run
-from models.versions import promote
 
 HISTORY, EVENTS_PER_PRODUCT = 8, 8
 
@@ -90,7 +91,7 @@ def generate(real, artifacts, size):
     WordIndex.of_descriptions([describe([item], ()) for item in items]).save(draft)
     Popularity.of_events(log.users, log.rows, log.times, warm).save(draft)
     data = TrainingData(log, warm, [], [], np.zeros(warm, bool), "all")
-    registry.trainer("rules").train(data, RulesConfig(), Run(), draft / "rules")
+    registry.trainer("rules").train(data, CooccurrenceConfig(), Run(), draft / "rules")
 
     stored = load_file(draft / "recformer" / VECTORS)
     stored["items"] = unit(rng.standard_normal((size, stored["items"].shape[1]), np.float32))

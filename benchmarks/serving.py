@@ -20,10 +20,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.traffic import arrivals, bodies_of, real_histories, saturate
-from models.bundle import Bundle
-from models.ranking.query import Entry, Query
+from models.bundle.manifest import Bundle
+from models.bundle.versions import promote
 from models.ranking.recommender import Recommender
-from models.versions import promote
+from models.ranking.request import Entry, Query
 from tests.docker.proxy import REPLICAS, proxy_for
 from tests.service.deployments import Deployment
 from tests.service.servers import KEY, Process, RedisServer, Server, eventually, free_port

@@ -15,16 +15,16 @@ from unittest.mock import patch
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from models.data.reading import read_shop
+from models.data.dataset import ValidationExample
+from models.data.history import History
+from models.data.readers.reading import read_shop
 from models.data.tables import PURCHASE
 from models.evaluation import protocols
+from models.nn.run import Run
 from models.ranking.recommender import Recommender
 from models.ranking.signals import matrix_of
-from models.scoring import History
 from models.training import observations, pipeline
 from models.training.blending import fit_blend
-from models.training.data import Case
-from models.training.run import Run
 from models.training.settings import TrainSettings
 
 GROUPS = ("eager", "rules", "text", "popularity", "context")
@@ -34,7 +34,7 @@ def case_of(trial, catalogue):
     entries = trial.query.history
     rows, times = catalogue.rows(e.item_id for e in entries), [e.timestamp for e in entries]
     history = History(rows, np.full(len(rows), PURCHASE), np.array(times))
-    return Case(0, history, catalogue.rows(trial.targets))
+    return ValidationExample(0, history, catalogue.rows(trial.targets))
 
 
 def ranks_under(blend, tested):
@@ -57,7 +57,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1, "blas"):
         with patch.object(pipeline, "fit_blend", wraps=fit_blend) as fitting:
             recommender = Recommender.load(pipeline.train_bundle(job, Path(folder), Run()), 1)
-        cases = [case_of(t, recommender.catalogue) for t in protocols.trials_of(protocol, shop, 0)]
+        cases = [
+            case_of(t, recommender.catalogue) for t in protocols.examples_of(protocol, shop, 0)
+        ]
         with patch.multiple(observations, _BARE_EVERY=len(cases), _CONFIDENCE_EVERY=len(cases)):
             tested = observations.observe(recommender, cases, protocol.exclude_seen, Run())
     seen, models, *_ = fitting.call_args.args

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import uvloop
 
-from models.data.reading import read_shop
+from models.data.readers.reading import read_shop
 from tests.service.servers import KEY
 
 SCRIPT = """

@@ -16,9 +16,9 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from models.core.errors import ConfigError
+from models.data.history import SeenRule
 from models.data.tables import EventType
-from models.errors import ConfigError
-from models.ranking.query import SeenRule
 
 DAY = 86_400
 

@@ -3,8 +3,8 @@
 import pytest
 from hypothesis import settings
 
+from models.bundle.versions import promote
 from models.data import sample
-from models.versions import promote
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -8,7 +8,7 @@ from rich.console import Console
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
-from models.training.run import Run
+from models.nn.run import Run
 from models.training.settings import TrainSettings
 
 SPECIAL = {

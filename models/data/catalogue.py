@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from models.arrays import NO_ROWS, Floats, Ints, Mask
+from models.core.arrays import NO_ROWS, Floats, Ints, Mask
 from models.data.tables import Item
 
 Facet = Literal["category", "brand", "tag"]

@@ -2,8 +2,8 @@
 
 import re
 
+from models.core.errors import DataError
 from models.data.tables import EVENT_TYPES, EventType
-from models.errors import DataError
 
 _ALIASES: dict[EventType, str] = {
     "view": "view, click, view_item, select_item, Product Viewed, Product Clicked, "

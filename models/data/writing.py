@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from models.data import values
-from models.data.files import format_suffix, open_file
-from models.data.grids import FORMULA_START
-from models.data.sheet import map_distinct
-from models.errors import ConfigError, DataError
+from models.core.errors import ConfigError, DataError
+from models.data.readers import values
+from models.data.readers.files import format_suffix, open_file
+from models.data.readers.grids import FORMULA_START
+from models.data.readers.sheet import map_distinct
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _SUFFIXES = (*_SEPARATORS, ".jsonl", ".ndjson", ".parquet")

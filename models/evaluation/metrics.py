@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from models.arrays import Floats
-from models.ranking.query import Recommendation
+from models.core.arrays import Floats
+from models.ranking.request import Recommendation
 
 
 def target_ranks(items: Sequence[Recommendation], targets: Collection[str]) -> list[int]:

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from models.core.errors import ConfigError, DataError
+from models.data import splits
+from models.data.history import SeenRule
+from models.data.readers.times import parse_time
+from models.data.splits import USER, Split
 from models.data.tables import Shop
-from models.data.times import parse_time
-from models.errors import ConfigError, DataError
-from models.evaluation import splits
-from models.evaluation.splits import USER, Split
-from models.evaluation.trials import LONGEST_HISTORY, Trial
-from models.ranking.query import Entry, Query, SeenRule
+from models.evaluation.examples import LONGEST_HISTORY, TestExample
+from models.ranking.request import Entry, Query
 from models.training.prepare import Holdout
 
 
@@ -60,7 +61,7 @@ def shuffle_ties(events: pl.DataFrame, seed: int) -> pl.DataFrame:
     return events[np.random.default_rng(seed).permutation(len(events))]
 
 
-def trials_of(protocol: Protocol, shop: Shop, seed: int) -> list[Trial]:
+def examples_of(protocol: Protocol, shop: Shop, seed: int) -> list[TestExample]:
     """One for each test user, in random order, so that any first part is a fair sample."""
     product_of = dict(shop.items.drop_nulls("group_id").select("item_id", "group_id").iter_rows())
     fields = ("item_id", "event_type", "timestamp")
@@ -75,7 +76,7 @@ def trials_of(protocol: Protocol, shop: Shop, seed: int) -> list[Trial]:
         history = list(map(Entry, *(column or [] for column in columns)))
         now = protocol.now or (history[-1].timestamp if history else None) or 0.0
         query = Query(now, history, exclude_seen=protocol.exclude_seen)
-        trials.append(Trial(query, frozenset(product_of.get(item, item) for item in targets)))
+        trials.append(TestExample(query, frozenset(product_of.get(item, item) for item in targets)))
     return [trials[i] for i in np.random.default_rng(seed).permutation(len(trials))]
 
 

@@ -5,9 +5,9 @@ from html import escape
 
 import numpy as np
 
+from models.evaluation.examples import Outcome, figures
 from models.evaluation.plots import Bar, bar_chart
 from models.evaluation.results import ALL, Result
-from models.evaluation.trials import Outcome, figures
 from models.ranking.recommender import Recommender
 
 _SAMPLES = 6

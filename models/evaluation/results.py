@@ -6,12 +6,12 @@ from typing import Any, get_args
 
 from threadpoolctl import threadpool_limits
 
-from models.errors import ConfigError
+from models.core.errors import ConfigError
+from models.evaluation.examples import Outcome, TestExample, asking, figures, score_examples
 from models.evaluation.protocols import Protocol
-from models.evaluation.trials import Outcome, Trial, asking, figures, run_trials
-from models.ranking.query import Entry, Filter, ModelName
+from models.nn.run import Run
 from models.ranking.recommender import Recommender
-from models.training.run import Run
+from models.ranking.request import Entry, Filter, ModelName
 
 ALL = "all"
 _ENTRANTS = (
@@ -36,8 +36,8 @@ class Result:
         return names | {"metrics": means, "margins": margins}
 
 
-def entrants_of(recommender: Recommender) -> dict[str, Callable[[Trial], Trial]]:
-    def asker(**changes: object) -> Callable[[Trial], Trial]:
+def entrants_of(recommender: Recommender) -> dict[str, Callable[[TestExample], TestExample]]:
+    def asker(**changes: object) -> Callable[[TestExample], TestExample]:
         return lambda trial: asking(trial, **changes)
 
     entrants = {}
@@ -59,7 +59,7 @@ def check_entrants(only: Sequence[str] | None, known: Sequence[str] = _ENTRANTS)
 def score_bundle(
     recommender: Recommender,
     protocol: Protocol,
-    trials: Sequence[Trial],
+    trials: Sequence[TestExample],
     k: int,
     only: Sequence[str] | None,
     run: Run,
@@ -72,7 +72,7 @@ def score_bundle(
         for name in only or entrants:
             run.say(f"scoring {name}")
             asked = [entrants[name](trial) for trial in trials]
-            outcomes = run_trials(
+            outcomes = score_examples(
                 recommender, asked[: _FULL_PASS_USERS if name == "recformer" else None], k
             )
             results.append(Result(name, ALL, outcomes))
@@ -83,7 +83,7 @@ def score_bundle(
     return [result for result in results if result.outcomes]
 
 
-def _with_bare_ids(trial: Trial) -> Trial:
+def _with_bare_ids(trial: TestExample) -> TestExample:
     """Without types a seen item cannot be told from a bought one, so the shop excludes those."""
     query = trial.query
     bare = asking(trial, history=[Entry(entry.item_id) for entry in query.history])
@@ -94,7 +94,7 @@ def _with_bare_ids(trial: Trial) -> Trial:
 
 
 def _by_visit(
-    name: str, outcomes: list[Outcome], trials: Sequence[Trial], recommender: Recommender
+    name: str, outcomes: list[Outcome], trials: Sequence[TestExample], recommender: Recommender
 ) -> Iterator[Result]:
     catalogue = recommender.catalogue
     groups: dict[bool, list[Outcome]] = {True: [], False: []}
@@ -110,7 +110,7 @@ def _by_visit(
 def _by_novelty(
     name: str,
     outcomes: list[Outcome],
-    trials: Sequence[Trial],
+    trials: Sequence[TestExample],
     recommender: Recommender,
     cold: frozenset[str],
     k: int,
@@ -125,12 +125,12 @@ def _by_novelty(
         ]
         without = recommender.with_catalogue(catalogue.changed([], variants))
         yield Result(
-            name, "known, new items left out", run_trials(without, [o.trial for o in known], k)
+            name, "known, new items left out", score_examples(without, [o.trial for o in known], k)
         )
 
     among = [asking(t, filter=Filter(only_cold=True)) for t in trials if t.targets <= cold]
     among = among[: _FULL_PASS_NEW_USERS if name == "recformer" else None]
-    yield Result(name, "new, among new", run_trials(recommender, among, k))
+    yield Result(name, "new, among new", score_examples(recommender, among, k))
     if name == "eager" and recommender.text and recommender.text.recformer:
         words_alone = recommender.with_text(recommender.text.without_recformer())
-        yield Result("eager:no-recformer", "new, among new", run_trials(words_alone, among, k))
+        yield Result("eager:no-recformer", "new, among new", score_examples(words_alone, among, k))

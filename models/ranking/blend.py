@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
-from models.arrays import Floats, Ints, best, first_allowed
-from models.config import ModelConfig
-from models.eager.scorer import EagerScores
+from models.algorithms.eager.scorer import EagerScores
+from models.core.arrays import Floats, Ints, best, first_allowed
+from models.core.config import ModelConfig
 from models.ranking.rankers import Calibration, text_source
 from models.ranking.signals import matrix_of, signals_of
 from models.ranking.situation import Situation

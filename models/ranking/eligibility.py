@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Ints, Mask
+from models.core.arrays import Ints, Mask
 from models.data.catalogue import Catalogue, Facet
 from models.data.tables import Item
-from models.ranking.query import Filter
+from models.ranking.request import Filter
 
 
 @dataclass(frozen=True, slots=True)

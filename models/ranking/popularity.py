@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from safetensors.numpy import save_file
 
-from models.arrays import Floats, Ints, distinct
-from models.runtime import mapped_arrays
+from models.core.arrays import Floats, Ints, distinct
+from models.nn.runtime import mapped_arrays
 
 FILE = "popularity.safetensors"
 WINDOW_HOURS = (24, 7 * 24, 30 * 24, 180 * 24)

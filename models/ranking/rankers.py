@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from models.arrays import NO_ROWS, Floats, Ints, best, first_allowed
-from models.config import Config
+from models.core.arrays import NO_ROWS, Floats, Ints, best, first_allowed
+from models.core.config import Config
 from models.data.catalogue import Catalogue
 from models.ranking.situation import Situation
 

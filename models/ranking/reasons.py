@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from models.arrays import Floats, Ints
+from models.core.arrays import Floats, Ints
 from models.ranking.blend import Blend
-from models.ranking.query import Reason
 from models.ranking.rankers import Popular, Ranker
+from models.ranking.request import Reason
 from models.ranking.situation import Situation
 
 _TRIED = 12  # of the latest products; each costs a pass through the models

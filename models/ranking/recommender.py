@@ -6,24 +6,24 @@ from typing import Self
 
 import numpy as np
 
-from models import registry
-from models.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct, first_allowed
-from models.bundle import Bundle
+from models.algorithms import registry
+from models.algorithms.cooccurrence.scorer import CooccurrenceScorer
+from models.algorithms.eager.scorer import EagerScorer
+from models.bundle.manifest import Bundle
+from models.core.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct, first_allowed
+from models.core.errors import ModelUnavailableError
 from models.data.catalogue import Catalogue
+from models.data.history import History, seen_rows
 from models.data.tables import EVENT_TYPES
-from models.eager.scorer import EagerScorer
-from models.errors import ModelUnavailableError
 from models.ranking.blend import Blend, calibration_key
 from models.ranking.eligibility import Eligibility, eligibility
 from models.ranking.popularity import Popularity
-from models.ranking.query import Answer, Query, Reason, Recommendation
 from models.ranking.rankers import ByText, Calibration, FullPass, Popular, Ranker, WithNewItems
 from models.ranking.reasons import reasons
+from models.ranking.request import Answer, Query, Reason, Recommendation
 from models.ranking.situation import Situation, Sources, read_together
 from models.ranking.text import TextIndex
 from models.ranking.text_scores import scan_together
-from models.rules.scorer import RulesScorer
-from models.scoring import History, seen_rows
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Recommender:
     def related(self, rows: Ints) -> Floats:
         """How much each product shares its buyers with the given ones."""
         rules = self.sources.scorers.get("rules")
-        if not isinstance(rules, RulesScorer):
+        if not isinstance(rules, CooccurrenceScorer):
             return np.zeros(self.catalogue.size, np.float32)
         return self.sources.widened(rules.related(rows[~self.cold[rows]]))
 

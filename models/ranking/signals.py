@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from models.arrays import Floats, Ints, Mask
+from models.algorithms.cooccurrence.config import SIGNALS
+from models.algorithms.cooccurrence.scorer import COUNT_SIGNALS, RulesScores
+from models.algorithms.eager.scorer import EagerScores
+from models.core.arrays import Floats, Ints, Mask
 from models.data.tables import CART, EVENT_TYPES, PURCHASE
-from models.eager.scorer import EagerScores
 from models.ranking.popularity import WINDOW_HOURS
 from models.ranking.situation import Situation
-from models.rules.config import SIGNALS
-from models.rules.scorer import COUNT_SIGNALS, RulesScores
 
 Signal = tuple[str, Floats | Mask | float]
 

@@ -6,14 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from models.arrays import NO_ROWS, Floats, Ints, Mask
-from models.eager.scorer import EagerScores
+from models.algorithms.cooccurrence.repeats import Repeats, repeats
+from models.algorithms.eager.scorer import EagerScores
+from models.algorithms.interface import Scorer, Scores
+from models.core.arrays import NO_ROWS, Floats, Ints, Mask
+from models.data.history import History
 from models.ranking.popularity import Popularity
-from models.ranking.query import Merge, Stream
+from models.ranking.request import Merge, Stream
 from models.ranking.text import TextIndex
 from models.ranking.text_scores import TextScores
-from models.rules.repeats import Repeats, repeats
-from models.scoring import History, Scorer, Scores
 
 _STAND_INS = 3
 _READ_AT_ONCE = 6  # more would spill out of the processor's cache, and pad short histories

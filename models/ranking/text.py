@@ -8,14 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from models.arrays import NO_ROWS, Floats, Ints, Mask, unit
+from models.algorithms.recformer.neighbours import LARGE
+from models.algorithms.recformer.scorer import RecformerScorer
+from models.algorithms.recformer.text import describe
+from models.core.arrays import NO_ROWS, Floats, Ints, Mask, unit
 from models.data.tables import Item
 from models.ranking import words
 from models.ranking.text_scores import TextScores
 from models.ranking.words import WordIndex
-from models.recformer.neighbours import LARGE
-from models.recformer.scorer import RecformerScorer
-from models.recformer.text import describe
 
 _LATEST = 10
 # Two word queries: the history with its newest products counting most, and the newest alone.

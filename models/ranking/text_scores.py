@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from models.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct
+from models.core.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct
 from models.ranking.words import WordQuery
 
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Floats, Ints, Mask, best
-from models.baskets.scorer import BasketScorer
-from models.bundle import Bundle
+from models.algorithms.baskets.scorer import BasketScorer
+from models.bundle.manifest import Bundle
+from models.core.arrays import Floats, Ints, Mask, best
 from models.ranking.eligibility import eligibility
-from models.ranking.query import Answer, Filter, Recommendation
 from models.ranking.recommender import Recommender
+from models.ranking.request import Answer, Filter, Recommendation
 
 BEHAVIOR_WEIGHT = 0.3  # of the most related product, against a text similarity of at most 1
 LOOKALIKES = 5

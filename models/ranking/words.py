@@ -14,9 +14,9 @@ import numpy as np
 from safetensors.numpy import save_file
 from scipy.sparse import csr_array, vstack
 
-from models.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct, spans, unit
-from models.recformer.text import pairs_of
-from models.runtime import mapped_arrays
+from models.algorithms.recformer.text import pairs_of
+from models.core.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct, spans, unit
+from models.nn.runtime import mapped_arrays
 
 FILE = "words.safetensors"
 _TERMS, _SIEVE = 2**20, 2**14

@@ -10,13 +10,13 @@ import torch
 from rich.console import Console
 from torch import Tensor, nn
 
-from models.arrays import Floats
+from models.core.arrays import Floats
+from models.nn.layers import BLOCKED
+from models.nn.loop import fit
+from models.nn.run import Run
 from models.ranking.blend import PROPOSERS, Blend, RankingConfig
 from models.training.calibration import MAX_BOOST, MIN_HITS, affordable_boost, calibrate
-from models.training.layers import BLOCKED
-from models.training.loop import fit
 from models.training.observations import Choice, Observations
-from models.training.run import Run
 from models.training.settings import BlendSettings
 
 MIN_CHOICES = 200

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from models.training.run import Run
+from models.nn.run import Run
 
 
 @dataclass(frozen=True)

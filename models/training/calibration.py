@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy.special import expit
 
-from models.arrays import Floats, Mask
+from models.core.arrays import Floats, Mask
 from models.ranking.rankers import LEADERS, Calibration, mean_of_leaders
 from models.training.observations import Contest
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from models.arrays import Floats, Mask, distinct
+from models.core.arrays import Floats, Mask, distinct
+from models.data.dataset import ValidationExample
+from models.data.history import History, SeenRule, seen_rows
+from models.nn.run import Run
 from models.ranking.blend import calibration_key
-from models.ranking.query import Merge, SeenRule
 from models.ranking.rankers import LEADERS
 from models.ranking.recommender import Recommender
+from models.ranking.request import Merge
 from models.ranking.signals import matrix_of, signals_of
 from models.ranking.situation import Situation, read_together
 from models.ranking.text_scores import scan_together
-from models.scoring import History, seen_rows
-from models.training.data import Case
-from models.training.run import Run
 
 _BARE_EVERY, _CONFIDENCE_EVERY = 5, 7  # so that the ranker knows these requests too
 _LONGEST_HISTORY = 1000
@@ -51,7 +51,7 @@ class Observations:
 
 
 def observe(
-    recommender: Recommender, cases: Sequence[Case], exclude_seen: SeenRule, run: Run
+    recommender: Recommender, cases: Sequence[ValidationExample], exclude_seen: SeenRule, run: Run
 ) -> Observations:
     sources, found = recommender.sources, Observations()
     # A product with no event at all is never a target here, and would only teach that new is bad.
@@ -81,7 +81,11 @@ def observe(
 
 
 def _situation(
-    recommender: Recommender, case: Case, number: int, learnable: Mask, exclude_seen: SeenRule
+    recommender: Recommender,
+    case: ValidationExample,
+    number: int,
+    learnable: Mask,
+    exclude_seen: SeenRule,
 ) -> Situation:
     eligible = learnable.copy()
     eligible[seen_rows(case.history, exclude_seen)] = False

@@ -17,25 +17,26 @@ import polars as pl
 from safetensors.numpy import load_file
 from threadpoolctl import threadpool_limits
 
-from models import bundle, registry
-from models.baskets import train as baskets
-from models.bundle import Bundle, Manifest
+from models.algorithms import registry
+from models.algorithms.baskets import train as baskets
+from models.algorithms.recformer.scorer import VECTORS
+from models.algorithms.recformer.text import describe
+from models.bundle import manifest as bundle
+from models.bundle.manifest import Bundle, Manifest
+from models.core.errors import ConfigError, DataError
+from models.data.dataset import TrainingData
 from models.data.tables import EVENT_TYPES, ITEM_SCHEMA, PURCHASE, Shop
-from models.errors import ConfigError, DataError
-from models.evaluation.trials import validation_figures
+from models.evaluation.examples import validation_figures
+from models.nn.run import OutOfTimeError, Run
 from models.ranking.blend import PROPOSERS, Blend
 from models.ranking.popularity import Popularity
 from models.ranking.recommender import Recommender
 from models.ranking.words import WordIndex
-from models.recformer.scorer import VECTORS
-from models.recformer.text import describe
-from models.training import contest
+from models.training import promotion_gate as contest
 from models.training.blending import fit_blend
 from models.training.cache import StageCache
-from models.training.data import TrainingData
 from models.training.observations import observe
 from models.training.prepare import Holdout, Prepared, prepare
-from models.training.run import OutOfTimeError, Run
 from models.training.selection import EFFORT, choose_models
 from models.training.settings import TrainSettings
 
@@ -54,7 +55,7 @@ class Job:
     started_at: float = field(default_factory=time.time)
     has_items_file: bool = True
     item_fields: Sequence[str] = tuple(ITEM_SCHEMA)
-    rival: Bundle | None = None  # training raises NotBetterError unless it does as well as this
+    champion: Bundle | None = None  # training raises NotBetterError unless it does as well as this
 
 
 def train_bundle(job: Job, artifacts: Path, run: Run) -> Bundle:
@@ -79,13 +80,13 @@ def train_bundle(job: Job, artifacts: Path, run: Run) -> Bundle:
 class _Draft:
     def __init__(self, job: Job, folder: Path, version: str, run: Run) -> None:
         self.job, self.folder, self.run = job, folder, run
-        unseen_after = job.rival.manifest.events_until if job.rival else None
+        unseen_after = job.champion.manifest.events_until if job.champion else None
         self.data: Prepared = prepare(
             job.shop, run.seed, job.holdout, job.settings.exclude_seen, unseen_after
         )
-        if job.rival:
+        if job.champion:
             contest.require_enough(self.data.contest)
-        self.cache = StageCache(None if job.rival else job.cache)
+        self.cache = StageCache(None if job.champion else job.cache)
         self.inputs: dict[str, str] = {}  # for each trained model, all that it depends on
         log = self.data.complete.log
         usual_type = np.bincount(log.types).argmax() if len(log) else PURCHASE
@@ -115,10 +116,10 @@ class _Draft:
         with threadpool_limits(1, "blas"):
             self._fit_ranker(has_words, run.share(0.55))
         manifest.seconds["blend"] = time.monotonic() - started
-        if job.rival:
+        if job.champion:
             self._refit_models(self.data.contestant, run.share(0.4))
             sides = [
-                Recommender.load(side, 1) for side in (Bundle(self.folder, manifest), job.rival)
+                Recommender.load(side, 1) for side in (Bundle(self.folder, manifest), job.champion)
             ]
             run.note(f"auto: {contest.require_no_worse(sides[0], sides[1], self.data.contest)}")
         self._refit_models(self.data.complete, run)

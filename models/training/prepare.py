@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from models.arrays import Floats
+from models.core.arrays import Floats
+from models.data import splits
+from models.data.dataset import EventLog, TrainingData, ValidationExample
+from models.data.history import SeenRule
+from models.data.splits import USER, Split
 from models.data.tables import PURCHASE, Item, Shop, items_from_table
-from models.evaluation import splits
-from models.evaluation.splits import USER, Split
-from models.ranking.query import SeenRule
-from models.training.data import Case, EventLog, TrainingData
 
 Holdout = Literal["auto", "last-event", "last-purchase", "random-purchase"]
 
@@ -30,7 +30,9 @@ class Prepared:
     items: list[Item]
     fitting: TrainingData  # without the validation events
     complete: TrainingData  # with them, for the refit
-    contest: list[Case]  # recent events, held out of everything to compare with another bundle
+    contest: list[
+        ValidationExample
+    ]  # recent events, held out of everything to compare with another bundle
     contestant: TrainingData  # all but those
 
 
@@ -48,7 +50,7 @@ def prepare(
     for item in items:
         variants[item.product_id].append(item)
 
-    everything, contest = _event_log(events), list[Case]()
+    everything, contest = _event_log(events), list[ValidationExample]()
     uncontested = everything
     if unseen_after is not None:
         recent = _validation_split(events, holdout, seed, MAX_CONTEST_CASES, unseen_after)
@@ -123,7 +125,9 @@ def _event_log(events: pl.DataFrame) -> EventLog:
     )
 
 
-def _cases(split: Split, log: EventLog, rng: np.random.Generator, holdout: Holdout) -> list[Case]:
+def _cases(
+    split: Split, log: EventLog, rng: np.random.Generator, holdout: Holdout
+) -> list[ValidationExample]:
     numbers = split.train.select(pl.col(USER).unique(maintain_order=True)).with_row_index("user")
     held = (
         split.targets.join(numbers, on=USER, maintain_order="left")
@@ -132,7 +136,7 @@ def _cases(split: Split, log: EventLog, rng: np.random.Generator, holdout: Holdo
     )
     weights = _recency_weights(held["timestamp"].to_numpy())
     cases = [
-        Case(user, log.history(user), np.array(rows), weight)
+        ValidationExample(user, log.history(user), np.array(rows), weight)
         for user, rows, weight in zip(held["user"], held["row"].to_list(), weights, strict=True)
     ]
     if holdout == "auto":
@@ -151,7 +155,7 @@ def _recency_weights(times: Floats) -> Floats:
     return weights
 
 
-def _seen_rule(cases: list[Case]) -> SeenRule:
+def _seen_rule(cases: list[ValidationExample]) -> SeenRule:
     """Allow the kinds of repeat that this shop's customers really make."""
 
     def common(histories: list[np.ndarray]) -> bool:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from models import registry
-from models.errors import ConfigError
-from models.training.data import TrainingData
-from models.training.run import Run
+from models.algorithms import registry
+from models.core.errors import ConfigError
+from models.data.dataset import TrainingData
+from models.nn.run import Run
 from models.training.settings import TrainSettings
 
 # Roughly what each costs, for sharing out --minutes.

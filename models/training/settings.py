@@ -7,16 +7,16 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from models.baskets.config import BasketsConfig
-from models.config import Config, Schedule
-from models.dymus.config import DymusConfig, DymusPlusConfig
-from models.eager.config import EagerConfig
-from models.errors import ConfigError
-from models.member.config import MemberConfig
-from models.ranking.query import SeenRule
-from models.recformer.config import RecformerConfig
-from models.rules.config import RulesConfig
-from models.s3rec.config import S3RecConfig
+from models.algorithms.baskets.config import BasketsConfig
+from models.algorithms.cooccurrence.config import CooccurrenceConfig
+from models.algorithms.dymus.config import DymusConfig, DymusPlusConfig
+from models.algorithms.eager.config import EagerConfig
+from models.algorithms.member.config import MemberConfig
+from models.algorithms.recformer.config import RecformerConfig
+from models.algorithms.s3rec.config import S3RecConfig
+from models.core.config import Config, Schedule
+from models.core.errors import ConfigError
+from models.data.history import SeenRule
 
 
 class BlendSettings(Config):
@@ -34,7 +34,7 @@ class BlendSettings(Config):
 
 class TrainSettings(Config):
     exclude_seen: SeenRule | Literal["auto"] = "auto"
-    rules: RulesConfig = RulesConfig()
+    rules: CooccurrenceConfig = CooccurrenceConfig()
     recformer: RecformerConfig = RecformerConfig()
     eager: EagerConfig = EagerConfig()
     s3rec: S3RecConfig = S3RecConfig()

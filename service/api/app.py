@@ -12,13 +12,13 @@ from fastapi.staticfiles import StaticFiles
 
 from service.api.access import Access
 from service.api.errors import declared, handle_errors
-from service.api.gate import Gate
+from service.api.guard import RequestGuardMiddleware
+from service.api.request_log import RequestLogMiddleware
 from service.api.routes import events, items, recommendations, status, users
-from service.api.watch import Watch
-from service.live.trending import LiveTrends
-from service.live.worker import running_shop
 from service.metrics import Metrics
 from service.settings import Settings
+from service.worker.lifecycle import running_worker
+from service.worker.trending import LiveTrends
 
 STATIC = Path(__file__).parents[1] / "static"
 
@@ -28,8 +28,8 @@ def create_app(settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
-        async with running_shop(settings, metrics) as shop:
-            yield {"shop": shop, "trends": LiveTrends(shop.store.trends)}
+        async with running_worker(settings, metrics) as worker:
+            yield {"worker": worker, "trends": LiveTrends(worker.store.trends)}
 
     app = FastAPI(
         title="Tandem",
@@ -53,7 +53,7 @@ def create_app(settings: Settings) -> FastAPI:
     async def playground() -> FileResponse:
         return FileResponse(STATIC / "index.html")
 
-    app.add_middleware(Gate, settings)
+    app.add_middleware(RequestGuardMiddleware, settings)
     app.add_middleware(
         CORSMiddleware,
         allow_origins=settings.cors_origins,
@@ -62,5 +62,5 @@ def create_app(settings: Settings) -> FastAPI:
         expose_headers=["Retry-After", "X-Request-ID"],
         max_age=7200,
     )
-    app.add_middleware(Watch, metrics, settings.log_requests)
+    app.add_middleware(RequestLogMiddleware, metrics, settings.log_requests)
     return app

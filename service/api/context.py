@@ -6,7 +6,7 @@ from fastapi import Depends, Path, Request
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from service.api.schemas.common import MAX_ID
-from service.live.shop import LiveShop
+from service.worker.worker import Worker
 
 
 class _IdConvertor(PathConvertor):
@@ -18,10 +18,10 @@ class _IdConvertor(PathConvertor):
 register_url_convertor("id", _IdConvertor())
 
 
-async def _shop(request: Request) -> LiveShop:
-    shop: LiveShop = request.state.shop
-    return shop
+async def _worker(request: Request) -> Worker:
+    worker: Worker = request.state.worker
+    return worker
 
 
-Shop = Annotated[LiveShop, Depends(_shop)]
+CurrentWorker = Annotated[Worker, Depends(_worker)]
 PathId = Annotated[str, Path(min_length=1, max_length=MAX_ID, description="Percent-encoded.")]

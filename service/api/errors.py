@@ -9,10 +9,10 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from models.errors import ModelUnavailableError
-from service.live.lanes import OverloadedError
+from models.core.errors import ModelUnavailableError
 from service.store.backend import StoreUnavailableError
 from service.store.users import MergeConflictError
+from service.worker.inference_queue import OverloadedError
 
 STATUSES = {
     400: ("bad_request", "The body cannot be read."),

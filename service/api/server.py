@@ -18,9 +18,9 @@ import uvicorn
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
-from models.bundle import Bundle
-from models.cores import usable_cores
-from models.errors import ConfigError
+from models.bundle.manifest import Bundle
+from models.core.cores import usable_cores
+from models.core.errors import ConfigError
 from service.api.loopback import is_loopback
 from service.logs import LOGGING
 from service.settings import Settings, read_settings

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from models import versions
-from models.bundle import GRAPHS, Bundle, current_version, read_manifest
-from models.errors import BundleError
+from models.bundle import versions
+from models.bundle.manifest import GRAPHS, Bundle, current_version, read_manifest
+from models.core.errors import BundleError
 from service.cli.options import DEFAULT_ARTIFACTS, ArtifactsOption
 from service.cli.training import print_table
 
@@ -58,7 +58,7 @@ def upgrade(
     artifacts: ArtifactsOption = DEFAULT_ARTIFACTS,
 ) -> None:
     """Rebuild a bundle's graphs and indexes as a new bundle, which is active if the old one was."""
-    from models.training.upgrade import upgrade as rebuild
+    from models.bundle.upgrade import upgrade as rebuild
 
     active = current_version(artifacts)
     if not (version := version or active):
@@ -81,6 +81,6 @@ def _facts(folder: Path) -> list[str]:
 
 
 def _try_out(folder: Path) -> None:
-    from service.live.serving import Serving
+    from service.worker.serving import Serving
 
     Serving(Bundle.open(folder), threads=1).warm(time.time())

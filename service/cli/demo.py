@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from models.bundle import Bundle, current_version
+from models.bundle.manifest import Bundle, current_version
+from models.bundle.versions import promote
 from models.data.sample import sample_shop
 from models.data.writing import write_events, write_items
-from models.versions import promote
 from service.cli import training
 from service.settings import read_settings
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from models.bundle import Bundle
-from models.data.reading import read_ids
-from models.errors import ConfigError
+from models.bundle.manifest import Bundle
+from models.core.errors import ConfigError
+from models.data.readers.reading import read_ids
 from service.cli import reading, training
 
 _MAX_K = 499
@@ -91,7 +91,7 @@ def evaluate(
         bundle = Bundle.open(train_bundle(job, out or Path(scratch), run).folder)
         training_seconds = round(time.time() - started_at)
         recommender = Recommender.load(bundle, threads=1)
-        trials = protocols.trials_of(protocol, shop, seed)
+        trials = protocols.examples_of(protocol, shop, seed)
         results = score_bundle(
             recommender, protocol, trials, max(*cutoffs, 10), training.names_in(only), run
         )

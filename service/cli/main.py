@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from models.errors import TandemError
+from models.core.errors import TandemError
 from service.cli import bundles
 from service.cli.demo import demo
 from service.cli.evaluate import evaluate

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from models.data.options import DateOrder, DecimalMark, ReadOptions
-from models.data.reading import Reading, read_shop
+from models.core.errors import ConfigError
+from models.data.readers.options import DateOrder, DecimalMark, ReadOptions
+from models.data.readers.reading import Reading, read_shop
 from models.data.tables import EVENT_TYPES, EventType
-from models.errors import ConfigError
 
 
 def _option(flag: str, metavar: str, text: str) -> typer.models.OptionInfo:

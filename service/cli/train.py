@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from models.bundle import Bundle, current_version
+from models.bundle.manifest import Bundle, current_version
+from models.bundle.versions import promote
+from models.core.errors import ConfigError
 from models.data.tables import ITEM_SCHEMA
-from models.errors import ConfigError
-from models.versions import promote
 from service.cli import reading, training
 
 
@@ -49,8 +49,8 @@ def train(
         raise ConfigError("--from-store takes no files. Add them first with `tandem import`.")
     started_at = time.time()
     run = training.start_run(seed, device, minutes)
-    from models.training.contest import NotBetterError
     from models.training.pipeline import Job, train_bundle
+    from models.training.promotion_gate import NotBetterError
     from models.training.settings import read_settings
 
     settings = read_settings(config, encoder)
@@ -70,7 +70,7 @@ def train(
         started_at=started_at,
         has_items_file=from_store or items is not None,
         item_fields=fields,
-        rival=Bundle.current(out) if if_no_worse and current_version(out) else None,
+        champion=Bundle.current(out) if if_no_worse and current_version(out) else None,
     )
     try:
         bundle = train_bundle(job, out, run)

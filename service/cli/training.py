@@ -11,11 +11,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from models.bundle import Manifest
-from models.errors import ConfigError
+from models.bundle.manifest import Manifest
+from models.core.errors import ConfigError
 
 if TYPE_CHECKING:
-    from models.training.run import Run
+    from models.nn.run import Run
 
 ModelsOption = Annotated[
     str | None,
@@ -45,7 +45,7 @@ def start_run(seed: int, device: str, minutes: float | None) -> "Run":
     if minutes is not None and not minutes > 0:
         raise ConfigError(f"--minutes {minutes}: give a number above zero.")
     deadline = time.monotonic() + 60 * (minutes or math.inf)
-    from models.training.run import Run, choose_device, keep_to_usable_cores
+    from models.nn.run import Run, choose_device, keep_to_usable_cores
 
     keep_to_usable_cores()
     return Run(seed, choose_device(device), deadline)

@@ -10,9 +10,9 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from models.core.errors import ConfigError, DataError
 from models.data.tables import Shop, items_from_table
 from models.data.writing import check_suffix, write_events, write_items
-from models.errors import ConfigError, DataError
 from service.cli import reading as flags
 from service.cli.options import DEFAULT_ARTIFACTS, ArtifactsOption
 from service.settings import Settings, read_settings

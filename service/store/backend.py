@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
+from models.core.errors import ConfigError, TandemError
 from models.data.tables import EventType
-from models.errors import ConfigError, TandemError
 from service.settings import DAY
 
 FORMAT = 1

@@ -1,6 +1,6 @@
 """The store as the rest of the service sees it, on whichever back end the settings name."""
 
-from models.errors import ConfigError
+from models.core.errors import ConfigError
 from service.pacing import Pace
 from service.settings import DAY, Settings
 from service.store.backend import Backend, Retention

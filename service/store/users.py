@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from models.errors import TandemError
+from models.core.errors import TandemError
 from service.store.backend import Backend, Event, Outcome, Sender, StoreUnavailableError, User
 from service.store.trends import Trends
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from models.arrays import Floats
+from models.core.arrays import Floats
 from service.store.backend import Backend, digest
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from models.bundle import Bundle
+from models.algorithms.registry import PACKAGES
+from models.bundle.manifest import Bundle
 from models.ranking.recommender import Recommender
-from models.registry import PACKAGES
 from models.training.pipeline import Job, train_bundle
 from tests.models.planted import planted_shop
 from tests.tiny import quiet_run, tiny_settings, write_encoder

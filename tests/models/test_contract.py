@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import torch
 
-from models import registry
-from models.bundle import Bundle
+from models.algorithms import registry
+from models.bundle.manifest import Bundle
+from models.data.history import History
 from models.data.tables import Item
-from models.ranking.query import Entry, Filter, ModelName, Query
 from models.ranking.recommender import Recommender
-from models.scoring import History
+from models.ranking.request import Entry, Filter, ModelName, Query
 from tests.models.planted import FAMILIES, MEMBERS, START, family_of, member
 
 MODELS = get_args(ModelName)

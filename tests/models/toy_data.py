@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from rich.console import Console
 
+from models.data.dataset import EventLog, TrainingData, ValidationExample
+from models.data.history import History
 from models.data.tables import CART, PURCHASE, VIEW, Item
-from models.scoring import History
-from models.training.data import Case, EventLog, TrainingData
-from models.training.run import Run
+from models.nn.run import Run
 
 AISLES, PER_AISLE = 4, 10
 SIZE = AISLES * PER_AISLE
@@ -63,7 +63,10 @@ def aisle_shop(users=240):
         shoppers.append(visits + [(unseen, PURCHASE)] * (user % 2))
     held = [shopper.pop()[0] for shopper in shoppers[:40]]
     data = data_of(shoppers)
-    cases = [Case(user, data.log.history(user), np.array([row])) for user, row in enumerate(held)]
+    cases = [
+        ValidationExample(user, data.log.history(user), np.array([row]))
+        for user, row in enumerate(held)
+    ]
     return replace(data, validation=cases)
 
 

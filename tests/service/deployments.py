@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from models.bundle import Bundle, seal
-from models.versions import promote
+from models.bundle.manifest import Bundle, seal
+from models.bundle.versions import promote
 from tests.service.servers import KEY, TOKEN_SECRET, RedisServer, Server, eventually
 
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter, HTTPException, Request
 
 from models.data.event_types import canonical_type
 from service.api.access import Caller, Identified, access_of
-from service.api.context import Shop
+from service.api.context import CurrentWorker
 from service.api.errors import invalid_field
 from service.api.schemas.events import EventBatch, EventCounts, PostedEvent
 from service.store.backend import Sender
@@ -16,20 +16,20 @@ MAX_BROWSER_EVENTS = 100
 
 @router.post("/events")
 async def add_events(
-    request: Request, shop: Shop, caller: Identified, body: EventBatch
+    request: Request, worker: CurrentWorker, caller: Identified, body: EventBatch
 ) -> EventCounts:
     """Store events. One bad row refuses the batch; with event ids, a retry is safe."""
     posted, sender, now = body.events, Sender.BACKEND, time.time()
     if not caller.is_backend:
         # A batch that the rate limit can never admit must not be told to try again.
-        settings = shop.settings
+        settings = worker.settings
         limit = min(MAX_BROWSER_EVENTS, settings.rate_limit, settings.address_rate_limit)
         if len(posted) > limit:
             raise invalid_field(f"a token may send {limit} events at once", "events")
         posted, sender = [_from_browser(event, caller) for event in posted], Sender.BROWSER
         access_of(request).charge(caller, max(len(posted) - 1, 0))  # the request paid for one
     events = [event for row, one in enumerate(posted) if (event := one.to_event(row, now))]
-    tally = await shop.store.users.add(events, now, sender)
+    tally = await worker.store.users.add(events, now, sender)
     ignored = len(posted) - tally.accepted - tally.duplicates
     return EventCounts(accepted=tally.accepted, duplicates=tally.duplicates, ignored=ignored)
 

@@ -7,10 +7,10 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 
+from models.data.history import SeenRule
 from models.data.tables import EventType
-from models.ranking.query import SeenRule
 from service.api.access import BACKEND_ONLY
-from service.api.context import Shop
+from service.api.context import CurrentWorker
 
 open_router = APIRouter(tags=["Status"])
 router = APIRouter(tags=["Status"], dependencies=BACKEND_ONLY)
@@ -50,27 +50,27 @@ async def health() -> Health:
 
 
 @open_router.get("/ready")
-async def ready(shop: Shop) -> Readiness:
+async def ready(worker: CurrentWorker) -> Readiness:
     """The worker can recommend, which stays true while the store is down."""
     return Readiness(
         worker=os.getpid(),
-        model_version=shop.serving.version,
-        store="up" if shop.store_is_up else "down",
-        vector_backlog=shop.serving.vector_backlog,
+        model_version=worker.serving.version,
+        store="up" if worker.store_is_up else "down",
+        vector_backlog=worker.serving.vector_backlog,
     )
 
 
 @router.get("/metrics", responses={200: {"content": {"text/plain": {}}}})
-async def metrics(shop: Shop) -> PlainTextResponse:
+async def metrics(worker: CurrentWorker) -> PlainTextResponse:
     """Prometheus metrics, over all the workers of this server."""
-    text = await asyncio.to_thread(shop.metrics.render)
+    text = await asyncio.to_thread(worker.metrics.render)
     return PlainTextResponse(text, media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/models")
-async def models(shop: Shop) -> Models:
+async def models(worker: CurrentWorker) -> Models:
     """The active bundle, its models and their validation figures."""
-    serving, settings = shop.serving, shop.settings
+    serving, settings = worker.serving, worker.settings
     manifest, recommender = serving.bundle.manifest, serving.recommender
     seen, bare = settings.exclude_seen, settings.bare_event_type
     return Models(

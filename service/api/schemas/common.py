@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from models.core.errors import DataError
 from models.data.event_types import canonical_type
-from models.data.times import parse_time
-from models.errors import DataError
+from models.data.readers.times import parse_time
 
 MAX_K = 500
 MAX_LIST = 1000

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from models.data.event_types import canonical_type
+from models.data.history import SeenRule
 from models.data.tables import EventType
-from models.ranking.query import Answer, Entry, Filter, Merge, ModelName, Reason, SeenRule
+from models.ranking.request import Answer, Entry, Filter, Merge, ModelName, Reason
 from models.ranking.widgets import WidgetQuery
 from service.api.schemas.common import (
     MAX_FILTER_IDS,

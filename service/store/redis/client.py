@@ -18,7 +18,7 @@ from redis.exceptions import (
     ResponseError,
 )
 
-from models.errors import ConfigError
+from models.core.errors import ConfigError
 from service.store.backend import StoreUnavailableError
 
 CONNECTIONS = 32

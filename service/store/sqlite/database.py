@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from models.errors import ConfigError
+from models.core.errors import ConfigError
 from service.store.backend import FORMAT, StoreUnavailableError, check_format
 
 T = TypeVar("T")
@@ -52,7 +52,10 @@ class Database:
                 else:
                     db.execute("PRAGMA journal_mode = WAL")
                     db.executescript(SCHEMA)
-            self._reader, self._writer = _Lane(path, "DEFERRED"), _Lane(path, "IMMEDIATE")
+            self._reader, self._writer = (
+                _Connection(path, "DEFERRED"),
+                _Connection(path, "IMMEDIATE"),
+            )
         except sqlite3.Error as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
                 raise StoreUnavailableError(f"the store {path} is locked") from error
@@ -82,7 +85,7 @@ class Database:
         self._writer.close()
 
 
-class _Lane:
+class _Connection:
     """One connection, used by one thread."""
 
     def __init__(self, path: Path, locking: str) -> None:

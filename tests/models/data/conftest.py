@@ -1,6 +1,6 @@
 import pytest
 
-from models.data.reading import ReadOptions, read_shop
+from models.data.readers.reading import ReadOptions, read_shop
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@ import csv
 import polars as pl
 import pytest
 
-from models.data.reading import read_shop
+from models.core.errors import ConfigError, DataError
+from models.data.readers.reading import read_shop
 from models.data.tables import EVENT_SCHEMA, ITEM_SCHEMA, Item, table_from_items
 from models.data.writing import write_events, write_items
-from models.errors import ConfigError, DataError
 
 TEXTS = [
     "=HYPERLINK(1)",

@@ -2,12 +2,12 @@ import math
 
 import pytest
 
+from models.core.errors import TandemError
+from models.data import splits
 from models.data.tables import Item, Shop, table_from_items
-from models.errors import TandemError
-from models.evaluation import splits
 from models.evaluation.metrics import margin, metrics_at, target_ranks
-from models.evaluation.protocols import choose_protocol, shuffle_ties, trials_of
-from models.ranking.query import Recommendation
+from models.evaluation.protocols import choose_protocol, examples_of, shuffle_ties
+from models.ranking.request import Recommendation
 from tests.models.planted import events_table
 
 DAY = 86_400.0
@@ -23,7 +23,7 @@ def trials(rows, split=None, test=None, cold=None):
             "".join(sorted(t.targets)),
             t.query.exclude_seen,
         )
-        for t in trials_of(protocol, shop, 0)
+        for t in examples_of(protocol, shop, 0)
     ]
     return sorted(found), "".join(protocol.split.train["item_id"])
 

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.arrays import NO_ROWS
+from models.core.arrays import NO_ROWS
 from models.data.catalogue import Catalogue
 from models.data.tables import Item
 from models.ranking.eligibility import eligibility
-from models.ranking.query import Filter
+from models.ranking.request import Filter
 
 CATALOGUE = Catalogue(
     [],

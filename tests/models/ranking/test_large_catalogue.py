@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from models.recformer.neighbours import Neighbours, write_neighbours
+from models.algorithms.recformer.neighbours import Neighbours, write_neighbours
 
 
 @pytest.fixture(scope="module")

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.arrays import best
-from models.errors import ModelUnavailableError
+from models.core.arrays import best
+from models.core.errors import ModelUnavailableError
 from models.ranking.blend import Blend
 from models.ranking.popularity import Popularity
-from models.ranking.query import Entry, Query, Reason
+from models.ranking.request import Entry, Query, Reason
 from tests.models.planted import family_of
 
 HOUR = 3600.0

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from models.data.tables import Item
-from models.ranking.query import Entry, Query
+from models.ranking.request import Entry, Query
 from models.ranking.words import WordIndex
 
 

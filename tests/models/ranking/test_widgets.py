@@ -2,7 +2,7 @@
 
 import pytest
 
-from models.bundle import Bundle
+from models.bundle.manifest import Bundle
 from models.data.tables import Item
 from models.ranking.recommender import Recommender
 from models.ranking.widgets import WidgetQuery, bought_together, counts_by_row, similar

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.data.tables import Item, Shop, table_from_items
+from models.nn.windows import Windows
 from models.training.prepare import prepare
-from models.training.windows import Windows
 from tests.models.planted import events_table, planted_shop
 
 

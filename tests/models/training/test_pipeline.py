@@ -5,12 +5,12 @@ import polars as pl
 import pytest
 from safetensors.numpy import load_file
 
-from models import registry
+from models.algorithms import registry
+from models.core.errors import ConfigError, DataError
 from models.data.tables import Item, Shop, table_from_items
-from models.errors import ConfigError, DataError
 from models.evaluation import protocols
-from models.ranking.query import Entry, Query
 from models.ranking.recommender import Recommender
+from models.ranking.request import Entry, Query
 from models.training.pipeline import Job, train_bundle
 from models.training.prepare import prepare
 from models.training.selection import choose_models

@@ -6,12 +6,12 @@ import shutil
 import polars as pl
 import pytest
 
-from models.bundle import Bundle, current_version, seal
+from models.bundle.manifest import Bundle, current_version, seal
+from models.bundle.versions import versions
+from models.core.errors import BundleError
 from models.data.writing import write_events, write_items
-from models.errors import BundleError
-from models.ranking.query import Entry, Query
 from models.ranking.recommender import Recommender
-from models.versions import versions
+from models.ranking.request import Entry, Query
 from tests.models.planted import START, events_table, member, planted_shop
 from tests.service.calls import tandem
 

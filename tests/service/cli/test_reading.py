@@ -1,6 +1,6 @@
 import pytest
 
-from models.errors import ConfigError
+from models.core.errors import ConfigError
 from service.cli.reading import read_files, read_options
 
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from models.errors import TandemError
+from models.core.errors import TandemError
 from tests.service.calls import ids, post, tandem, upsert
 from tests.service.servers import TANDEM, Server, environment, eventually, free_port
 

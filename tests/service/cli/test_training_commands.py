@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from models.bundle import Bundle, current_version
+from models.bundle.manifest import Bundle, current_version
 from models.data.writing import write_events, write_items
 from service.cli.main import main
 from tests.models.planted import planted_shop

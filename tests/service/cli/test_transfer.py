@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from models.errors import TandemError
+from models.core.errors import TandemError
 from service.cli.transfer import shop_from_store
 from tests.service.calls import history, in_process, post, tandem, upsert, view
 

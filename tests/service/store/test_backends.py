@@ -5,7 +5,7 @@ from contextlib import aclosing, closing
 
 import pytest
 
-from models.errors import ConfigError
+from models.core.errors import ConfigError
 from service.settings import Settings
 from service.store.backend import Event, Sender, StoreUnavailableError
 from service.store.store import Store

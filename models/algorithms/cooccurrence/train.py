@@ -1,0 +1,92 @@
+"""Counting, and fitting the few weights that add the counts up."""
+
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save_file
+from scipy.sparse import vstack
+
+from models.algorithms.cooccurrence.config import SIGNALS, CooccurrenceConfig
+from models.algorithms.cooccurrence.network import count_tables
+from models.algorithms.cooccurrence.scorer import WEIGHTS, CooccurrenceScorer
+from models.core.arrays import Floats, best
+from models.data.dataset import TrainingData
+from models.data.history import seen_rows
+from models.nn.run import Run
+
+_MIN_CASES, _MAX_CASES = 200, 8000
+_RIVALS = 60  # for each signal
+_MAX_TARGETS = 5  # of one case
+
+
+def unsuitable(data: TrainingData, config: CooccurrenceConfig) -> str | None:
+    return None if len(data.log) else "there are no events"
+
+
+def train(data: TrainingData, config: CooccurrenceConfig, run: Run, folder: Path) -> None:
+    config.save(folder)
+    refit(data, run, folder)
+    if len(data.validation) >= _MIN_CASES:
+        weights = _fit_weights(data, CooccurrenceScorer(folder), run)
+        config.model_copy(update={"weights": weights}).save(folder)
+
+
+def refit(data: TrainingData, run: Run, folder: Path) -> None:
+    tables = vstack(
+        count_tables(data.log, data.size, CooccurrenceConfig.load(folder), data.ordered), "csr"
+    )
+    columns = tables.indices.astype(np.int32)
+    arrays = {"indptr": tables.indptr, "indices": columns, "data": tables.data}
+    save_file(arrays | {"popularity": np.log1p(data.counts).astype(np.float32)}, folder / WEIGHTS)
+
+
+def compile(folder: Path) -> None:
+    """The stored tables are what the scorer reads."""
+
+
+def _fit_weights(data: TrainingData, scorer: CooccurrenceScorer, run: Run) -> dict[str, float]:
+    """Search one weight at a time for the best NDCG. A likelihood would spend them on the tail."""
+    margins, shares = _margins(data, scorer, run)
+    weights = np.array([scorer.config.weights[name] for name in SIGNALS], np.float32)
+    if not margins:
+        return scorer.config.weights
+    starts = np.cumsum([0] + [m.shape[1] for m in margins[:-1]])
+    stacked = np.hstack(margins)
+
+    def gain(trial: Floats) -> float:
+        ranks = np.add.reduceat(trial @ stacked >= 0, starts, dtype=np.int32)
+        return float(np.dot(shares, (ranks <= 20) / np.log2(1 + ranks)))
+
+    best_gain = gain(weights)
+    for factors in ([-1, 0.1, 0.3, 3, 10], [-1, 0.3, 0.5, 2, 3], [0.7, 1.4]):
+        for signal in range(1, len(weights)):
+            for value in weights[signal] * np.array(factors):
+                trial = weights.copy()
+                trial[signal] = value
+                if (trial_gain := gain(trial)) > best_gain:
+                    weights, best_gain = trial, trial_gain
+    return {name: float(f"{weight:.4g}") for name, weight in zip(SIGNALS, weights, strict=True)}
+
+
+def _margins(
+    data: TrainingData, scorer: CooccurrenceScorer, run: Run
+) -> tuple[list[Floats], list[float]]:
+    """For each target, by how much each likely rival (and the target itself) beats its signals."""
+    margins: list[Floats] = []
+    shares: list[float] = []
+    popular = best(data.counts.astype(np.float32), _RIVALS)
+    for case in data.validation[:_MAX_CASES]:
+        if not run.seconds_left:
+            run.cut("rules: weights")
+            break
+        (reading,) = scorer.read([case.history])
+        touched = reading.touched
+        leaders = [touched[best(sums, _RIVALS, sums > 0)] for sums in reading.counts(touched)]
+        rivals = np.concatenate([*leaders, popular, case.history.rows[-4 * _RIVALS :]])
+        rivals = np.setdiff1d(rivals, seen_rows(case.history, data.exclude_seen))
+        targets = case.targets[:_MAX_TARGETS]
+        signals = reading.signals(rivals)
+        for target in np.flatnonzero(np.isin(rivals, targets)):
+            margins.append(signals - signals[:, [target]])
+            shares.append(case.weight / len(targets))
+    return margins, shares

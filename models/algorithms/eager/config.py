@@ -1,0 +1,61 @@
+"""EAGER's settings. The defaults are sized for a CPU; configs/eager-paper.toml has the paper's."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from models.core.config import ModelConfig, Schedule
+
+
+class EagerConfig(ModelConfig):
+    width: int = Field(64, ge=4)
+    heads: int = Field(2, ge=1)
+    inner: int = Field(128, ge=1, description="width of the feed-forward layers")
+    encoder_layers: int = Field(1, ge=1)
+    decoder_layers: int = Field(1, ge=1)
+    history_length: int = Field(20, ge=2)
+    dropout: float = Field(0.35, ge=0, le=0.9)
+    branches: int = Field(256, ge=2, description="the most children that a tree node may have")
+    min_branches: int = Field(2, ge=2, description="the fewest, however small the catalogue")
+    beam: int = Field(32, ge=1, description="prefixes kept at each level; wider if k needs it")
+
+    behavior_encoder: Literal["sequence", "din"] = "sequence"
+    semantic_inputs: int = Field(
+        128, ge=0, description="semantic dimensions that feed the item table; 0 is ids alone"
+    )
+    generation_weight: float = Field(1.0, ge=0)
+    contrastive_weight: float = Field(1.0, ge=0)
+    transfer_weight: float = Field(1.0, ge=0)
+    direct_weight: float = Field(1.0, ge=0, description="of picking the product with no code")
+    auxiliary_share: float = Field(0.125, gt=0, le=1, description="of each batch, for those tasks")
+
+    batch_size: int = Field(1024, ge=1, description="targets a step; fewer for a small shop")
+    negatives: int = Field(1024, ge=1, description="for the sequence behaviour encoder")
+    din_negatives: int = Field(15, ge=1)
+    behavior: Schedule = Schedule(
+        learning_rate=4e-3,
+        weight_decay=0.4,
+        epochs=30,
+        max_steps=4000,
+        patience=2,
+        average_steps=300,
+    )
+    generation: Schedule = Schedule(
+        learning_rate=2e-3,
+        weight_decay=0.4,
+        epochs=6,
+        max_steps=1200,
+        patience=2,
+        average_steps=300,
+    )
+    refit: Schedule = Schedule(
+        learning_rate=2e-3, weight_decay=0.4, epochs=2, max_steps=600, average_steps=300
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+        if self.min_branches > self.branches:
+            raise ValueError("min_branches must not exceed branches")
+        return self

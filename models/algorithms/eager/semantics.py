@@ -1,0 +1,36 @@
+"""The semantic stream's frozen item embeddings."""
+
+import numpy as np
+import torch
+from scipy.sparse import diags_array
+from torch import Tensor
+from torch.nn import functional
+
+from models.data.dataset import TrainingData
+from models.nn.run import Run
+
+_ATTRIBUTE_WIDTH = 128
+
+
+def semantic_embeddings(data: TrainingData, run: Run) -> Tensor | None:
+    """From the text encoder; without text, from attributes; with neither, none."""
+    if data.text_vectors is not None:
+        return torch.tensor(data.text_vectors[: data.size])
+    attributes = data.attributes
+    if not attributes.shape[1]:
+        run.note("eager: runs on one stream, since the items have no text, tags or categories")
+        return None
+    run.note("eager: the semantic tree is built from tags, brands and categories, not from text")
+    weighted = attributes @ diags_array(np.log(data.size / attributes.sum(axis=0)))
+    # A randomised SVD: two rounds of subspace iteration find the leading directions well enough.
+    rng = np.random.default_rng(run.seed)
+    basis = rng.normal(size=(weighted.shape[1], min(_ATTRIBUTE_WIDTH, weighted.shape[1])))
+    for _ in range(2):
+        basis, _ = np.linalg.qr(weighted.T @ (weighted @ basis))
+    return functional.normalize(torch.tensor(weighted @ basis, dtype=torch.float32))
+
+
+def principal_components(vectors: Tensor, count: int) -> Tensor:
+    centred = vectors - vectors.mean(0)
+    _, directions = torch.linalg.eigh(centred.T @ centred)
+    return functional.normalize(centred @ directions.flip(1)[:, :count])

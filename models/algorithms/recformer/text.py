@@ -1,0 +1,82 @@
+"""A product as key-value text, and that text as tokens."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from models.algorithms.recformer.config import RecformerConfig
+from models.core.arrays import Ints
+from models.data.tables import Item
+
+# Token types. The values of the title, the brand and everything else are pooled apart.
+PADDING, MARKER, KEY, TITLE, BRAND, DETAIL = range(6)
+TOKEN_TYPES = 6
+_VALUE_TYPES = {"title": TITLE, "brand": BRAND}
+_VALUE_CHARACTERS = 300
+
+
+def describe(variants: Sequence[Item], attributes: Sequence[str] = ()) -> str:
+    """One `key<TAB>value` line for each thing known of a product; empty if nothing is."""
+    item = next((variant for variant in variants if variant.title), next(iter(variants), None))
+    if item is None:
+        return ""
+    # The narrowest level comes first, so that a cut loses the least telling words.
+    levels = [level for path in item.categories for level in reversed(path.split(">"))]
+    pairs = [
+        ("title", item.title or item.description),
+        ("brand", item.brand),
+        ("category", " ".join(dict.fromkeys(level.strip() for level in levels))),
+        ("tags", " ".join(item.tags)),
+        *[
+            (name, item.description if name == "description" else item.attributes.get(name))
+            for name in attributes
+        ],
+    ]
+    lines = [(key, " ".join((value or "")[:_VALUE_CHARACTERS].split())) for key, value in pairs]
+    return "\n".join(f"{' '.join(key.split())}\t{value}" for key, value in lines if value)
+
+
+def pairs_of(description: str) -> list[tuple[str, str]]:
+    return [(k, v) for k, _, v in (line.partition("\t") for line in description.split("\n")) if v]
+
+
+class Tokens(NamedTuple):
+    ids: Ints
+    types: Ints
+    words: Ints  # the pieces of one word share a number
+
+
+class ItemTokenizer:
+    def __init__(self, tokenizer: Tokenizer, config: RecformerConfig, limit: int) -> None:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        self._tokenizer, self._config, self._limit = tokenizer, config, limit
+        self._start, self._end = tokenizer.encode("").ids
+
+    def __call__(self, description: str) -> Tokens:
+        tokens = [(self._start, MARKER, 0)]
+        for key, value in pairs_of(description):
+            limit = self._config.title_tokens if key == "title" else self._config.value_tokens
+            for text, kind in ((key, KEY), (value, _VALUE_TYPES.get(key, DETAIL))):
+                encoded = self._tokenizer.encode(text, add_special_tokens=False)
+                first_word = tokens[-1][2] + 1
+                pieces = zip(encoded.ids[:limit], encoded.word_ids, strict=False)
+                tokens += [(piece, kind, first_word + (word or 0)) for piece, word in pieces]
+        return Tokens(*np.array([*tokens[: self._limit - 1], (self._end, MARKER, 0)]).T)
+
+
+def stacked(rows: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Arrays of different lengths as one, zero-padded on the right."""
+    result = np.zeros((len(rows), max(map(len, rows)), *rows[0].shape[1:]), rows[0].dtype)
+    for target, row in zip(result, rows, strict=True):
+        target[: len(row)] = row
+    return result
+
+
+def by_length(lengths: Sequence[int], size: int) -> list[Ints]:
+    """Positions in batches of like length, so that little is padded."""
+    order = np.argsort(lengths, kind="stable")
+    return [order[start : start + size] for start in range(0, len(order), size)]

@@ -1,0 +1,1 @@
+"""What training writes and serving loads: the manifest, versions and upgrades."""

@@ -1,0 +1,149 @@
+"""The stored format: a folder of files, a manifest that vouches for them, and a pointer to it."""
+
+import hashlib
+import json
+import os
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from pydantic import BaseModel, ValidationError
+
+from models.core.errors import BundleError
+from models.data.history import SeenRule
+from models.data.tables import EventType, Item, items_from_table
+
+FORMAT = 1  # of the stable files
+GRAPHS = 1  # of the derived ones; raise it when `compile` and the scorers change together
+DRAFT = ".draft-"
+MANIFEST = "manifest.json"
+ITEMS = "items.parquet"
+PRODUCTS = "products.parquet"
+CURRENT = "current"
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    graphs: int = GRAPHS
+    version: str
+    started_at: float  # epoch seconds, before any data was read
+    events_until: float = 0.0  # the time of the latest event that it trained on
+    seed: int
+    fingerprint: str  # of the events and items
+    settings: dict[str, Any]
+    has_items_file: bool
+    item_fields: list[str]  # those that the items file gave
+    has_times: bool
+    exclude_seen: SeenRule
+    bare_event_type: EventType
+    models: list[str]  # the names that a request may use
+    blend: dict[str, str] = {}  # for each model, whether `auto` uses it and why
+    validation: dict[str, dict[str, float]] = {}
+    notes: list[str] = []
+    cut_stages: list[str] = []
+    seconds: dict[str, float] = {}
+    checksums: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> "Bundle":
+        manifest = read_manifest(folder)
+        if manifest.graphs != GRAPHS:
+            raise BundleError(
+                f"The bundle {folder} was compiled by another release of Tandem. "
+                f"Run `tandem models upgrade {folder.name}`."
+            )
+        verify(folder, manifest.checksums)
+        return cls(folder, manifest)
+
+    @classmethod
+    def current(cls, artifacts: Path) -> "Bundle":
+        version = current_version(artifacts)
+        if version is None:
+            raise BundleError(
+                f"{artifacts} holds no active bundle. Run `tandem train`, or name another folder "
+                "with --artifacts."
+            )
+        return cls.open(artifacts / version)
+
+    def items(self) -> list[Item]:
+        return items_from_table(pl.read_parquet(self.folder / ITEMS, glob=False))
+
+    def product_ids(self) -> list[str]:
+        """In row order."""
+        return pl.read_parquet(self.folder / PRODUCTS, glob=False)["product_id"].to_list()
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        stored = json.loads((folder / MANIFEST).read_bytes())
+        if stored["format"] > FORMAT:
+            raise BundleError(
+                f"The bundle {folder} has format {stored['format']}, and this Tandem reads up to "
+                f"{FORMAT}. Upgrade Tandem, or train again."
+            )
+        manifest = Manifest.model_validate(stored)
+    except FileNotFoundError as error:
+        raise _damaged(folder, f"{MANIFEST} is missing") from error
+    except (ValidationError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(folder, f"{MANIFEST} cannot be read") from error
+    if not manifest.checksums:
+        raise _damaged(folder, f"{MANIFEST} lists no files")
+    return manifest
+
+
+def verify(folder: Path, checksums: dict[str, str]) -> None:
+    for name, expected in checksums.items():
+        if not (folder / name).is_file():
+            raise _damaged(folder, f"{name} is missing")
+        if _checksum(folder / name) != expected:
+            raise _damaged(folder, f"{name} does not match its checksum")
+
+
+def is_derived(name: str) -> bool:
+    return name.endswith((".onnx", ".data", ".faiss", "/tables.safetensors"))
+
+
+def new_version(started_at: float) -> str:
+    return f"{datetime.fromtimestamp(started_at, UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def seal(draft: Path, manifest: Manifest) -> Bundle:
+    """Write the manifest and rename the folder to its version: only then does the bundle exist."""
+    files = sorted(p for p in draft.rglob("*") if p.is_file() and p != draft / MANIFEST)
+    checksums = {path.relative_to(draft).as_posix(): _checksum(path) for path in files}
+    manifest = manifest.model_copy(update={"checksums": checksums})
+    (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2), "utf-8")
+    for path in [*files, draft / MANIFEST]:
+        path.chmod(0o644)  # safetensors writes for the owner alone, and the server may be another
+        flush(path)
+    return Bundle(draft.rename(draft.with_name(manifest.version)), manifest)
+
+
+def current_version(artifacts: Path) -> str | None:
+    try:
+        return (artifacts / CURRENT).read_text("utf-8").strip() or None
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _damaged(folder: Path, fault: str) -> BundleError:
+    return BundleError(f"The bundle {folder} is damaged: {fault}. Restore it, or train again.")

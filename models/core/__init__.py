@@ -1,0 +1,1 @@
+"""Array types and operations, errors, and the base of all settings."""

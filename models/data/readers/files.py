@@ -1,0 +1,151 @@
+"""Each file format, loaded into a sheet of text cells."""
+
+import csv
+import gzip
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from types import NoneType
+from typing import IO, Any
+
+import polars as pl
+
+from models.core.errors import ConfigError, DataError
+from models.data.readers.account import FileAccount
+from models.data.readers.feeds import FEED, read_feed
+from models.data.readers.grids import read_delimited, read_workbook
+from models.data.readers.options import ReadOptions
+from models.data.readers.sheet import ROW, Sheet
+
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+_ARCHIVE_SUFFIXES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".bz2", ".xz", ".zst")
+_LAYOUTS = {".parquet": "Parquet", ".pq": "Parquet"} | dict.fromkeys(JSON_SUFFIXES, "JSON")
+_BATCH = 20_000
+
+
+def format_suffix(path: Path) -> str:
+    """`.csv` for `Orders.CSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def open_file(path: Path, mode: str, **text_options: Any) -> IO[Any]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    file: IO[Any] = opener(path, mode, **text_options)
+    return file
+
+
+@contextmanager
+def explained(path: Path, encoding: str) -> Iterator[None]:
+    """Turn whatever keeps a file from being read into a message that names it."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        cut = ascii(error.object[: error.end][-40:])
+        raise DataError(f"{path}: the text {cut} ends in half of a surrogate pair") from None
+    except UnicodeError:
+        raise DataError(
+            f"{path} is not {encoding.removesuffix('-sig').upper()} text; name its encoding, "
+            "as in --encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text)"
+        ) from None
+    except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError) as error:
+        raise DataError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
+
+
+def load_sheet(path: Path, role: str, options: ReadOptions) -> Sheet:
+    suffix = format_suffix(path)
+    if suffix in _ARCHIVE_SUFFIXES:
+        raise DataError(f"{path} is an archive; unpack it, or compress the file with gzip")
+    account = FileAccount(path, role, _LAYOUTS.get(suffix, "workbook"), rows=0)
+    with explained(path, options.encoding):
+        if suffix in (".parquet", ".pq", ".xml", ".rss", ".atom", *_WORKBOOK_SUFFIXES):
+            with open_file(path, "rb") as file:
+                if suffix in _WORKBOOK_SUFFIXES:
+                    table = read_workbook(file.read(), account, options)
+                elif suffix in (".parquet", ".pq"):
+                    table = _as_text(pl.read_parquet(file.read()))
+                else:
+                    table, account.layout = read_feed(file, path), FEED
+        else:
+            with open_text(path, options.encoding) as text:
+                if suffix in JSON_SUFFIXES:
+                    table = _read_json(text, path)
+                else:
+                    table = read_delimited(text, account, options)
+    account.rows += table.height
+    stores_numbers = suffix in (".parquet", ".pq", *JSON_SUFFIXES, *_WORKBOOK_SUFFIXES)
+    sheet = Sheet(table, account, "point" if stores_numbers else None)
+    if not sheet.names:
+        raise sheet.error("the file is empty")
+    sheet.skip(pl.all_horizontal(pl.exclude(ROW).is_null()), "blank row")
+    return sheet
+
+
+def open_text(path: Path, encoding: str) -> IO[str]:
+    try:
+        return open_file(path, "rt", encoding=encoding)
+    except LookupError:
+        raise ConfigError(f"--encoding {encoding}: unknown; try utf-8, cp1252 or utf-16") from None
+
+
+def _read_json(text: IO[str], path: Path) -> pl.DataFrame:
+    """JSON Lines, or one JSON array. Numbers stay as written, so that `1e5` is not `100000`."""
+    decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=_constant).decode
+
+    def record(row: int, line: str) -> Any:
+        try:
+            return decode(line) if line.strip() else {}
+        except (ValueError, RecursionError) as error:
+            raise DataError(f"{path}: row {row} is not JSON ({error})") from None
+
+    first = text.readline()
+    if first.lstrip().startswith("["):
+        records = iter(record(1, first + text.read()))
+    else:
+        records = (record(row, line) for row, line in enumerate(chain([first], text), 1))
+    tables, done = [pl.DataFrame()], 0
+    while batch := list(islice(records, _BATCH)):
+        for row, fields in enumerate(batch, done + 1):
+            if not isinstance(fields, dict):
+                raise DataError(f"{path}: row {row} is not a JSON object")
+        names = dict.fromkeys(chain.from_iterable(batch))
+        cells = {name: _cells([fields.get(name) for fields in batch]) for name in names}
+        tables.append(pl.DataFrame({ROW: range(done + 1, done + len(batch) + 1), **cells}))
+        done += len(batch)
+    return _blanks_as_null(pl.concat(tables, how="diagonal", rechunk=False))
+
+
+def _constant(name: str) -> str | None:
+    return None if name == "NaN" else name
+
+
+def _cells(values: list[Any]) -> pl.Series:
+    """Lists, objects and booleans become their JSON."""
+    if not set(map(type, values)) <= {str, NoneType}:
+        encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+        values = [cell if cell is None or type(cell) is str else encode(cell) for cell in values]
+    return pl.Series(values, dtype=pl.String)
+
+
+def _as_text(table: pl.DataFrame) -> pl.DataFrame:
+    columns = []
+    for column in table:
+        if column.dtype.is_nested():
+            text = _cells(column.to_list())
+        elif column.dtype.is_float():
+            # A data frame stores whole-number ids as floats once one of them is missing.
+            text = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        elif column.dtype == pl.Duration:
+            text = column.dt.to_string()
+        else:
+            text = column.cast(pl.String)
+        columns.append(text.alias(column.name))
+    return _blanks_as_null(pl.DataFrame(columns).with_row_index(ROW, 1))
+
+
+def _blanks_as_null(table: pl.DataFrame) -> pl.DataFrame:
+    cell = pl.col(pl.String)
+    return table.with_columns(pl.when(cell != "").then(cell))

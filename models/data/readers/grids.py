@@ -1,0 +1,185 @@
+"""Delimited text and workbooks: grids of cells, in which the header has yet to be found."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice, zip_longest
+from typing import IO
+
+import fastexcel
+import polars as pl
+
+from models.core.errors import DataError
+from models.data.readers.account import FileAccount, few
+from models.data.readers.columns import KNOWN_KEYS, name_key
+from models.data.readers.options import ReadOptions
+from models.data.readers.sheet import ROW
+
+_SEPARATORS = {",": "CSV", ";": "CSV with semicolons", "\t": "TSV", "|": "CSV with bars"}
+_HEADER_WITHIN = 50  # rows
+_MAX_CELL, _BLOCK = 1 << 24, 1 << 20  # characters
+_FOOT = 5  # rows
+_FOOTER = re.compile(r"(?:grand |sub)?totals?:?|sum:?|\(?\d+ rows?\b.*|[`=_-]{3,}", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d]{4}")
+# Spreadsheets run a cell that starts with one of these; an apostrophe before it keeps it text.
+FORMULA_START = r"'*[=+\-@\t\r]"
+
+
+def read_delimited(text: IO[str], account: FileAccount, options: ReadOptions) -> pl.DataFrame:
+    csv.field_size_limit(_MAX_CELL)
+    top = list(islice(text, _HEADER_WITHIN))
+    if any("\0" in line for line in top):
+        raise DataError(
+            f"{account.path} holds NUL characters; if it is UTF-16 text, pass --encoding utf-16"
+        )
+    separator = max(
+        _SEPARATORS, key=lambda s: _find_header(list(csv.reader(top, delimiter=s)), options)[0]
+    )
+    account.layout = _SEPARATORS[separator]
+    first = _split(top, text, separator, account, 0)
+    if not any(map(any, first)):
+        return pl.DataFrame()
+    _, at = _find_header(first, options)
+    width = len(first[at])
+
+    def blocks() -> Iterator[pl.DataFrame]:
+        yield _block(first[at + 1 :], width, account, at + 1)
+        done = len(first)
+        while lines := text.readlines(_BLOCK):
+            block = _unquoted_block(lines, separator, width)
+            if block is None:
+                block = _block(_split(lines, text, separator, account, done), width, account, done)
+            done += block.height
+            yield block
+
+    return _table(first[at], at, blocks(), account)
+
+
+def _split(
+    lines: list[str], more: Iterable[str], separator: str, account: FileAccount, done: int
+) -> list[list[str]]:
+    """The rows that start on these lines; the last may go on into `more`."""
+    reader = csv.reader(chain(lines, more), delimiter=separator, skipinitialspace=True, strict=True)
+    rows: list[list[str]] = []
+    try:
+        while reader.line_num < len(lines):
+            rows.append(next(reader))
+    except csv.Error as error:
+        raise DataError(
+            f"{account.path}: row {done + len(rows) + 1} has a quotation mark that is not closed "
+            f"or not doubled ({error})"
+        ) from None
+    return rows
+
+
+def _unquoted_block(lines: list[str], separator: str, width: int) -> pl.DataFrame | None:
+    """polars is several times faster than the csv module, but misreads a cell like `22" TV`,
+    and its errors name no row. So it gets only the blocks in which nothing can go wrong."""
+    joined = "".join(lines)
+    if '"' not in joined and joined.count(separator) == len(lines) * (width - 1):
+        schema = {str(place): pl.String for place in range(width)}
+        with suppress(pl.exceptions.PolarsError):
+            block = pl.read_csv(
+                joined.encode(), has_header=False, separator=separator, schema=schema
+            )
+            return block if block.height == len(lines) else None
+    return None
+
+
+def _block(rows: list[list[str]], width: int, account: FileAccount, done: int) -> pl.DataFrame:
+    columns = list(zip_longest([""] * width, *rows, fillvalue=""))
+    for column in columns[width:]:
+        if row := next((row for row, cell in enumerate(column) if cell.strip()), 0):
+            raise DataError(
+                f"{account.path}: row {done + row} has more cells than the header; "
+                "put quotation marks around a value that holds the separator"
+            )
+    return pl.DataFrame([pl.Series(str(n), columns[n][1:], pl.String) for n in range(width)])
+
+
+def read_workbook(content: bytes, account: FileAccount, options: ReadOptions) -> pl.DataFrame:
+    """The worksheet named after the file's role, or else the one with the most known columns."""
+    try:
+        book = fastexcel.read_excel(content)
+        grids = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in book.sheet_names
+        }
+    except fastexcel.FastExcelError as error:
+        raise DataError(f"cannot read {account.path}: {str(error).splitlines()[0]}") from None
+    tops = {n: grid.head(_HEADER_WITHIN).fill_null("").rows() for n, grid in grids.items()}
+    headers = {name: _find_header(top, options) for name, top in tops.items() if top}
+    if not headers:
+        return pl.DataFrame()
+    own_names = ("events", "orders") if account.role == "events" else ("items", "products")
+    best = max(headers, key=lambda name: (name_key(name) in own_names, headers[name][0]))
+    if others := [repr(name) for name in headers if name != best]:
+        account.notes.append(f"read the worksheet {best!r}, and not {few(others)}")
+    _, at = headers[best]
+    return _table(tops[best][at], at, [grids[best].slice(at + 1)], account)
+
+
+def _find_header(top: Sequence[Sequence[str]], options: ReadOptions) -> tuple[tuple[int, int], int]:
+    """How much the best row looks like a header (known names, then width), and its index."""
+    known = KNOWN_KEYS | {name_key(name) for name in options.columns.values() if name}
+    scores = [(len({name_key(cell) for cell in row} & known), sum(map(bool, row))) for row in top]
+    best = max(range(len(top)), key=lambda at: (scores[at][0], -at), default=0)
+    if top and not scores[best][0]:
+        best = max(range(len(top)), key=lambda at: (scores[at][1], -at))
+    return (scores[best] if top else (0, 0)), best
+
+
+def _table(
+    header: Sequence[str], at: int, blocks: Iterable[pl.DataFrame], account: FileAccount
+) -> pl.DataFrame:
+    if at:
+        account.notes.append(f"the header is row {at + 1}; the rows above it were left out")
+    header = [cell.lstrip("\ufeff").strip() for cell in header]
+    table = pl.concat(map(_tidy, blocks), rechunk=False)
+    table.columns = _distinct_names(header)
+    labels = {name: cell for name, cell in zip(table.columns, header, strict=True) if cell}
+    filled = [c for c in table if c.name in labels or c.null_count() < table.height]
+    return _records(pl.DataFrame(filled).with_row_index(ROW, at + 2), labels, account)
+
+
+def _records(table: pl.DataFrame, labels: dict[str, str], account: FileAccount) -> pl.DataFrame:
+    """Leave out the headers of files that were joined together, and a total at the foot."""
+    is_header = pl.all_horizontal(
+        pl.nth(table.get_column_index(name)).eq_missing(label) for name, label in labels.items()
+    )
+    footers = [row for row, *cells in table.tail(_FOOT).iter_rows() if _is_footer(cells)]
+    for reason, unwanted in (
+        ("the header again", is_header & pl.lit(len(labels) > 1)),
+        ("a line under the table, such as a total", pl.col(ROW).is_in(footers)),
+    ):
+        if count := table.select(unwanted.sum()).item():
+            account.rows += count
+            account.skipped[reason] += count
+            table = table.filter(~unwanted)
+    return table
+
+
+def _is_footer(cells: list[str | None]) -> bool:
+    first, *others = list(filter(None, cells)) or [""]
+    return len(cells) > 1 and bool(_FOOTER.fullmatch(first)) and not any(map(_WORD.search, others))
+
+
+def _distinct_names(header: list[str]) -> list[str]:
+    names: dict[str, None] = {}
+    for number, cell in enumerate(header, 1):
+        name = cell or f"column {number}"
+        while name in names:
+            name = f"{name} (column {number})"
+        names[name] = None
+    return list(names)
+
+
+def _tidy(block: pl.DataFrame) -> pl.DataFrame:
+    """Drop the spaces around a cell, and what was added to keep a spreadsheet from changing it."""
+    cell = pl.all()
+    block = block.select(cell.str.strip_chars())
+    if any(block.select((cell.str.starts_with("'") | cell.str.starts_with('="')).any()).row(0)):
+        digits = cell.str.replace(r'^="([0-9][^"]*)"$', "$1")
+        block = block.select(digits.str.replace(f"^'({FORMULA_START})", "$1"))
+    return block.select(pl.when(cell != "").then(cell))

@@ -1,0 +1,112 @@
+"""A shop's files in, its two tables out, with an account of what became of every row."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from models.core.errors import ConfigError
+from models.data.readers.account import Account, few
+from models.data.readers.columns import EVENT_COLUMNS, ITEM_COLUMNS, find_column
+from models.data.readers.customers import GUEST_PREFIX
+from models.data.readers.events import events_table, name_event_columns, parse_events
+from models.data.readers.files import explained, load_sheet, open_text
+from models.data.readers.items import name_item_columns, parse_items
+from models.data.readers.options import ReadOptions
+from models.data.readers.order_lines import ITEM_FIELDS, items_of_lines, skip_charges
+from models.data.readers.sheet import Sheet
+from models.data.readers.vendors import google, shopify, woocommerce
+from models.data.tables import EVENT_SCHEMA, Shop
+
+__all__ = ["GUEST_PREFIX", "ReadOptions", "Reading", "read_ids", "read_shop"]
+
+_DEFAULTS = ReadOptions()
+
+
+@dataclass(frozen=True)
+class Reading:
+    shop: Shop
+    account: Account
+    item_fields: frozenset[str]  # those that the files gave, `item_id` among them
+
+
+def read_shop(events: Path | None, items: Path | None, options: ReadOptions = _DEFAULTS) -> Reading:
+    """Read either file or both. Events keep the order of their file."""
+    item_sheet = load_sheet(items, "items", options) if items else None
+    event_sheet = load_sheet(events, "events", options) if events else None
+    _check_chosen_columns([sheet for sheet in (event_sheet, item_sheet) if sheet], options)
+    account = Account(
+        event_sheet.account if event_sheet else None, item_sheet.account if item_sheet else None
+    )
+    event_table = EVENT_SCHEMA.to_frame()
+    if item_sheet:
+        _name_item_columns(item_sheet, options)
+        item_table, item_fields = parse_items(item_sheet, options)
+        _require_rows(item_sheet)
+    if event_sheet:
+        if shopify.is_order_export(event_sheet):
+            shopify.name_order_columns(event_sheet, options, item_table if item_sheet else None)
+        else:
+            name_event_columns(event_sheet, options)
+        parse_events(event_sheet, options)
+        if item_sheet:
+            _compare_with_catalogue(event_sheet, item_table)
+        else:
+            skip_charges(event_sheet)
+            item_table, item_fields = items_of_lines(event_sheet, options)
+        event_table = events_table(event_sheet)
+        _require_rows(event_sheet)
+    return Reading(Shop(event_table, item_table), account, item_fields)
+
+
+def read_ids(path: Path, encoding: str = _DEFAULTS.encoding) -> list[str]:
+    """The distinct ids of a file that has one on each line."""
+    with explained(path, encoding), open_text(path, encoding) as lines:
+        return list(dict.fromkeys(filter(None, map(str.strip, lines))))
+
+
+def _name_item_columns(sheet: Sheet, options: ReadOptions) -> None:
+    for vendor in (shopify, woocommerce, google):
+        if vendor.is_product_export(sheet):
+            vendor.name_product_columns(sheet, options)
+            return
+    name_item_columns(sheet, options)
+
+
+def _check_chosen_columns(sheets: list[Sheet], options: ReadOptions) -> None:
+    if not sheets:
+        raise ConfigError("there is nothing to read; pass --events FILE, --items FILE or both")
+    fields = {"events": EVENT_COLUMNS, "items": ITEM_COLUMNS}
+    for choice, column in options.columns.items():
+        scope, _, field = choice.rpartition(".")
+        roles = [role for role in fields if field in fields[role] and scope in ("", role)]
+        if not roles:
+            known = ", ".join({**EVENT_COLUMNS, **ITEM_COLUMNS})
+            raise ConfigError(f"--column {choice}={column}: the fields are {known}")
+        bound = [sheet for sheet in sheets if sheet.account.role in roles]
+        if column and bound and not any(find_column(sheet, column) for sheet in bound):
+            raise bound[0].error(
+                f"--column {choice}={column} names no column; "
+                f"the columns are {few([repr(name) for name in bound[0].names], 30)}"
+            )
+
+
+def _compare_with_catalogue(sheet: Sheet, items: pl.DataFrame) -> None:
+    account = sheet.account
+    account.unused_columns += [account.columns.pop(f) for f in ITEM_FIELDS if f in account.columns]
+    known = pl.concat([items["item_id"], items["group_id"].drop_nulls()])
+    strangers = sheet.table["item_id"].filter(~sheet.table["item_id"].is_in(known.implode()))
+    if len(strangers):
+        ids = strangers.unique(maintain_order=True).to_list()
+        sheet.note(
+            f"{len(strangers):,} events are of {len(ids):,} items that the items file lacks "
+            f"({few(ids)}); they are learnt from, and those items are never recommended"
+        )
+
+
+def _require_rows(sheet: Sheet) -> None:
+    """A header alone is an empty table; rows of which none can be used are a mistake."""
+    account = sheet.account
+    if not account.used and set(account.skipped) - {"blank row"}:
+        reasons = "; ".join(f"{rows:,}: {reason}" for reason, rows in account.skipped.items())
+        raise sheet.error(f"no row can be used ({reasons})")

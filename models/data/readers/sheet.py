@@ -1,0 +1,115 @@
+"""A file's rows as text, with the bookkeeping that lets every message name its row."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from models.core.errors import DataError
+from models.data.readers.account import FileAccount
+from models.data.readers.options import DecimalMark
+
+ROW = "\0row"  # the row's number as a spreadsheet shows it; no file's column has this name
+
+
+class BadValueError(DataError):
+    """Raised by a parser, which knows the value; the sheet adds the file, row and column."""
+
+    def __init__(self, value: str, problem: str) -> None:
+        super().__init__(f"{value[:60]!r} {problem}")
+        self.value = value
+
+
+@dataclass
+class Sheet:
+    table: pl.DataFrame  # ROW, and columns of text in which an empty cell is null
+    account: FileAccount
+    decimal: DecimalMark | None = None  # known where the format stores numbers as numbers
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.table.columns if name != ROW]
+
+    def has(self, name: str) -> bool:
+        return name in self.table.columns
+
+    def get(self, name: str) -> pl.Expr:
+        """The column, or empty cells if the file lacks it."""
+        return (
+            pl.col(name)
+            if self.has(name)
+            else pl.repeat(None, pl.len(), dtype=pl.String).alias(name)
+        )
+
+    def keep(self, columns: Mapping[str, str]) -> None:
+        """Keep only these columns, each under the name of its field."""
+        self.account.unused_columns = [n for n in self.names if n not in columns.values()]
+        self.account.columns.update(columns)
+        self.table = self.table.select(ROW, **{f: pl.nth(self._at(c)) for f, c in columns.items()})
+
+    def set(self, **columns: pl.Expr | pl.Series) -> None:
+        self.table = self.table.with_columns(**columns)
+
+    def fill_within(self, key: str, names: Iterable[str]) -> None:
+        """Give a group's empty cells the group's first value. Rows without a key are no group."""
+        for name in names:
+            if self.has(name) and self.table[name].has_nulls():
+                first = pl.col(name).first(ignore_nulls=True).over(key)
+                self.set(
+                    **{name: pl.coalesce(name, pl.when(pl.col(key).is_not_null()).then(first))}
+                )
+
+    def join_lists(self, name: str, other: str) -> None:
+        if self.has(other):
+            both = pl.concat_list(pl.col(name).fill_null([]), pl.col(other).fill_null([]))
+            self.set(**{name: both.list.unique(maintain_order=True)})
+            self.credit(name, other)
+
+    def credit(self, field: str, *parts: str) -> None:
+        """Say in the account that these parts went into one field."""
+        columns = self.account.columns
+        sources = [columns.get(field), *(columns.pop(part, None) for part in parts)]
+        if any(sources):
+            columns[field] = ", ".join(dict.fromkeys(filter(None, sources)))
+
+    def skip(self, rows: pl.Expr | pl.Series, reason: str) -> None:
+        unwanted = self.table.select(rows).to_series().fill_null(False)
+        if count := int(unwanted.sum()):
+            self.table = self.table.filter(~unwanted)
+            self.account.skipped[reason] += count
+
+    def parse(self, name: str, parser: Callable[[pl.Series], pl.Series]) -> None:
+        """Replace a column by its parsed values, unless it is missing or parsed already."""
+        if self.table.schema.get(name) != pl.String:
+            return
+        try:
+            self.set(**{name: parser(self.table[name])})
+        except BadValueError as error:
+            row = self.table[ROW].filter(self.table[name] == error.value)[0]
+            column = self.account.columns.get(name, name)
+            raise self.error(f"row {row}, column {column!r}: {error}") from None
+
+    def parse_lists(self, name: str, split: Callable[[str], list[str]]) -> None:
+        self.parse(name, lambda column: map_distinct(column, split, pl.List(pl.String)))
+
+    def note(self, text: str) -> None:
+        self.account.notes.append(text)
+
+    def error(self, problem: str) -> DataError:
+        return DataError(f"{self.account.path}: {problem}")
+
+    def _at(self, name: str) -> int:
+        # By position, since polars takes names such as "*" and "^x$" for patterns.
+        return self.table.get_column_index(name)
+
+
+def map_distinct(
+    column: pl.Series, convert: Callable[[str], object], dtype: pl.DataType | type[pl.DataType]
+) -> pl.Series:
+    """Run a Python function once for each distinct value, in file order."""
+    distinct = column.drop_nulls().unique(maintain_order=True)
+    converted = pl.Series([convert(value) for value in distinct], dtype=dtype)
+    if distinct.is_empty():
+        return converted.extend_constant(None, len(column))
+    places = column.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=None)
+    return converted.gather(places)

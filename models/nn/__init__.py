@@ -1,0 +1,1 @@
+"""The training loop, batches, layers and export, which every network shares."""

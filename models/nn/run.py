@@ -1,0 +1,64 @@
+"""The circumstances of one training run: its seed, its device, its time limit and its output."""
+
+import math
+import time
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from rich.console import Console
+from threadpoolctl import threadpool_limits
+
+from models.core.cores import usable_cores
+from models.core.errors import ConfigError
+
+
+class OutOfTimeError(Exception):
+    """A model cannot be made at all in the time that is left."""
+
+
+@dataclass(frozen=True)
+class Run:
+    seed: int = 0
+    device: str = "cpu"
+    deadline: float = math.inf  # on the monotonic clock
+    console: Console = field(default_factory=lambda: Console(stderr=True, highlight=False))
+    cut_stages: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0.0)
+
+    def share(self, fraction: float) -> "Run":
+        """The same run, limited to a part of the time that is left."""
+        return replace(self, deadline=time.monotonic() + fraction * self.seconds_left)
+
+    def seeded(self) -> np.random.Generator:
+        """Reseed torch and give a new generator, so that no model depends on those before it."""
+        torch.manual_seed(self.seed)
+        return np.random.default_rng(self.seed)
+
+    def say(self, line: str) -> None:
+        self.console.print(line, markup=False, soft_wrap=True)
+
+    def note(self, line: str) -> None:
+        """Say something that the bundle's manifest should keep."""
+        self.notes.append(line)
+        self.say(line)
+
+    def cut(self, stage: str) -> None:
+        self.cut_stages.append(stage)
+        self.say(f"{stage}: cut short to keep to --minutes")
+
+
+def keep_to_usable_cores() -> None:
+    threads = min(torch.get_num_threads(), usable_cores())
+    torch.set_num_threads(threads)
+    threadpool_limits(threads)
+
+
+def choose_device(wanted: str) -> str:
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise ConfigError("--device cuda: torch finds no GPU. Use --device cpu or auto.")
+    return "cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu"

@@ -1,0 +1,75 @@
+"""What the Recommender is asked, and what it answers, in the shop's own ids."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from models.data.history import SeenRule
+from models.data.tables import EventType, Item
+
+ModelName = Literal[
+    "auto", "eager", "recformer", "s3rec", "dymus", "dymus_plus", "member", "rules", "popular"
+]
+Merge = Literal["sum", "confidence"]
+Stream = Literal["behavior", "semantic"]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One event of a history. Without a type it has the bundle's usual one; without a time, now."""
+
+    item_id: str
+    event_type: EventType | None = None
+    timestamp: float | None = None
+    order_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """Fields combine with AND, and the values of one field with OR. An empty field passes all."""
+
+    categories: Sequence[str] = ()
+    brands: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    item_ids: Sequence[str] = ()
+    min_price: float | None = None
+    max_price: float | None = None
+    only_cold: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    now: float
+    history: Sequence[Entry] = ()  # oldest first
+    k: int = 10
+    model: ModelName = "auto"
+    merge: Merge | Stream = "sum"  # a stream's name ranks by that stream alone, for evaluation
+    exclude: Sequence[str] = ()
+    exclude_seen: SeenRule | Literal["auto"] = "auto"
+    filter: Filter = Filter()
+    explain: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """The history item that counted most, if any did, and the signals, strongest first."""
+
+    item_id: str | None
+    signals: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Recommendation:
+    item: Item  # an eligible variant of the product
+    score: float
+    source: str
+    streams: tuple[str, ...] = ()
+    is_cold: bool = False
+    reason: Reason | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    model: str
+    items: list[Recommendation]
+    unknown_items: list[str]

@@ -1,0 +1,119 @@
+"""Inference, off the event loop: a bounded queue and a thread that answers it in batches."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+
+from models.ranking.request import Answer, Query
+from service.metrics import Metrics
+from service.worker.serving import Serving
+
+Work = Query | Callable[[Serving], Answer]  # queries are the work that can share a batch
+Outcome = tuple[Answer, str] | Exception  # an answer comes with its bundle's version
+
+
+class OverloadedError(Exception):
+    """The queue is full, or the request waited past its deadline."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    work: Work
+    arrived: float
+    result: "asyncio.Future[tuple[Answer, str]]"
+
+
+class InferenceQueue:
+    """A lone request starts at once. A batch is whatever arrived during the one before."""
+
+    def __init__(
+        self,
+        name: str,
+        serving: Callable[[], Serving],
+        metrics: Metrics,
+        *,
+        capacity: int,
+        deadline: float,
+        batch: int,
+    ) -> None:
+        self._serving, self._capacity, self._deadline = serving, capacity, deadline
+        self._batch, self._held = batch, 0
+        self._depth = metrics.queue_depth.labels(name)
+        self._waiting, self._ranking = (metrics.stages.labels(s) for s in ("queue", "rank"))
+        self._queue: SimpleQueue[_Job | None] = SimpleQueue()
+        self._loop = asyncio.get_running_loop()
+        self._thread = threading.Thread(target=self._drain, name=f"rank-{name}", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_full(self) -> bool:
+        return self._held >= self._capacity
+
+    async def answer(self, work: Work) -> tuple[Answer, str]:
+        if self.is_full:
+            raise OverloadedError
+        job = _Job(work, time.monotonic(), self._loop.create_future())
+        self._held += 1
+        self._depth.set(self._held)
+        self._queue.put(job)
+        return await job.result
+
+    def close(self) -> None:
+        self._queue.put(None)
+        self._thread.join()
+
+    def _drain(self) -> None:
+        while True:
+            taken = [self._queue.get()]
+            with suppress(Empty):
+                while len(taken) < self._batch:
+                    taken.append(self._queue.get_nowait())
+            jobs = [job for job in taken if job]
+            self._loop.call_soon_threadsafe(self._deliver, jobs, self._outcomes(jobs))
+            if len(jobs) < len(taken):
+                return
+
+    def _outcomes(self, jobs: Sequence[_Job]) -> list[Outcome]:
+        started, serving = time.monotonic(), self._serving()
+        works = [job.work if started - job.arrived <= self._deadline else _refuse for job in jobs]
+        answers: dict[int, Answer] = {}
+        queries = {place: work for place, work in enumerate(works) if isinstance(work, Query)}
+        if len(queries) > 1:
+            # One bad request must not fail its neighbours, so after a fault each goes alone.
+            with suppress(Exception):
+                found = serving.recommender.recommend_many(list(queries.values()))
+                answers = dict(zip(queries, found, strict=True))
+        outcomes: list[Outcome] = []
+        for place, work in enumerate(works):
+            try:
+                outcomes.append((answers.get(place) or _alone(work, serving), serving.version))
+            except Exception as error:
+                outcomes.append(error)
+        seconds = time.monotonic() - started
+        for job in jobs:
+            self._waiting.observe(started - job.arrived)
+            self._ranking.observe(seconds)
+        return outcomes
+
+    def _deliver(self, jobs: Sequence[_Job], outcomes: Sequence[Outcome]) -> None:
+        self._held -= len(jobs)
+        self._depth.set(self._held)
+        for job, outcome in zip(jobs, outcomes, strict=True):
+            if job.result.cancelled():
+                continue
+            if isinstance(outcome, Exception):
+                job.result.set_exception(outcome)
+            else:
+                job.result.set_result(outcome)
+
+
+def _alone(work: Work, serving: Serving) -> Answer:
+    return serving.recommender.recommend(work) if isinstance(work, Query) else work(serving)
+
+
+def _refuse(serving: Serving) -> Answer:
+    raise OverloadedError

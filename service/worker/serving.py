@@ -1,0 +1,107 @@
+"""One loaded bundle, brought up to date with the live catalogue."""
+
+import random
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import cast
+
+import numpy as np
+
+from models.bundle.manifest import Bundle
+from models.core.arrays import Floats
+from models.data.catalogue import Catalogue
+from models.data.tables import Item
+from models.ranking.recommender import Recommender
+from models.ranking.request import Entry, ModelName, Query
+from models.ranking.widgets import load_baskets
+from service.store.records import Record
+
+
+class Serving:
+    """Requests read `recommender`, which is immutable. One thread at a time replaces it.
+
+    Text follows the catalogue in two steps: a product's words at once, and its vector later.
+    """
+
+    def __init__(self, bundle: Bundle, threads: int) -> None:
+        self.bundle = bundle
+        self.version = bundle.manifest.version
+        self.recommender = Recommender.load(bundle, threads)
+        self.baskets = load_baskets(bundle)
+        self._unworded: dict[int, str] = {}  # row -> description
+        self._unencoded: dict[int, str] = {}
+
+    @property
+    def vector_backlog(self) -> int:
+        return len(self._unworded) + len(self._unencoded)
+
+    @property
+    def awaits_words(self) -> bool:
+        return bool(self._unworded)
+
+    def warm(self, now: float) -> None:
+        """Run every model, so that a broken one fails here and no shopper pays for a first call."""
+        history = [Entry(item.item_id) for item in islice(self.recommender.catalogue.items(), 3)]
+        for model in self.recommender.models:
+            self.recommender.recommend(Query(now, history, model=cast(ModelName, model)))
+
+    def reset(self, records: Mapping[str, Record]) -> None:
+        """Make the catalogue exactly the store's."""
+        catalogue = self.recommender.catalogue
+        self.apply(records.values(), [i for i in catalogue.items() if i.item_id not in records])
+        self.add_words(len(self._unworded))
+
+    def apply(self, records: Iterable[Record], strangers: Iterable[Item] = ()) -> None:
+        before = self.recommender.catalogue
+        upserts, gone = [], list(strangers)
+        for record in sorted(records, key=lambda record: record.born):
+            known = before.item(record.item.item_id)
+            if record.live and record.item != known:
+                upserts.append(record.item)
+            elif known and not record.live:
+                gone.append(known)
+        if upserts or gone:
+            after = before.changed(upserts, [item.item_id for item in gone])
+            self.recommender = self.recommender.with_catalogue(after)
+            self._note_descriptions(before, after, upserts + gone)
+
+    def _note_descriptions(self, before: Catalogue, after: Catalogue, items: list[Item]) -> None:
+        if (text := self.recommender.text) is None:
+            return
+        versions = (side.item(item.item_id) for item in items for side in (before, after))
+        for row in dict.fromkeys(after.product_row(i.product_id) for i in versions if i):
+            old, new = before.variants(row) if row < before.size else (), after.variants(row)
+            description = text.describe(new) if new else None
+            if description != (text.describe(old) if old else None):
+                self._unworded.pop(row, None)
+                self._unencoded.pop(row, None)
+                if description is not None:
+                    self._unworded[row] = description
+
+    def add_words(self, limit: int) -> None:
+        """Newest first, so that one new item does not wait behind a bulk write."""
+        batch = dict(islice(reversed(self._unworded.items()), limit))
+        if batch and (text := self.recommender.text):
+            text = text.with_words(np.array(list(batch)), list(batch.values()))
+            self.recommender = self.recommender.with_text(text)
+            self._unencoded.update((row, words) for row, words in batch.items() if words)
+            for row in batch:
+                del self._unworded[row]
+
+    def unencoded(self, limit: int) -> dict[int, str]:
+        """The newest few, then a random choice, so that workers seldom encode the same product."""
+        rows = list(self._unencoded)
+        chosen = rows[-2:] + random.sample(rows, min(limit, len(rows)))
+        return {row: self._unencoded[row] for row in chosen}
+
+    def add_vectors(self, wanted: Mapping[int, str], vectors: Mapping[str, Floats]) -> None:
+        """A product that was described anew in the meantime keeps waiting."""
+        rows = [row for row, words in wanted.items() if words in vectors]
+        rows = [row for row in rows if self._unencoded.get(row) == wanted[row]]
+        if rows and (text := self.recommender.text):
+            stacked = np.stack([vectors[wanted[row]] for row in rows])
+            self.recommender = self.recommender.with_text(
+                text.with_vectors(np.array(rows), stacked)
+            )
+            for row in rows:
+                del self._unencoded[row]

@@ -1,0 +1,76 @@
+import math
+
+import numpy as np
+import pytest
+
+from models.algorithms.cooccurrence import train
+from models.algorithms.cooccurrence.config import CooccurrenceConfig
+from models.algorithms.cooccurrence.network import count_tables
+from models.algorithms.cooccurrence.repeats import repeats
+from models.data.history import History
+from models.data.tables import CART, PURCHASE, VIEW, Item, Shop, table_from_items
+from models.training.prepare import prepare
+from tests.models.planted import events_table
+from tests.tiny import quiet_run
+
+
+def data_of(rows):
+    events = events_table(rows)
+    return prepare(Shop(events, table_from_items(map(Item, events["item_id"].unique()))))
+
+
+def tables_of(rows, **changes):
+    data = data_of(rows).complete
+    return [
+        table.toarray()
+        for table in count_tables(data.log, data.size, CooccurrenceConfig(**changes), True)
+    ]
+
+
+def test_the_counts_by_hand():
+    follows, precedes, shared = tables_of(
+        [("u", "a"), ("u", "b"), ("u", "c"), ("v", "a"), ("v", "b")]
+    )
+    np.testing.assert_allclose(
+        follows, np.log1p([[0, 2, 2**-0.5], [0, 0, 1], [0, 0, 0]]), rtol=1e-6
+    )
+    np.testing.assert_array_equal(precedes, follows.T)
+    np.testing.assert_allclose(shared[0], [0, 2 / 7, 1 / math.sqrt(7 * 6)], rtol=1e-6)
+
+
+def test_the_lines_of_an_order_do_not_follow_each_other():
+    order = [("u", item, "purchase", 1.0, "o1") for item in "ab"]
+    follows, *_ = tables_of([*order, ("u", "c", "purchase", 2.0, "o2")])
+    assert (follows > 0).tolist() == [[False, False, True], [False, False, True], [False] * 3]
+
+
+def test_only_the_strongest_neighbours_are_kept():
+    follows, *_ = tables_of([("u", item) for item in "abcd"], neighbours=2)
+    assert (follows[0] > 0).tolist() == [False, True, True, False]
+
+
+def test_repeat_signals_by_hand():
+    days = np.array([0, 120, 120, 120, 120]) * 86_400.0
+    own = repeats(
+        History(np.array([5, 2, 2, 5, 9]), np.array([PURCHASE, VIEW, CART, PURCHASE, VIEW]), days)
+    )
+    assert own.rows.tolist() == [2, 5, 9]
+    expected = [[1, 0, 1], [3**-0.5, 0, 1], [1, 0, 0], [0, math.log1p(0.5 + 1), 0]]
+    np.testing.assert_allclose(own.signals, expected, rtol=1e-6)
+    assert own.spread(own.counts, np.array([1, 5, 10])).tolist() == [0, 2, 0]
+
+
+@pytest.mark.parametrize("returns", [True, False])
+def test_the_weights_follow_the_shop(tmp_path, returns):
+    """Shoppers buy, and then buy either the first product again or the last one's partner."""
+    rng, rows = np.random.default_rng(0), []
+    for user in range(600):
+        first, second = rng.choice(20, 2, replace=False) * 2
+        bought = [first, first + 1, second, first if returns else second + 1]
+        rows += [(f"u{user}", str(item)) for item in bought]
+    prepared = data_of(rows)
+    train.train(prepared.fitting, CooccurrenceConfig(), quiet_run(), tmp_path)
+    case = prepared.fitting.validation[0]
+    (reading,) = train.CooccurrenceScorer(tmp_path).read([case.history])
+    leaders = reading.propose(3, np.ones(prepared.fitting.size, bool))
+    assert case.targets[0] in leaders[: 3 if returns else 1]

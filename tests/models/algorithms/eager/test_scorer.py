@@ -1,0 +1,107 @@
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from models.algorithms.eager import train
+from models.algorithms.eager.clustering import build_tree
+from models.algorithms.eager.config import EagerConfig
+from models.algorithms.eager.encoder import Encoder, ItemTable
+from models.algorithms.eager.network import Eager
+from models.algorithms.eager.scorer import STREAMS, EagerScorer
+from models.data.history import History
+from models.nn.export import save_weights
+
+PRODUCTS = 100
+HISTORY = History(np.array([3, 50, 7]), np.array([0, 2, 3]), np.zeros(3))
+EVERYTHING = np.ones(PRODUCTS, bool)
+
+
+@pytest.fixture(scope="module", params=[(3, 5), (2, 11)], ids=["searched", "whole"])
+def folder(tmp_path_factory, request):
+    """Random weights, two decoder layers, and trees with empty leaves."""
+    torch.manual_seed(0)
+    config = EagerConfig(width=8, inner=8, decoder_layers=2, beam=2)
+    rng, shape = np.random.default_rng(0), request.param
+    trees = {name: build_tree(rng.normal(size=(PRODUCTS, 4)), *shape, 0) for name in STREAMS}
+    network = Eager(config, ItemTable(torch.zeros(PRODUCTS, 0), 8), Encoder(config), trees)
+    for parameter in network.parameters():
+        parameter.data.normal_(std=0.5)
+    folder = tmp_path_factory.mktemp("eager")
+    config.save(folder)
+    save_weights(network, folder)
+    train.compile(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def exhaustive(folder):
+    with torch.no_grad():
+        totals = train.load_network(folder).log_probabilities([HISTORY])
+    return {name: scores[0].numpy() for name, scores in totals.items()}
+
+
+def read(folder, beam=2, merge="sum"):
+    scorer = EagerScorer(folder)
+    scorer.config = scorer.config.model_copy(update={"beam": beam})
+    (reading,) = scorer.read([HISTORY])
+    reading.merge = merge
+    return reading
+
+
+def test_each_stream_is_a_distribution_over_real_products(exhaustive):
+    for scores in exhaustive.values():
+        assert np.exp(scores).sum() == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize("stream", STREAMS)
+def test_a_beam_wider_than_the_catalogue_equals_exhaustive_scoring(folder, exhaustive, stream):
+    reading = read(folder, beam=1000, merge=stream)
+    rows = reading.propose(1000, EVERYTHING)
+    assert rows.tolist() == np.argsort(-exhaustive[stream]).tolist()
+    np.testing.assert_allclose(reading.score(rows), exhaustive[stream][rows], atol=1e-4)
+
+
+@pytest.mark.parametrize(("merge", "combine"), [("sum", np.add), ("confidence", np.maximum)])
+def test_the_merges(folder, exhaustive, merge, combine):
+    reading = read(folder, beam=1000, merge=merge)
+    expected = combine(*exhaustive.values())
+    assert reading.propose(5, EVERYTHING).tolist() == np.argsort(-expected)[:5].tolist()
+    np.testing.assert_allclose(reading.score(np.arange(PRODUCTS)), expected, atol=1e-4)
+
+
+def test_a_selective_mask_is_searched_exactly(folder, exhaustive):
+    few = np.arange(0, PRODUCTS, 4)
+    rows = read(folder, 1, "behavior").propose(5, np.isin(np.arange(PRODUCTS), few))
+    assert rows.tolist() == few[np.argsort(-exhaustive["behavior"][few])[:5]].tolist()
+
+
+@pytest.mark.parametrize("count", [12, 40, 70])
+def test_a_narrow_beam_still_finds_the_unlikeliest_products(folder, exhaustive, count):
+    worst = np.argsort(exhaustive["behavior"])[:count]
+    rows = read(folder, beam=1).propose(10, np.isin(np.arange(PRODUCTS), worst))
+    assert len(set(rows)) == 10 and set(rows) <= set(worst)
+
+
+def test_the_decoders_overlap_and_the_encoder_runs_once(folder):
+    scorer, both_inside, encoder_calls = EagerScorer(folder, threads=2), threading.Barrier(2), []
+
+    def meeting(decoder):
+        met = threading.Event()
+
+        def call(*inputs):
+            if not met.is_set():
+                met.set()
+                both_inside.wait(timeout=20)  # breaks unless the other decoder is running too
+            return decoder(*inputs)
+
+        return call
+
+    scorer.streams = {n: replace(s, decoder=meeting(s.decoder)) for n, s in scorer.streams.items()}
+    encoder = scorer._encoder
+    scorer._encoder = lambda *inputs: encoder_calls.append(1) or encoder(*inputs)
+    rows = scorer.read([HISTORY])[0].propose(5, EVERYTHING)
+    assert rows.tolist() == read(folder).propose(5, EVERYTHING).tolist()
+    assert len(encoder_calls) == 1

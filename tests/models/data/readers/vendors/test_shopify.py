@@ -1,0 +1,99 @@
+import pytest
+
+from models.data.readers.reading import GUEST_PREFIX
+from models.data.tables import Item, items_from_table
+
+OLD_HEADER = (
+    "Handle,Title,Body (HTML),Vendor,Product Category,Type,Tags,Published,Status,Option1 Name,"
+    "Option1 Value,Option2 Name,Option2 Value,Variant SKU,Variant Inventory Tracker,"
+    "Variant Inventory Qty,Variant Inventory Policy,Variant Price,Image Src,Variant Image\n"
+)
+NEW_HEADER = (
+    "URL handle,Title,Description,Vendor,Product category,Type,Tags,Published on online store,"
+    "Status,Option1 name,Option1 value,Option2 name,Option2 value,SKU,Inventory tracker,"
+    "Inventory quantity,Continue selling when out of stock,Price,Product image URL,"
+    "Variant image URL\n"
+)
+ROWS = """\
+tee,Tee,"<p>Soft &amp;
+light</p>",Wendlow,Apparel > Tops,Shirts,"cotton, summer",TRUE,active,Size,S,Colour,Red,'0101,shopify,3,deny,20.00,tee.jpg,red.jpg
+tee,,,,,,,,,,M,,Red,TWICE,shopify,0,deny,20.00,,
+tee,,,,,,,,,,M,,Sky Blue,TWICE,shopify,-1,continue,22.00,,
+tee,,,,,,,,,,,,,,,,,,back.jpg,
+mug,Mug,,,Uncategorized,,,TRUE,active,Title,Default Title,,,,,0,deny,8.00,,
+cap,Cap,,,,,,FALSE,active,Title,Default Title,,,CAP,shopify,5,deny,9.00,,
+hat,Hat,,,,,,TRUE,draft,Size,S,,,HAT-S,shopify,5,deny,9.00,,
+hat,,,,,,,,,,M,,,HAT-M,shopify,5,deny,9.00,,
+bag,Bag,,,,,,TRUE,archived,Title,Default Title,,,BAG,,,deny,9.00,,
+"""  # noqa: E501
+ORDERS = """\
+Name,Email,Financial Status,Created at,Lineitem quantity,Lineitem name,Lineitem price,Lineitem sku,Billing Name,Billing Street,Cancelled at
+#1004,ada@example.com,paid,2023-11-14 17:13:20 -0500,2,Old Name,20.00,0101,A. Shopper,1 High St,
+#1004,,,,1,Tee - M / Sky Blue,22.00,TWICE,,,
+#1004,,,,1,Mug,8.00,,,,
+#1003,,paid,2023-11-13 10:00:00 -0500,1,Tee - XL / Red,20.00,,,,
+#1003,,,,1,Poster,5.00,,,,
+#1002,bo@example.com,paid,2023-11-12 10:00:00 -0500,1,Mug,8.00,,,,2023-11-12 11:00:00 -0500
+#1002,,,,1,Cap,9.00,CAP,,,
+#1001,ADA@example.com,partially_refunded,2023-11-11 10:00:00 -0500,1,Cap,9.00,CAP,,,
+"""  # noqa: E501
+
+
+@pytest.mark.parametrize("header", [OLD_HEADER, NEW_HEADER], ids=["old", "current"])
+def test_products(read, header):
+    items = read(items=header + ROWS).shop.items
+    assert items.select("item_id", "group_id", "price", "in_stock", "image_url").rows() == [
+        ("0101", "tee", 20, True, "red.jpg"),
+        ("tee/M/Red", "tee", 20, False, "tee.jpg"),
+        ("tee/M/Sky Blue", "tee", 22, True, "tee.jpg"),
+        ("mug", "mug", 8, True, None),
+        ("CAP", "cap", 9, False, None),
+        ("HAT-S", "hat", 9, False, None),
+        ("HAT-M", "hat", 9, False, None),
+        ("BAG", "bag", 9, False, None),
+    ]
+    tee, mug = items_from_table(items)[2:4]
+    assert (tee.title, tee.brand, tee.description) == ("Tee", "Wendlow", "Soft & light")
+    assert (tee.categories, tee.tags) == (("Apparel > Tops", "Shirts"), ("cotton", "summer"))
+    assert tee.attributes == {"Size": "M", "Colour": "Sky Blue"}
+    assert mug == Item("mug", "Mug", price=8, group_id="mug", url="/products/mug")
+
+
+def test_an_export_of_few_columns_gives_only_those_fields(read):
+    reading = read(items="Handle,Variant SKU,Variant Price\ntee,T1,20\ntee,T2,21\n")
+    assert reading.item_fields == {"item_id", "group_id", "price", "url"}
+    assert reading.shop.items["price"].to_list() == [20, 21]
+
+
+def test_orders_join_products_by_sku_or_name(read):
+    reading = read(ORDERS, OLD_HEADER + ROWS)
+    events = reading.shop.events
+    ada, guest = events["user_id"][0], f"{GUEST_PREFIX}#1003"
+    assert events.select("order_id", "user_id", "item_id").rows() == [
+        ("#1004", ada, "0101"),
+        ("#1004", ada, "tee/M/Sky Blue"),
+        ("#1004", ada, "mug"),
+        ("#1003", guest, "tee"),
+        ("#1003", guest, "Poster"),
+        ("#1001", ada, "CAP"),
+    ]
+    assert events["timestamp"][:3].to_list() == [1_700_000_000] * 3
+    assert events["quantity"][0] == 2
+    assert reading.account.events.skipped == {"the order was cancelled": 2}
+
+
+def test_orders_alone_keep_no_personal_details(read):
+    reading = read(ORDERS)
+    assert reading.shop.items.select("item_id", "price").rows()[:3] == [
+        ("0101", 20),
+        ("TWICE", 22),
+        ("Mug", 8),
+    ]
+    kept = f"{reading.shop.events.rows()} {reading.shop.items.rows()} {reading.account}"
+    assert not [secret for secret in ("example.com", "A. Shopper", "High St") if secret in kept]
+
+
+def test_a_name_that_two_products_share_joins_neither(read):
+    products = "Handle,Title,Option1 Value\nmug-1,Mug,Default Title\nmug-2,Mug,Default Title\n"
+    reading = read("Name,Lineitem name\n#1,Mug\n", products)
+    assert reading.shop.events["item_id"].to_list() == ["Mug"]

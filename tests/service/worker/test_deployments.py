@@ -1,0 +1,201 @@
+"""What must hold across workers, with real processes."""
+
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
+
+import httpx
+import pytest
+
+from models.bundle.manifest import current_version
+from models.bundle.versions import promote
+from tests.service.calls import history, ids, post, token_for, upsert, view
+from tests.service.deployments import deploy
+from tests.service.servers import KEY, TOKEN_SECRET, eventually
+
+
+@pytest.fixture(scope="module", params=["sqlite", "redis"])
+def deployment(request, artifacts, tmp_path_factory):
+    with deploy(request.param, artifacts, tmp_path_factory.mktemp(request.param)) as running:
+        yield running
+
+
+def offered(worker, *item_ids):
+    return sorted(ids(worker, "/recommend", filter={"item_ids": item_ids}))
+
+
+def serves(version):
+    return lambda worker: worker.get("/ready").json()["model_version"] == version
+
+
+def test_an_acknowledged_event_shapes_the_next_answer_on_the_other_worker(deployment, products):
+    first, second = deployment.workers
+    for number, item in enumerate(products[:6]):
+        post(first, "/events", token_for("u"), events=[view("u", item)])
+        asked = {"exclude_seen": "all", "filter": {"item_ids": products[:6]}}
+        assert set(ids(second, "/recommend", user_id="u", **asked)) == set(products[number + 1 : 6])
+        first, second = second, first
+    assert (
+        second.post("/recommend", json={"user_id": "u"}, headers=token_for("v")).status_code == 403
+    )
+
+
+def test_catalogue_changes_reach_every_worker_and_rank_alike(deployment, products):
+    first, second = deployment.workers
+    upsert(first, "scarf", title="red wool scarf")
+    upsert(second, products[6], in_stock=False)
+    first.delete(f"/items/{products[7]}")
+    deployment.everywhere(lambda worker: offered(worker, "scarf", *products[6:8]) == ["scarf"])
+    deployment.everywhere(lambda worker: worker.get("/ready").json()["vector_backlog"] == 0)
+    for path, body in [
+        ("/similar", {"item_ids": ["scarf"]}),
+        ("/recommend", {"history": ["scarf"]}),
+    ]:
+        assert ids(first, path, **body) == ids(second, path, **body)
+
+
+def test_writes_and_swaps_under_load_fail_no_read_and_revive_nothing(
+    deployment, products, sample_shop
+):
+    writer, original = deployment.workers[0], current_version(deployment.artifacts)
+    deleted, sold_out = products[8:10]
+    trained_at = time.time()
+    writer.delete(f"/items/{deleted}")
+    upsert(writer, sold_out, in_stock=False)
+    deployment.everywhere(lambda worker: not offered(worker, deleted, sold_out))
+    done, shown, serial = threading.Event(), set(), count()
+
+    def read(worker):
+        while not done.is_set():
+            shown.update(ids(worker, "/recommend", history=products[:2], k=500))
+            shown.update(ids(worker, "/similar", item_ids=products[:1], k=500))
+
+    def write_until_swapped_to(version):
+        def step():
+            number = next(serial)
+            upsert(writer, f"churn-{number}", title=f"Camping mug {number}")
+            assert writer.delete(f"/items/churn-{number - 1}").status_code == 204
+            return all(map(serves(version), deployment.workers))
+
+        eventually(step, 60)
+
+    with ThreadPoolExecutor(2) as pool:
+        readers = [pool.submit(read, client) for client in deployment.clients()]
+        try:
+            deployment.publish_copy("retrained", trained_at)
+            write_until_swapped_to("retrained")
+            promote(deployment.artifacts, original)
+            write_until_swapped_to(original)
+        finally:
+            done.set()
+        for reader in readers:
+            reader.result()
+    churned = [f"churn-{number}" for number in range(next(serial))]
+    assert shown <= {*sample_shop.items["item_id"], *churned, "scarf"} - {deleted, sold_out}
+    deployment.everywhere(lambda worker: offered(worker, *churned) == churned[-1:])
+
+
+def test_a_bad_bundle_is_refused_and_the_old_one_serves(deployment):
+    good = current_version(deployment.artifacts)
+    (deployment.artifacts / "broken").mkdir()
+    promote(deployment.artifacts, "broken")
+    try:
+        for server in deployment.servers:
+            eventually(lambda s=server: s.log.count("Refused bundle broken") == s.workers)
+        for worker in deployment.workers:
+            assert post(worker, "/recommend")["model_version"] == good
+    finally:
+        promote(deployment.artifacts, good)
+
+
+def test_every_acknowledged_write_survives_kill_9(deployment, products):
+    deployment.workers[0].delete(f"/items/{products[10]}")
+    upsert(deployment.workers[1], products[11], in_stock=False)
+    acknowledged = []
+
+    def write(name, worker):
+        with suppress(httpx.TransportError):
+            for item in (f"{name}-{number}" for number in count()):
+                post(worker, "/events", events=[view("writer", item)])
+                upsert(worker, item)
+                acknowledged.append(item)
+
+    with ThreadPoolExecutor(2) as pool:
+        writers = [pool.submit(write, *pair) for pair in enumerate(deployment.clients())]
+        try:
+            eventually(lambda: len(acknowledged) > 30)
+        finally:
+            deployment.kill()
+    assert [writer.result() for writer in writers] == [None, None]
+    logs = "".join(server.log for server in deployment.servers)
+    assert not any(text in logs for text in (KEY, TOKEN_SECRET, "Bearer", "Traceback"))
+
+    deployment.start()
+    for worker in deployment.workers:
+        assert set(acknowledged) <= set(history(worker, "writer"))
+        asked = {"item_ids": acknowledged + products[10:12]}
+        assert set(ids(worker, "/trending", k=500, filter=asked)) == set(acknowledged)
+
+
+@pytest.mark.parametrize("deployment", ["redis"], indirect=True)
+def test_redis_frozen_stopped_and_restarted_empty(deployment, products):
+    redis, (first, second) = deployment.redis, deployment.workers
+    deleted, sold_out = products[12:14]
+    post(first, "/events", events=[view("known", "stored")])
+    upsert(first, "posted")
+    upsert(first, sold_out, in_stock=False)
+    second.delete(f"/items/{deleted}")
+
+    def stock_is_right(worker):
+        return offered(worker, "posted", deleted, sold_out) == ["posted"]
+
+    def copes(worker):
+        answer = post(worker, "/recommend", user_id="known", history=[products[0], "inline"])
+        assert (answer["degraded"], answer["unknown_items"]) == (True, ["inline"])
+        assert not post(worker, "/recommend", history=products[:1])["degraded"]
+        assert len(ids(worker, "/trending")) == 10
+        for refused in (
+            worker.post("/events", json={"events": [view("u", "a")]}),
+            worker.post("/items", json={"items": [{"item_id": "a"}]}),
+        ):
+            assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+        assert worker.get("/items/posted").status_code == worker.get("/ready").status_code == 200
+        assert stock_is_right(worker)
+
+    def store_is(state):
+        deployment.everywhere(lambda worker: worker.get("/ready").json()["store"] == state)
+
+    deployment.everywhere(stock_is_right)
+    redis.signal(signal.SIGSTOP)
+    store_is("down")
+    copes(first)
+    redis.signal(signal.SIGCONT)
+    store_is("up")
+    assert post(second, "/recommend", user_id="known")["unknown_items"] == ["stored"]
+
+    redis.kill()
+    store_is("down")
+    copes(second)
+    redis.start()
+    store_is("up")
+    post(first, "/events", events=[view("known", "afresh")])
+    assert history(second, "known") == ["afresh"]
+    assert stock_is_right(first)
+    assert stock_is_right(second)
+
+    # The workers have refilled Redis, so a server that knows only Redis and the bundle agrees.
+    eventually(lambda: redis.client.hexists("tandem:{catalogue}:records", "posted"))
+    deployment.servers[1].kill()
+    deployment.servers[1].start()
+    deployment.workers = deployment.clients()
+    assert all(map(stock_is_right, deployment.workers))
+
+
+@pytest.mark.parametrize("deployment", ["sqlite"], indirect=True)
+def test_workers_follow_a_killed_supervisor(deployment):
+    (server,) = deployment.servers
+    server.process.kill()
+    eventually(lambda: server.log.count("Application shutdown complete") == 2)
