@@ -37,6 +37,7 @@ class Metrics:
         self.stages = histogram("stage_seconds", "Parts of a recommendation.", "stage")
         self.queue_depth = summed("queue_depth", "Requests waiting or being ranked.", "lane")
         self.refused_bundles = counter("refused_bundles", "Failed tries to load a new bundle.")
+        self.failed_batches = counter("failed_batches", "Batches that raised, and were split up.")
         self._items = counter("recommended_items", "Items listed.", "source")
         self._fallbacks = counter("fallbacks", "Answers that used a fallback.", "kind")
         self._unknown = counter("unknown_items", "Requested ids that the catalogue lacks.")

@@ -36,6 +36,7 @@ class Manifest(BaseModel):
     settings: dict[str, Any]
     has_items_file: bool
     item_fields: list[str]  # those that the items file gave
+    from_store: bool = False  # its items were read from the store
     has_times: bool
     exclude_seen: SeenRule
     bare_event_type: EventType

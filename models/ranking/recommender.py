@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from itertools import islice
+from typing import Self, cast
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from models.ranking.eligibility import Eligibility, eligibility
 from models.ranking.popularity import Popularity
 from models.ranking.rankers import ByText, Calibration, FullPass, Popular, Ranker, WithNewItems
 from models.ranking.reasons import reasons
-from models.ranking.request import Answer, Query, Reason, Recommendation
+from models.ranking.request import Answer, Entry, ModelName, Query, Reason, Recommendation
 from models.ranking.situation import Situation, Sources, read_together
 from models.ranking.text import TextIndex
 from models.ranking.text_scores import scan_together
@@ -99,11 +100,26 @@ class Recommender:
             return np.zeros(self.catalogue.size, np.float32)
         return self.sources.widened(rules.related(rows[~self.cold[rows]]))
 
+    def warm(self, now: float) -> None:
+        """Run every model, so that a broken one fails here and no shopper pays for a first call."""
+        history = [Entry(item.item_id) for item in islice(self.catalogue.items(), 3)]
+        for model in self.models:
+            self.recommend(Query(now, history, model=cast(ModelName, model)))
+
     def recommend(self, query: Query) -> Answer:
         return self.recommend_many([query])[0]
 
     def recommend_many(self, queries: Sequence[Query]) -> list[Answer]:
         """The same answers as one by one, with each model run over batches of the histories."""
+        from models.ranking import widgets
+
+        if any(query.strategy != "personal" for query in queries):
+            return [
+                self.recommend(query)
+                if query.strategy == "personal"
+                else widgets.answer(self, query)
+                for query in queries
+            ]
         requests = [self._resolve(query) for query in queries]
         rankers = [self._ranker(request) for request in requests]
         readers: dict[str, list[Situation]] = {}

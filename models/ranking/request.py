@@ -6,6 +6,7 @@ from typing import Literal
 
 from models.data.history import SeenRule
 from models.data.tables import EventType, Item
+from models.ranking.live_counts import LiveCounts
 
 ModelName = Literal[
     "auto", "eager", "recformer", "s3rec", "dymus", "dymus_plus", "member", "rules", "popular"
@@ -48,6 +49,9 @@ class Query:
     exclude_seen: SeenRule | Literal["auto"] = "auto"
     filter: Filter = Filter()
     explain: bool = False
+    strategy: str = "personal"
+    item_ids: Sequence[str] = ()  # the page's product, or a cart
+    live_counts: LiveCounts | None = None
 
 
 @dataclass(frozen=True, slots=True)

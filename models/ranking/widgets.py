@@ -11,7 +11,7 @@ from models.bundle.manifest import Bundle
 from models.core.arrays import Floats, Ints, Mask, best
 from models.ranking.eligibility import eligibility
 from models.ranking.recommender import Recommender
-from models.ranking.request import Answer, Filter, Recommendation
+from models.ranking.request import Answer, Filter, Query, Recommendation
 
 BEHAVIOR_WEIGHT = 0.3  # of the most related product, against a text similarity of at most 1
 LOOKALIKES = 5
@@ -33,6 +33,16 @@ def load_baskets(bundle: Bundle) -> BasketScorer | None:
     """A shop without orders has none."""
     folder = bundle.folder / "baskets"
     return BasketScorer(folder) if folder.is_dir() else None
+
+
+def answer(recommender: Recommender, query: Query) -> Answer:
+    asked = WidgetQuery(query.item_ids, query.k, query.exclude, query.filter)
+    if query.strategy == "similar":
+        return similar(recommender, asked)
+    if query.strategy == "bought_together":
+        return bought_together(recommender, load_baskets(recommender.bundle), asked)
+    counts = query.live_counts.by_row(recommender.catalogue) if query.live_counts else np.zeros(0)
+    return trending(recommender, counts, asked)
 
 
 def similar(recommender: Recommender, query: WidgetQuery) -> Answer:

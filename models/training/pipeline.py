@@ -55,6 +55,7 @@ class Job:
     started_at: float = field(default_factory=time.time)
     has_items_file: bool = True
     item_fields: Sequence[str] = tuple(ITEM_SCHEMA)
+    from_store: bool = False
     champion: Bundle | None = None  # training raises NotBetterError unless it does as well as this
 
 
@@ -99,6 +100,7 @@ class _Draft:
             settings={},
             has_items_file=job.has_items_file,
             item_fields=list(job.item_fields),
+            from_store=job.from_store,
             has_times=bool(log.times.any()),
             exclude_seen=self.data.fitting.exclude_seen,
             bare_event_type=EVENT_TYPES[usual_type],

@@ -18,7 +18,6 @@ from service.api.routes import events, items, recommendations, status, users
 from service.metrics import Metrics
 from service.settings import Settings
 from service.worker.lifecycle import running_worker
-from service.worker.trending import LiveTrends
 
 STATIC = Path(__file__).parents[1] / "static"
 
@@ -29,7 +28,7 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
         async with running_worker(settings, metrics) as worker:
-            yield {"worker": worker, "trends": LiveTrends(worker.store.trends)}
+            yield {"worker": worker}
 
     app = FastAPI(
         title="Tandem",

@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 from models.bundle.manifest import Bundle
 from models.core.cores import usable_cores
 from models.core.errors import ConfigError
+from service.api.connections import SERVER_OPTIONS
 from service.api.loopback import is_loopback
 from service.logs import LOGGING
 from service.settings import Settings, read_settings
@@ -50,14 +51,11 @@ def run(artifacts: Path, host: str, port: int, workers: int) -> None:
             port=port,
             workers=workers,
             lifespan="on",
-            ws="none",
             log_config=LOGGING,
             access_log=False,  # its paths hold user ids
-            proxy_headers=False,  # see TANDEM_TRUSTED_PROXIES
-            server_header=False,
-            timeout_keep_alive=75,  # longer than a proxy's, which would else reuse a closing socket
             timeout_graceful_shutdown=10,
             timeout_worker_healthcheck=30,
+            **SERVER_OPTIONS,
         )
 
 

@@ -81,6 +81,6 @@ def _facts(folder: Path) -> list[str]:
 
 
 def _try_out(folder: Path) -> None:
-    from service.worker.serving import Serving
+    from models.ranking.recommender import Recommender
 
-    Serving(Bundle.open(folder), threads=1).warm(time.time())
+    Recommender.load(Bundle.open(folder), threads=1).warm(time.time())

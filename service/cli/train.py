@@ -70,6 +70,7 @@ def train(
         started_at=started_at,
         has_items_file=from_store or items is not None,
         item_fields=fields,
+        from_store=from_store,
         champion=Bundle.current(out) if if_no_worse and current_version(out) else None,
     )
     try:

@@ -1,18 +1,22 @@
 """Inference, off the event loop: a bounded queue and a thread that answers it in batches."""
 
 import asyncio
+import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from queue import Empty, SimpleQueue
 
+from models.core.errors import TandemError
 from models.ranking.request import Answer, Query
 from service.metrics import Metrics
 from service.worker.serving import Serving
 
-Work = Query | Callable[[Serving], Answer]  # queries are the work that can share a batch
+log = logging.getLogger("tandem")
+
 Outcome = tuple[Answer, str] | Exception  # an answer comes with its bundle's version
 
 
@@ -22,7 +26,7 @@ class OverloadedError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class _Job:
-    work: Work
+    query: Query
     arrived: float
     result: "asyncio.Future[tuple[Answer, str]]"
 
@@ -44,6 +48,7 @@ class InferenceQueue:
         self._batch, self._held = batch, 0
         self._depth = metrics.queue_depth.labels(name)
         self._waiting, self._ranking = (metrics.stages.labels(s) for s in ("queue", "rank"))
+        self._failed_batches = metrics.failed_batches
         self._queue: SimpleQueue[_Job | None] = SimpleQueue()
         self._loop = asyncio.get_running_loop()
         self._thread = threading.Thread(target=self._drain, name=f"rank-{name}", daemon=True)
@@ -53,10 +58,10 @@ class InferenceQueue:
     def is_full(self) -> bool:
         return self._held >= self._capacity
 
-    async def answer(self, work: Work) -> tuple[Answer, str]:
+    async def answer(self, query: Query) -> tuple[Answer, str]:
         if self.is_full:
             raise OverloadedError
-        job = _Job(work, time.monotonic(), self._loop.create_future())
+        job = _Job(query, time.monotonic(), self._loop.create_future())
         self._held += 1
         self._depth.set(self._held)
         self._queue.put(job)
@@ -79,25 +84,28 @@ class InferenceQueue:
 
     def _outcomes(self, jobs: Sequence[_Job]) -> list[Outcome]:
         started, serving = time.monotonic(), self._serving()
-        works = [job.work if started - job.arrived <= self._deadline else _refuse for job in jobs]
-        answers: dict[int, Answer] = {}
-        queries = {place: work for place, work in enumerate(works) if isinstance(work, Query)}
-        if len(queries) > 1:
-            # One bad request must not fail its neighbours, so after a fault each goes alone.
-            with suppress(Exception):
-                found = serving.recommender.recommend_many(list(queries.values()))
-                answers = dict(zip(queries, found, strict=True))
-        outcomes: list[Outcome] = []
-        for place, work in enumerate(works):
-            try:
-                outcomes.append((answers.get(place) or _alone(work, serving), serving.version))
-            except Exception as error:
-                outcomes.append(error)
+        in_time = [started - job.arrived <= self._deadline for job in jobs]
+        ranked = iter(self._rank([job.query for job in compress(jobs, in_time)], serving))
+        outcomes = [next(ranked) if is_ranked else OverloadedError() for is_ranked in in_time]
         seconds = time.monotonic() - started
         for job in jobs:
             self._waiting.observe(started - job.arrived)
             self._ranking.observe(seconds)
         return outcomes
+
+    def _rank(self, queries: Sequence[Query], serving: Serving) -> list[Outcome]:
+        try:
+            return [
+                (found, serving.version) for found in serving.recommender.recommend_many(queries)
+            ]
+        except Exception as error:
+            if len(queries) == 1:
+                return [error]
+            if not isinstance(error, TandemError):  # a caller's own mistake is no fault of ours
+                log.exception("A batch failed, so its requests are ranked one by one")
+                self._failed_batches.inc()
+        # One bad request must not fail its neighbours.
+        return [outcome for query in queries for outcome in self._rank([query], serving)]
 
     def _deliver(self, jobs: Sequence[_Job], outcomes: Sequence[Outcome]) -> None:
         self._held -= len(jobs)
@@ -109,11 +117,3 @@ class InferenceQueue:
                 job.result.set_exception(outcome)
             else:
                 job.result.set_result(outcome)
-
-
-def _alone(work: Work, serving: Serving) -> Answer:
-    return serving.recommender.recommend(work) if isinstance(work, Query) else work(serving)
-
-
-def _refuse(serving: Serving) -> Answer:
-    raise OverloadedError

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import cast
 
 import numpy as np
 
@@ -12,8 +11,6 @@ from models.core.arrays import Floats
 from models.data.catalogue import Catalogue
 from models.data.tables import Item
 from models.ranking.recommender import Recommender
-from models.ranking.request import Entry, ModelName, Query
-from models.ranking.widgets import load_baskets
 from service.store.records import Record
 
 
@@ -27,7 +24,6 @@ class Serving:
         self.bundle = bundle
         self.version = bundle.manifest.version
         self.recommender = Recommender.load(bundle, threads)
-        self.baskets = load_baskets(bundle)
         self._unworded: dict[int, str] = {}  # row -> description
         self._unencoded: dict[int, str] = {}
 
@@ -38,12 +34,6 @@ class Serving:
     @property
     def awaits_words(self) -> bool:
         return bool(self._unworded)
-
-    def warm(self, now: float) -> None:
-        """Run every model, so that a broken one fails here and no shopper pays for a first call."""
-        history = [Entry(item.item_id) for item in islice(self.recommender.catalogue.items(), 3)]
-        for model in self.recommender.models:
-            self.recommender.recommend(Query(now, history, model=cast(ModelName, model)))
 
     def reset(self, records: Mapping[str, Record]) -> None:
         """Make the catalogue exactly the store's."""

@@ -18,6 +18,7 @@ from service.store.store import Store
 from service.worker.inference_queue import InferenceQueue
 from service.worker.replica import Replica
 from service.worker.serving import Serving
+from service.worker.trending import LiveTrends
 
 log = logging.getLogger("tandem")
 
@@ -40,6 +41,7 @@ class Worker:
         self.store_is_up = True
         self.replica = Replica(store.items)
         self.metrics = metrics
+        self.trends = LiveTrends(store.trends)
         lane = partial(InferenceQueue, serving=lambda: self.serving, metrics=metrics)
         size, deadline = settings.queue_size, settings.queue_deadline
         self.quick = lane("quick", capacity=size, deadline=deadline, batch=BATCH)
@@ -170,5 +172,5 @@ class Worker:
 
 def load(settings: Settings) -> Serving:
     serving = Serving(Bundle.current(settings.artifacts), settings.threads or 1)
-    serving.warm(time.time())
+    serving.recommender.warm(time.time())
     return serving

@@ -1,15 +1,14 @@
 """The four recommendation routes."""
 
-import secrets
+import time
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from models.data.event_types import canonical_type
 from models.data.history import SeenRule
-from models.data.tables import EventType
-from models.ranking.request import Answer, Entry, Filter, Merge, ModelName, Reason
-from models.ranking.widgets import WidgetQuery
+from models.ranking.request import Entry, Filter, Merge, ModelName, Query, Reason
 from service.api.schemas.common import (
     MAX_FILTER_IDS,
     MAX_K,
@@ -21,6 +20,7 @@ from service.api.schemas.common import (
     Number,
     Time,
 )
+from service.app.recommend import ServedList
 
 
 class FilterBody(Body):
@@ -47,11 +47,9 @@ class ListRequest(Body):
         """Several times the work of an ordinary request."""
         return self.k > 100 or (self.filter is not None and len(self.filter.item_ids) > 2000)
 
-    def to_filter(self) -> Filter:
-        return Filter(**dict(self.filter)) if self.filter else Filter()
-
-    def to_widget_query(self) -> WidgetQuery:
-        return WidgetQuery((), self.k, self.exclude, self.to_filter())
+    def to_query(self, strategy: str) -> Query:
+        wanted = Filter(**dict(self.filter)) if self.filter else Filter()
+        return Query(time.time(), k=self.k, exclude=self.exclude, filter=wanted, strategy=strategy)
 
 
 class SeedRequest(ListRequest):
@@ -63,8 +61,8 @@ class SeedRequest(ListRequest):
     def is_costly(self) -> bool:
         return super().is_costly or len(self.item_ids) > 50
 
-    def to_widget_query(self) -> WidgetQuery:
-        return WidgetQuery(self.item_ids, self.k, self.exclude, self.to_filter())
+    def to_query(self, strategy: str) -> Query:
+        return replace(super().to_query(strategy), item_ids=self.item_ids)
 
 
 class HistoryEntry(Body):
@@ -97,11 +95,21 @@ class RecommendRequest(ListRequest):
     def is_costly(self) -> bool:
         return super().is_costly or self.explain or self.model == "recformer"
 
-    def to_entries(self, bare_type: EventType | None) -> list[Entry]:
+    def to_query(self, strategy: str) -> Query:
+        return replace(
+            super().to_query(strategy),
+            history=self._entries(),
+            model=self.model,
+            merge=self.merge,
+            exclude_seen=self.exclude_seen,
+            explain=self.explain,
+        )
+
+    def _entries(self) -> list[Entry]:
         """Entries with a name that is ignored, such as remove_from_cart, are left out."""
         entries = []
         for entry in self.history:
-            kind = canonical_type(entry.event_type) if entry.event_type else bare_type
+            kind = canonical_type(entry.event_type) if entry.event_type else None
             if kind or not entry.event_type:
                 entries.append(Entry(entry.item_id, kind, entry.timestamp, entry.order_id))
         return entries
@@ -131,7 +139,8 @@ class Recommendations(BaseModel):
     items: list[RecommendedItem]
 
     @classmethod
-    def of(cls, answer: Answer, version: str, *, degraded: bool = False) -> Self:
+    def of(cls, served: ServedList) -> Self:
+        answer = served.answer
         items = [
             RecommendedItem(
                 item_id=found.item.item_id,
@@ -150,10 +159,10 @@ class Recommendations(BaseModel):
             for found in answer.items
         ]
         return cls(
-            recommendation_id=secrets.token_hex(16),
+            recommendation_id=served.recommendation_id,
             model=answer.model,
-            model_version=version,
+            model_version=served.model_version,
             unknown_items=answer.unknown_items,
-            degraded=degraded,
+            degraded=served.degraded,
             items=items,
         )

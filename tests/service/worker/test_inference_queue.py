@@ -6,7 +6,7 @@ import pytest
 
 from models.bundle.manifest import Bundle
 from models.core.errors import ModelUnavailableError
-from models.ranking.request import Answer, Entry, Query
+from models.ranking.request import Entry, Query
 from service.metrics import Metrics
 from service.worker.inference_queue import InferenceQueue, OverloadedError
 from service.worker.serving import Serving
@@ -19,27 +19,43 @@ def serving(artifacts):
     return Serving(Bundle.current(artifacts), threads=1)
 
 
-async def held_queue(serving, capacity=10, deadline=60):
-    """A lane whose thread is busy until the event is set."""
-    lane = InferenceQueue(
-        "test", lambda: serving, Metrics(), capacity=capacity, deadline=deadline, batch=8
-    )
-    entered, release = threading.Event(), threading.Event()
+class Held:
+    """A queue whose thread is busy with a first request until `release` is set."""
 
-    def hold(_):
-        entered.set()
-        release.wait(20)
-        return Answer("held", [], [])
+    def __init__(self, serving, capacity=10, deadline=60):
+        self.batches, self.metrics = [], Metrics()
+        self.entered, self.release = threading.Event(), threading.Event()
+        self._recommender = serving.recommender
+        watched = SimpleNamespace(version="v", recommender=self)
+        self.queue = InferenceQueue(
+            "test", lambda: watched, self.metrics, capacity=capacity, deadline=deadline, batch=8
+        )
 
-    first = asyncio.create_task(lane.answer(hold))
-    await asyncio.to_thread(entered.wait, 20)
-    return lane, release, first
+    def recommend_many(self, queries):
+        self.entered.set()
+        self.release.wait(20)
+        self.batches.append(len(queries))
+        return self._recommender.recommend_many(queries)
 
+    async def __aenter__(self):
+        self._first = asyncio.create_task(self.queue.answer(Query(0)))
+        await asyncio.to_thread(self.entered.wait, 20)
+        return self
 
-async def queued(lane, *works):
-    tasks = [asyncio.create_task(lane.answer(work)) for work in works]
-    await asyncio.sleep(0)
-    return asyncio.gather(*tasks, return_exceptions=True)
+    async def __aexit__(self, *_):
+        self.release.set()
+        await self._first
+        self.queue.close()
+
+    async def queued(self, *queries):
+        tasks = [asyncio.create_task(self.queue.answer(query)) for query in queries]
+        await asyncio.sleep(0)
+        return asyncio.gather(*tasks, return_exceptions=True)
+
+    async def outcomes(self, *queries):
+        results = await self.queued(*queries)
+        self.release.set()
+        return await results
 
 
 def listed(answer):
@@ -47,48 +63,43 @@ def listed(answer):
 
 
 async def test_waiting_requests_share_a_batch_and_keep_their_own_answers(serving, products):
-    batches = []
-
-    def many(queries):
-        batches.append(len(queries))
-        return serving.recommender.recommend_many(queries)
-
-    counted = SimpleNamespace(version="v", recommender=SimpleNamespace(recommend_many=many))
-    lane, release, first = await held_queue(counted)
     queries = [Query(0, [Entry(item) for item in products[: 1 + n]]) for n in range(5)]
-    results = await queued(lane, *queries)
-    release.set()
+    queries += [Query(0, strategy="similar", item_ids=products[:1]), Query(0, strategy="trending")]
+    async with Held(serving) as held:
+        results = await held.outcomes(*queries)
     expected = [listed(serving.recommender.recommend(query)) for query in queries]
-    assert [listed(answer) for answer, _ in await results] == expected
-    assert batches == [5] and (await first)[1] == "v"
-    lane.close()
+    assert [listed(answer) for answer, _ in results] == expected
+    assert held.batches == [1, 7] and results[0][1] == "v"
 
 
 async def test_a_bad_request_fails_alone(serving):
-    lane, release, _ = await held_queue(serving)
-    results = await queued(lane, Query(0), Query(0, model="member"), Query(0))
-    release.set()
-    before, bad, after = await results
+    async with Held(serving) as held:
+        before, bad, after = await held.outcomes(Query(0), Query(0, model="member"), Query(0))
     assert isinstance(bad, ModelUnavailableError)
     assert len(before[0].items) == len(after[0].items) == 10
-    lane.close()
+    assert b"tandem_failed_batches_total 0.0" in held.metrics.render()
 
 
-async def test_a_full_lane_refuses_at_once_and_recovers(serving):
-    lane, release, _ = await held_queue(serving, capacity=2)
-    results = await queued(lane, Query(0))
-    with pytest.raises(OverloadedError):
-        await lane.answer(Query(0))
-    release.set()
-    await results
-    assert (await lane.answer(Query(0)))[0].items
-    lane.close()
+async def test_a_batch_that_raises_is_logged_and_counted(serving, caplog):
+    async with Held(serving) as held:
+        good, bad = await held.outcomes(Query(0), Query(0, history=[None]))
+    assert good[0].items and isinstance(bad, AttributeError)
+    assert b"tandem_failed_batches_total 1.0" in held.metrics.render()
+    assert [r.exc_info[0] for r in caplog.records if "batch" in r.message] == [AttributeError]
+
+
+async def test_a_full_queue_refuses_at_once_and_recovers(serving):
+    async with Held(serving, capacity=2) as held:
+        results = await held.queued(Query(0))
+        with pytest.raises(OverloadedError):
+            await held.queue.answer(Query(0))
+        held.release.set()
+        await results
+        assert (await held.queue.answer(Query(0)))[0].items
 
 
 async def test_a_request_past_its_deadline_is_not_ranked(serving):
-    lane, release, _ = await held_queue(serving)
-    lane._deadline, ranked = 0, []
-    results = await queued(lane, ranked.append)
-    release.set()
-    assert isinstance((await results)[0], OverloadedError) and not ranked
-    lane.close()
+    async with Held(serving) as held:
+        held.queue._deadline = 0
+        (outcome,) = await held.outcomes(Query(0))
+    assert isinstance(outcome, OverloadedError) and sum(held.batches) == 1

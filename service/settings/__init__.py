@@ -1,0 +1,41 @@
+"""Every setting of the service. Each is an environment variable with the prefix TANDEM_."""
+
+import hmac
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    IPvAnyNetwork,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from models.core.errors import ConfigError
+from models.data.history import SeenRule
+from models.data.tables import EventType
+from service.settings.access import AccessSettings
+from service.settings.base import DAY
+from service.settings.store import StoreSettings
+from service.settings.worker import WorkerSettings
+
+__all__ = ["DAY", "Settings", "read_settings"]
+
+
+class Settings(AccessSettings, StoreSettings, WorkerSettings):
+    pass
+
+
+def read_settings(artifacts: Path | None = None) -> Settings:
+    try:
+        return Settings(artifacts=artifacts) if artifacts else Settings()
+    except ValidationError as error:
+        # Pydantic's own text would quote the value, which may be a secret.
+        problem = error.errors()[0]
+        name = f"TANDEM_{str(problem['loc'][0]).upper()}: " if problem["loc"] else ""
+        raise ConfigError(name + problem["msg"].removeprefix("Value error, ")) from None

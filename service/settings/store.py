@@ -1,0 +1,34 @@
+"""Where the store is, and how much it keeps."""
+
+from pathlib import Path
+
+from pydantic import (
+    Field,
+    SecretStr,
+)
+
+from service.settings.base import BaseGroup
+
+
+class StoreSettings(BaseGroup):
+    # sqlite:///path, redis:// or rediss://. The default is store.db in the artifacts folder.
+    store_url: SecretStr | None = None
+    # Starts every Redis key, so that several shops can share one Redis.
+    store_prefix: str = Field(default="tandem", pattern=r"^[\w.:-]+$")
+    # Seconds to wait for Redis before answering without it.
+    store_timeout: float = Field(default=1, gt=0)
+    # Days that an event is kept after it reaches the store.
+    retention_days: float = Field(default=400, gt=0, le=36_500)
+    # The most events kept for one user, and for all users together.
+    max_user_events: int = Field(default=10_000, gt=0)
+    max_events: int = Field(default=5_000_000, gt=0)
+    # An event counts half as much in /trending after this long.
+    trending_half_life_hours: float = Field(default=24, gt=0, le=8760)
+
+    @property
+    def store_file(self) -> Path | None:
+        """None when the store is not SQLite."""
+        if self.store_url is None:
+            return self.artifacts / "store.db"
+        scheme, _, path = self.store_url.get_secret_value().partition(":///")
+        return Path(path) if scheme == "sqlite" else None
