@@ -1,24 +1,10 @@
 """Every setting of the service. Each is an environment variable with the prefix TANDEM_."""
 
-import hmac
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    IPvAnyNetwork,
-    SecretStr,
-    ValidationError,
-    model_validator,
-)
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import ValidationError
 
 from models.core.errors import ConfigError
-from models.data.history import SeenRule
-from models.data.tables import EventType
 from service.settings.access import AccessSettings
 from service.settings.base import DAY
 from service.settings.store import StoreSettings

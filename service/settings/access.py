@@ -44,9 +44,9 @@ class AccessSettings(BaseGroup):
     # How long a token from /sessions lasts.
     session_days: float = Field(default=30, gt=0, le=3650)
     # The sites whose pages may call the service.
-    cors_origins: Annotated[list[Origin], NoDecode, CommaSeparated] = []
+    cors_origins: Annotated[list[Origin], NoDecode, CommaSeparated] = Field(default=[])
     # The addresses or networks whose X-Forwarded-For is believed.
-    trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, CommaSeparated] = []
+    trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, CommaSeparated] = Field(default=[])
     # Requests and events a minute, on each worker: for one token's user, and for one address.
     rate_limit: int = Field(default=300, gt=0)
     address_rate_limit: int = Field(default=1200, gt=0)

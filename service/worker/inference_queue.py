@@ -78,7 +78,8 @@ class InferenceQueue:
                 while len(taken) < self._batch:
                     taken.append(self._queue.get_nowait())
             jobs = [job for job in taken if job]
-            self._loop.call_soon_threadsafe(self._deliver, jobs, self._outcomes(jobs))
+            if jobs:
+                self._loop.call_soon_threadsafe(self._deliver, jobs, self._outcomes(jobs))
             if len(jobs) < len(taken):
                 return
 
