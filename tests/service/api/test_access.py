@@ -169,7 +169,7 @@ def test_cors_admits_the_listed_origin_even_for_errors(private, monkeypatch):
         "Access-Control-Request-Headers": "authorization,content-type",
     }
     page, other = {"Origin": SHOP}, {"Origin": "https://other.example"}
-    monkeypatch.setattr(Recommender, "recommend", None)
+    monkeypatch.setattr(Recommender, "recommend_many", None)
     responses = {
         200: private.options("/recommend", headers=asking | page),
         401: private.post("/recommend", headers=page),

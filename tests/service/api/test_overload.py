@@ -19,15 +19,16 @@ def http(artifacts, tmp_path):
 @contextmanager
 def stuck(http, monkeypatch, **body):
     """One request, held inside the ranker. Later ones rank as usual."""
-    entered, release, recommend = threading.Event(), threading.Event(), Recommender.recommend
+    entered, release = threading.Event(), threading.Event()
+    recommend_many = Recommender.recommend_many
 
-    def held(self, query):
+    def held(self, queries):
         if not entered.is_set():
             entered.set()
             release.wait(20)
-        return recommend(self, query)
+        return recommend_many(self, queries)
 
-    monkeypatch.setattr(Recommender, "recommend", held)
+    monkeypatch.setattr(Recommender, "recommend_many", held)
     with ThreadPoolExecutor(1) as pool:
         pending = pool.submit(http.post, "/recommend", json=body)
         assert entered.wait(20)
