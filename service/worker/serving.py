@@ -1,5 +1,6 @@
 """One loaded bundle, brought up to date with the live catalogue."""
 
+import asyncio
 import random
 from collections.abc import Iterable, Mapping
 from itertools import islice
@@ -12,6 +13,8 @@ from models.data.catalogue import Catalogue
 from models.data.tables import Item
 from models.ranking.recommender import Recommender
 from service.store.records import Record
+
+WORDS_AT_ONCE = 40  # products; a few milliseconds of work
 
 
 class Serving:
@@ -95,3 +98,11 @@ class Serving:
             )
             for row in rows:
                 del self._unencoded[row]
+
+
+class ActiveBundle:
+    """The `Serving` that requests use now. Hold `updating` to change or replace it."""
+
+    def __init__(self, serving: Serving) -> None:
+        self.serving = serving
+        self.updating = asyncio.Lock()

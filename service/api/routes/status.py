@@ -1,5 +1,3 @@
-import asyncio
-import os
 from typing import Literal
 
 from fastapi import APIRouter
@@ -11,6 +9,7 @@ from models.data.history import SeenRule
 from models.data.tables import EventType
 from service.api.access import BACKEND_ONLY
 from service.api.context import CurrentWorker
+from service.app import status
 
 open_router = APIRouter(tags=["Status"])
 router = APIRouter(tags=["Status"], dependencies=BACKEND_ONLY)
@@ -52,37 +51,16 @@ async def health() -> Health:
 @open_router.get("/ready")
 async def ready(worker: CurrentWorker) -> Readiness:
     """The worker can recommend, which stays true while the store is down."""
-    return Readiness(
-        worker=os.getpid(),
-        model_version=worker.serving.version,
-        store="up" if worker.store_is_up else "down",
-        vector_backlog=worker.serving.vector_backlog,
-    )
+    return Readiness.model_validate(status.worker_status(worker), from_attributes=True)
 
 
 @router.get("/metrics", responses={200: {"content": {"text/plain": {}}}})
 async def metrics(worker: CurrentWorker) -> PlainTextResponse:
     """Prometheus metrics, over all the workers of this server."""
-    text = await asyncio.to_thread(worker.metrics.render)
-    return PlainTextResponse(text, media_type=CONTENT_TYPE_LATEST)
+    return PlainTextResponse(await status.metrics_text(worker), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/models")
 async def models(worker: CurrentWorker) -> Models:
     """The active bundle, its models and their validation figures."""
-    serving, settings = worker.serving, worker.settings
-    manifest, recommender = serving.bundle.manifest, serving.recommender
-    seen, bare = settings.exclude_seen, settings.bare_event_type
-    return Models(
-        version=serving.version,
-        started_at=manifest.started_at,
-        models=list(recommender.models),
-        validation=manifest.validation,
-        exclude_seen=manifest.exclude_seen if seen == "auto" else seen,
-        bare_event_type=manifest.bare_event_type if bare == "auto" else bare,
-        notes=manifest.notes,
-        catalogue=CatalogueStatus(
-            products=int(recommender.catalogue.stocked.sum()),
-            vector_backlog=serving.vector_backlog,
-        ),
-    )
+    return Models.model_validate(status.bundle_status(worker), from_attributes=True)

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from models.data.tables import Item
 from service.api.schemas.common import MAX_LIST, Body, Id, Name, Number
+from service.app.catalogue import CatalogueEntry
 
 
 def _scalar_as_text(value: Any) -> Any:
@@ -79,8 +79,9 @@ class StoredItem(BaseModel):
     variants: list[str] = Field(description="The ids of all this product's variants.")
 
     @classmethod
-    def of(cls, item: Item, variants: tuple[Item, ...], *, is_cold: bool) -> Self:
-        return cls(**asdict(item), is_cold=is_cold, variants=[other.item_id for other in variants])
+    def of(cls, entry: CatalogueEntry) -> Self:
+        variants = [variant.item_id for variant in entry.variants]
+        return cls(**asdict(entry.item), is_cold=entry.is_cold, variants=variants)
 
 
 class FoundItems(BaseModel):

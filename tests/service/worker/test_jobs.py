@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import pytest
 
-from service.worker.lifecycle import _repeat
+from service.worker.jobs import Job
 
 pytestmark = pytest.mark.anyio
 
@@ -21,6 +21,6 @@ async def test_a_job_stops_even_if_its_step_swallows_the_cancellation():
         else:
             raise asyncio.CancelledError
 
-    job = asyncio.create_task(_repeat(step, every=0))
+    job = asyncio.create_task(Job(step, every=0).run())
     await asyncio.wait([job])
     assert steps == 1

@@ -1,0 +1,100 @@
+"""Reading and changing the live catalogue."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from models.data.catalogue import Catalogue
+from models.data.tables import Item
+from models.ranking.recommender import Recommender
+from service.store.backend import StoreUnavailableError
+from service.store.records import change, removal
+from service.worker.worker import Worker
+
+
+@dataclass(frozen=True, slots=True)
+class CatalogueEntry:
+    item: Item
+    variants: tuple[Item, ...]  # all of its product's, itself included
+    is_cold: bool
+
+
+async def upsert_items(worker: Worker, changes: Iterable[tuple[str, dict[str, Any]]]) -> int:
+    """Write the given fields of each id, and return the number of items written.
+
+    A group's id stands for all of its variants.
+    """
+    catalogue = await _fresh_catalogue(worker)
+    fields: dict[str, dict[str, Any]] = defaultdict(dict)
+    async for part in worker.store.pace.slices(changes):
+        for shop_id, given in part:
+            is_variant = given.get("group_id") == shop_id  # one that shares its group's id
+            for item_id in [shop_id] if is_variant else _item_ids(catalogue, shop_id):
+                fields[item_id] |= given
+    now = time.time()
+    await worker.catalogue.write(
+        change("posted", Item(item_id, **given), given, now, position)
+        for position, (item_id, given) in enumerate(fields.items())
+    )
+    return len(fields)
+
+
+async def delete_item(worker: Worker, shop_id: str) -> None:
+    """Delete an item, or all of a group's variants."""
+    item_ids, now = _item_ids(await _fresh_catalogue(worker), shop_id), time.time()
+    await worker.catalogue.write(removal("deleted", gone, now) for gone in item_ids)
+
+
+async def read_item(worker: Worker, shop_id: str) -> CatalogueEntry | None:
+    """An item, or a group's first variant. Without the store, as this worker last saw it."""
+    if worker.catalogue.store_is_up:
+        await worker.catalogue.catch_up()
+    recommender = worker.serving.recommender
+    row = recommender.catalogue.row(shop_id)
+    if row is None:
+        return None
+    item = recommender.catalogue.item(shop_id) or recommender.catalogue.variants(row)[0]
+    return _entry(recommender, row, item)
+
+
+async def search_items(worker: Worker, query: str, limit: int) -> list[CatalogueEntry]:
+    """Products whose id, title, brand or categories hold every word, the popular first."""
+    matches = islice(_matches(worker.serving.recommender, query), limit)
+    return await asyncio.to_thread(lambda: list(matches))
+
+
+async def _fresh_catalogue(worker: Worker) -> Catalogue:
+    """Another worker may just have made the group that an id names."""
+    if not await worker.catalogue.catch_up():
+        raise StoreUnavailableError
+    return worker.serving.recommender.catalogue
+
+
+def _item_ids(catalogue: Catalogue, shop_id: str) -> list[str]:
+    row = catalogue.row(shop_id)
+    if row is None or catalogue.item(shop_id):
+        return [shop_id]
+    return [variant.item_id for variant in catalogue.variants(row)]
+
+
+def _entry(recommender: Recommender, row: int, item: Item) -> CatalogueEntry:
+    return CatalogueEntry(item, recommender.catalogue.variants(row), bool(recommender.cold[row]))
+
+
+def _matches(recommender: Recommender, query: str) -> Iterator[CatalogueEntry]:
+    catalogue, words = recommender.catalogue, query.casefold().split()
+    exact = catalogue.rows([query]).tolist()
+    by_popularity = np.argsort(-recommender.popularity, kind="stable").tolist()
+    for row in dict.fromkeys(exact + by_popularity):
+        for item in catalogue.variants(row):
+            parts = (item.item_id, item.group_id, item.title, item.brand, *item.categories)
+            text = " ".join(filter(None, parts)).casefold()
+            if all(word in text for word in words):
+                yield _entry(recommender, row, item)
+                break
