@@ -1,46 +1,65 @@
-"""The store as the rest of the service sees it, on whichever back end the settings name."""
+"""The store as the rest of the service sees it, on SQLite or Redis as the settings say."""
 
-from models.core.errors import ConfigError
+from typing import Self, TypeVar
+
 from service.pacing import Pace
-from service.settings import DAY, Settings
-from service.store.backend import Backend, Retention
-from service.store.items import Items
-from service.store.redis.backend import RedisBackend
-from service.store.sqlite.backend import SqliteBackend
-from service.store.trends import Trends
-from service.store.users import Users
-from service.store.vectors import Vectors
+from service.settings import Settings
+from service.store.connections import Connection, connect, leases
+from service.store.entity import Entity
+from service.store.errors import StoreUnavailableError
+from service.store.items.rules import Items
+from service.store.migrations import Migration, migrate
+from service.store.trends.rules import Trends
+from service.store.users.rules import Users
+from service.store.vectors.rules import Vectors
+
+E = TypeVar("E", bound=Entity)
+
+# For the tables that belong to no entity.
+MIGRATIONS = (Migration("store-1-leases", [leases.SQLITE_TABLE]),)
 
 
 class Store:
-    def __init__(self, backend: Backend, settings: Settings) -> None:
-        self._backend = backend
+    """Everything that workers share, as one attribute for each entity.
+
+    Any call may raise `StoreUnavailableError`. To add an entity, register it below: it is then
+    migrated, swept, backed up and restored, in the order of registration.
+    """
+
+    def __init__(self, connection: Connection, settings: Settings) -> None:
+        self._connection = connection
+        self.entities: list[Entity] = []
         self.pace = Pace()
-        self.items = Items(backend, self.pace)
-        self.trends = Trends(backend, settings.trending_half_life_hours * 3600)
-        self.users = Users(backend, self.trends, settings.max_user_events)
-        self.vectors = Vectors(backend)
+        self.items = self.register(Items(connection, self.pace))
+        self.trends = self.register(Trends(connection, settings))
+        self.users = self.register(Users(connection, settings, self.trends))
+        self.vectors = self.register(Vectors(connection))
+
+    def register(self, entity: E) -> E:
+        self.entities.append(entity)
+        return entity
 
     @classmethod
-    async def open(cls, settings: Settings) -> "Store":
-        return cls(await _connect(settings), settings)
+    async def open(cls, settings: Settings) -> Self:
+        """Connect, and run the migrations that the store has not had."""
+        connection = await connect(settings)
+        try:
+            store = cls(connection, settings)
+            of_entities = [step for entity in store.entities for step in entity.migrations]
+            await migrate(connection, [*MIGRATIONS, *of_entities])
+        except BaseException:
+            await connection.close()
+            raise
+        return store
+
+    @property
+    def failure(self) -> StoreUnavailableError | None:
+        """What is wrong with reads or writes at the moment, as this process last saw them."""
+        return self._connection.health.failure
 
     async def sweep(self, now: float) -> None:
-        await self._backend.sweep(now)
+        for entity in self.entities:
+            await entity.sweep(now)
 
     async def aclose(self) -> None:
-        await self._backend.close()
-
-
-async def _connect(settings: Settings) -> Backend:
-    retention = Retention(
-        settings.retention_days * DAY, settings.max_user_events, settings.max_events
-    )
-    if settings.store_file:
-        return await SqliteBackend.open(settings.store_file, retention)
-    url = settings.store_url.get_secret_value() if settings.store_url else ""
-    if url.startswith(("redis://", "rediss://", "unix://")):
-        return await RedisBackend.open(
-            url, settings.store_prefix, settings.store_timeout, retention
-        )
-    raise ConfigError("TANDEM_STORE_URL must start with sqlite:///, redis:// or rediss://")
+        await self._connection.close()

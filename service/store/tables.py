@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.progress import track
 
 from models.data.tables import EVENT_SCHEMA, table_from_items
-from service.store.backend import Event, Sender
 from service.store.store import Store
-from service.store.users import Tally
+from service.store.users.protocol import Event, Sender
+from service.store.users.rules import Tally
 
 BATCH = 1000  # small enough that a running service's writes never wait long
 

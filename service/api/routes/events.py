@@ -7,7 +7,7 @@ from service.api.access import Caller, Identified, access_of
 from service.api.context import CurrentWorker
 from service.api.errors import invalid_field
 from service.api.schemas.events import EventBatch, EventCounts, PostedEvent
-from service.store.backend import Sender
+from service.app.events import record_events
 
 router = APIRouter(tags=["Events"])
 
@@ -19,17 +19,18 @@ async def add_events(
     request: Request, worker: CurrentWorker, caller: Identified, body: EventBatch
 ) -> EventCounts:
     """Store events. One bad row refuses the batch; with event ids, a retry is safe."""
-    posted, sender, now = body.events, Sender.BACKEND, time.time()
+    posted, now = body.events, time.time()
     if not caller.is_backend:
         # A batch that the rate limit can never admit must not be told to try again.
         settings = worker.settings
         limit = min(MAX_BROWSER_EVENTS, settings.rate_limit, settings.address_rate_limit)
         if len(posted) > limit:
             raise invalid_field(f"a token may send {limit} events at once", "events")
-        posted, sender = [_from_browser(event, caller) for event in posted], Sender.BROWSER
+        posted = [_from_browser(event, caller) for event in posted]
         access_of(request).charge(caller, max(len(posted) - 1, 0))  # the request paid for one
     events = [event for row, one in enumerate(posted) if (event := one.to_event(row, now))]
-    tally = await worker.store.users.add(events, now, sender)
+    address = None if caller.is_backend else caller.address
+    tally = await record_events(worker, events, now, browser_address=address)
     ignored = len(posted) - tally.accepted - tally.duplicates
     return EventCounts(accepted=tally.accepted, duplicates=tally.duplicates, ignored=ignored)
 

@@ -1,11 +1,10 @@
-import time
-
 from fastapi import APIRouter, Request
 
 from service.api.access import BACKEND_ONLY, Anyone, access_of
 from service.api.context import CurrentWorker, PathId
 from service.api.errors import declared
 from service.api.schemas.users import Merged, MergeRequest, Session, StoredEvent, StoredUser
+from service.app import users
 
 router = APIRouter(tags=["Users"])
 
@@ -13,14 +12,13 @@ router = APIRouter(tags=["Users"])
 @router.post("/users/merge", dependencies=BACKEND_ONLY, responses=declared(409))
 async def merge_users(worker: CurrentWorker, body: MergeRequest) -> Merged:
     """Give a guest's past and future events to the customer they logged in as."""
-    return Merged(user_id=await worker.store.users.merge(body.guest, body.into, time.time()))
+    return Merged(user_id=await users.merge_users(worker, body.guest, body.into))
 
 
 @router.get("/users/{user_id:id}", dependencies=BACKEND_ONLY)
 async def read_user(worker: CurrentWorker, user_id: PathId) -> StoredUser:
     """Every stored event of this user; none for a stranger."""
-    limit = worker.settings.max_user_events
-    user = await worker.store.users.history(user_id, limit, time.time(), follow=True)
+    user = await users.read_user(worker, user_id)
     events = [StoredEvent.model_validate(event, from_attributes=True) for event in user.events]
     return StoredUser(user_id=user_id, merged_into=user.merged_into, events=events)
 
@@ -28,7 +26,7 @@ async def read_user(worker: CurrentWorker, user_id: PathId) -> StoredUser:
 @router.delete("/users/{user_id:id}", dependencies=BACKEND_ONLY, status_code=204)
 async def erase_user(worker: CurrentWorker, user_id: PathId) -> None:
     """Erase a user with all merged ids. Importing an older export does not bring them back."""
-    await worker.store.users.erase(user_id, time.time())
+    await users.erase_user(worker, user_id)
 
 
 @router.post("/sessions")

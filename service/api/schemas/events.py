@@ -13,7 +13,7 @@ from service.api.schemas.common import (
     Number,
     epoch_seconds,
 )
-from service.store.backend import Event
+from service.store.users.protocol import Event
 
 
 class PostedEvent(Body):
@@ -55,6 +55,7 @@ class PostedEvent(Body):
 class EventBatch(Body):
     events: list[PostedEvent] = Field(
         max_length=MAX_LIST,
+        fail_fast=True,
         examples=[[{"user_id": "u-7", "item_id": "sku-1", "event_type": "view"}]],
     )
 

@@ -7,8 +7,9 @@ import pytest
 
 from models.core.errors import ConfigError
 from service.settings import Settings
-from service.store.backend import Event, Sender, StoreUnavailableError
+from service.store.errors import StoreUnavailableError
 from service.store.store import Store
+from service.store.users.protocol import Event, Sender
 from tests.service.servers import RedisServer, free_port
 
 pytestmark = pytest.mark.anyio

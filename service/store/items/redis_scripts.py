@@ -1,4 +1,4 @@
-"""Lua for what the whole shop shares. The catalogue's three keys have one hash tag."""
+"""Lua for the catalogue, whose three keys have one hash tag."""
 
 _CATALOGUE = """
 local records, serials, marks = unpack(KEYS)
@@ -23,11 +23,10 @@ SWAP_ITEMS = (
     _CATALOGUE
     + """
 redis.call('HSETNX', marks, 'epoch', ARGV[1])
-redis.call('HSETNX', marks, 'format', ARGV[2])
 local clock = redis.call('TIME')
 local last = tonumber(redis.call('ZRANGE', serials, -1, -1, 'WITHSCORES')[2]) or 0
 local serial, wins = math.max(last, clock[1] * 1e6 + clock[2]), {}
-for i = 3, #ARGV, 3 do
+for i = 2, #ARGV, 3 do
   local won = serial_of(ARGV[i]) == tonumber(ARGV[i + 1])
   if won then
     serial = serial + 1
@@ -57,14 +56,6 @@ return {table.concat(lines, '\n'), epoch, digits(serial), item, lost and 1 or 0}
 """
 )
 
-FORMAT = (
-    _CATALOGUE
-    + """
-if not redis.call('HGET', marks, 'format') then redis.call('HSET', marks, 'format', ARGV[1]) end
-return redis.call('HGET', marks, 'format')
-"""
-)
-
 MARK = (
     _CATALOGUE
     + """
@@ -74,27 +65,3 @@ redis.call('HSET', marks, ARGV[1], ARGV[2])
 return ARGV[2]
 """
 )
-
-# The sum is `service.store.trends.combined_heat`.
-ADD_HEAT = """
-local half_life, cap, life = tonumber(ARGV[1]), tonumber(ARGV[2]), ARGV[3]
-for i = 4, #ARGV, 2 do
-  local heat, earlier = tonumber(ARGV[i + 1]), tonumber(redis.call('ZSCORE', KEYS[1], ARGV[i]))
-  if earlier then
-    local share = 2 ^ (-math.abs(heat - earlier) / half_life)
-    heat = math.max(heat, earlier) + half_life * math.log(1 + share) / math.log(2)
-  end
-  redis.call('ZADD', KEYS[1], string.format('%.17g', heat), ARGV[i])
-end
-redis.call('ZREMRANGEBYRANK', KEYS[1], 0, -cap - 1)
-return redis.call('EXPIRE', KEYS[1], life)
-"""
-
-HOTTEST = "return cjson.encode(redis.call('ZREVRANGE', KEYS[1], 0, ARGV[1] - 1, 'WITHSCORES'))"
-
-READ_VECTORS = "return cjson.encode(redis.call('MGET', unpack(KEYS)))"
-
-WRITE_VECTORS = """
-for i, key in ipairs(KEYS) do redis.call('SET', key, ARGV[i + 1], 'EX', ARGV[1]) end
-return 0
-"""

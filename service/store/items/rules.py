@@ -6,13 +6,31 @@ from time import monotonic
 
 from models.data.tables import Item
 from service.pacing import Pace
-from service.store.backend import Backend, Cursor
-from service.store.records import Action, Record, change, decode, inferred_time, removal
+from service.store.connections import Connection
+from service.store.connections.sqlite import SqliteConnection
+from service.store.entity import Entity, Row
+from service.store.items import sqlite
+from service.store.items.protocol import Cursor, ItemStorage
+from service.store.items.records import Action, Record, change, decode, inferred_time, removal
+from service.store.items.redis import RedisItems
+from service.store.items.sqlite import SqliteItems
+from service.store.migrations import Migration
+
+BUNDLE_MARKS = ("inferred", "listed")  # the times of the last bundles that joined, by their kind
 
 
-class Items:
-    def __init__(self, backend: Backend, pace: Pace) -> None:
-        self._backend = backend
+class Items(Entity):
+    """The catalogue's records, each merged field by field with every change that is made to it."""
+
+    name = "items"
+    migrations = (Migration("items-1-tables", sqlite.TABLES),)
+
+    def __init__(self, connection: Connection, pace: Pace) -> None:
+        self._storage: ItemStorage = (
+            SqliteItems(connection)
+            if isinstance(connection, SqliteConnection)
+            else RedisItems(connection)
+        )
         self._pace = pace
 
     async def merge(self, changes: Iterable[Record]) -> None:
@@ -34,7 +52,7 @@ class Items:
         self, changes: Sequence[Record], newest: bool
     ) -> tuple[list[Record], list[Record]]:
         """The records that are now stored, and the changes that lost a race to another writer."""
-        stored = await self._backend.read_items([record.item.item_id for record in changes])
+        stored = await self._storage.read_items([record.item.item_id for record in changes])
         done, tried, writes = [], [], []
         for patch, (serial, text) in zip(changes, stored, strict=True):
             old = decode(text) if text else None
@@ -44,7 +62,7 @@ class Items:
             else:
                 tried.append((patch, new))
                 writes.append((new.item.item_id, serial, new.encode()))
-        wins = await self._backend.swap_items(writes) if writes else []
+        wins = await self._storage.swap_items(writes) if writes else []
         done += [new for (_, new), won in zip(tried, wins, strict=True) if won]
         return done, [patch for (patch, _), won in zip(tried, wins, strict=True) if not won]
 
@@ -59,7 +77,7 @@ class Items:
         while True:
             pace = self._pace if monotonic() < hurry_at else Pace()
             size = pace.size
-            texts, cursor, lost = await self._backend.item_changes(cursor, size)
+            texts, cursor, lost = await self._storage.item_changes(cursor, size)
             yield [decode(text) for text in texts], cursor, lost
             if len(texts) < size:
                 return
@@ -92,10 +110,23 @@ class Items:
     ) -> None:
         """Add a bundle's items, unless it or a later one has joined already."""
         mark, time = ("inferred", inferred_time(started_at)) if inferred else ("listed", started_at)
-        if time > await self._backend.mark(mark):
+        if time > await self._storage.mark(mark):
             await self._list("bundled", items, fields, time)
             await self._retire(items, time, spare_posted=True)
-            await self._backend.mark(mark, time)
+            await self._storage.mark(mark, time)
+
+    async def dump(self, now: float) -> AsyncIterator[Sequence[Row]]:
+        # Read first and restored last, so that a mark never stands for records that are missing.
+        marks = [("mark", name, await self._storage.mark(name)) for name in BUNDLE_MARKS]
+        async for page, *_ in self.changes(Cursor()):
+            yield [("record", record.encode()) for record in page]
+        yield marks
+
+    async def load(self, rows: Iterable[Row], now: float) -> None:
+        async for part in self._pace.slices(rows):
+            await self.merge_slice([decode(row[1]) for row in part if row[0] == "record"])
+            for _, name, time in (row for row in part if row[0] == "mark"):
+                await self._storage.mark(name, time)
 
     async def _list(
         self, action: Action, items: Sequence[Item], fields: Collection[str], time: float

@@ -5,7 +5,9 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial
 from sqlite3 import Connection
 
-from service.store.backend import (
+from service.store.connections.sqlite import SqliteConnection
+from service.store.digests import digest
+from service.store.users.protocol import (
     ERASURE_SECONDS,
     MAX_GUESTS,
     RECOUNT_SECONDS,
@@ -15,24 +17,39 @@ from service.store.backend import (
     Retention,
     Sender,
     User,
-    digest,
 )
-from service.store.sqlite.database import Database
 
 COLUMNS = ", ".join(Event._fields)
 INSERT = f"INSERT OR IGNORE INTO events VALUES (NULL{', ?' * (len(Event._fields) + 2)})"
 PAGE = 5000
 
+TABLES = (
+    """CREATE TABLE IF NOT EXISTS events (
+    id INTEGER PRIMARY KEY,
+    user_id TEXT NOT NULL, item_id TEXT NOT NULL, event_type TEXT NOT NULL, event_name TEXT,
+    timestamp REAL NOT NULL, order_id TEXT, quantity REAL, event_id TEXT, recommendation_id TEXT,
+    received REAL NOT NULL, counted INTEGER NOT NULL
+    )""",
+    "CREATE INDEX IF NOT EXISTS history ON events (user_id, timestamp)",
+    "CREATE UNIQUE INDEX IF NOT EXISTS same_event"
+    " ON events (user_id, item_id, event_type, event_id)",
+    "CREATE UNIQUE INDEX IF NOT EXISTS same_order"
+    " ON events (user_id, item_id, event_type, order_id) WHERE order_id IS NOT NULL",
+    "CREATE TABLE IF NOT EXISTS links (guest TEXT PRIMARY KEY, customer TEXT NOT NULL, time REAL)",
+    "CREATE INDEX IF NOT EXISTS guests ON links (customer, time)",
+    "CREATE TABLE IF NOT EXISTS erasures (digest TEXT PRIMARY KEY, time REAL) WITHOUT ROWID",
+)
+
 
 class SqliteUsers:
-    def __init__(self, database: Database, retention: Retention) -> None:
-        self._database = database
+    def __init__(self, connection: SqliteConnection, retention: Retention) -> None:
+        self._connection = connection
         self._retention = retention
 
     async def append(
         self, batches: Mapping[str, Sequence[Event]], sender: Sender, now: float
     ) -> list[Appended]:
-        return await self._database.write(
+        return await self._connection.write(
             lambda db: [self._append(db, *batch, sender, now) for batch in batches.items()]
         )
 
@@ -64,7 +81,7 @@ class SqliteUsers:
             )
             return User(user_id, [Event(*row) for row in rows][::-1], _merged_into(db, user_id))
 
-        return await self._database.read(read)
+        return await self._connection.read(read)
 
     async def all_events(self, now: float) -> AsyncIterator[list[Event]]:
         def page(after: int, db: Connection) -> tuple[list[Event], int]:
@@ -75,24 +92,24 @@ class SqliteUsers:
             ).fetchall()
             return [Event(*row[1:]) for row in rows], rows[-1][0] if rows else after
 
-        events, last = await self._database.read(partial(page, 0))
+        events, last = await self._connection.read(partial(page, 0))
         while events:
             yield events
-            events, last = await self._database.read(partial(page, last))
+            events, last = await self._connection.read(partial(page, last))
 
     async def link(self, guest: str, customer: str, now: float) -> str:
         def write(db: Connection) -> str:
             db.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", (guest, customer, now))
             return _merged_into(db, guest) or customer
 
-        return await self._database.write(write)
+        return await self._connection.write(write)
 
     async def unlink(self, guest: str) -> None:
         await self._execute("DELETE FROM links WHERE guest = ?", guest)
 
     async def guests(self, customer: str) -> list[str]:
         query = "SELECT guest FROM links WHERE customer = ? ORDER BY time"
-        return await self._database.read(lambda db: [g for (g,) in db.execute(query, [customer])])
+        return await self._connection.read(lambda db: [g for (g,) in db.execute(query, [customer])])
 
     async def adopt(self, customer: str, guests: Sequence[str], now: float) -> None:
         def write(db: Connection) -> None:
@@ -106,7 +123,7 @@ class SqliteUsers:
                 [customer],
             )
 
-        await self._database.write(write)
+        await self._connection.write(write)
 
     async def drop_events(self, user_id: str) -> None:
         await self._execute("DELETE FROM events WHERE user_id = ?", user_id)
@@ -115,14 +132,15 @@ class SqliteUsers:
         def write(db: Connection) -> None:
             db.execute(
                 "INSERT INTO erasures SELECT ?, max(?, coalesce(max(timestamp), 0)) FROM events"
-                " WHERE user_id = ? ON CONFLICT DO UPDATE SET time = max(time, excluded.time)",
+                " WHERE user_id = ? ON CONFLICT (digest)"
+                " DO UPDATE SET time = max(time, excluded.time)",
                 (digest(user_id), now, user_id),
             )
             db.execute("DELETE FROM events WHERE user_id = ?", [user_id])
             db.execute("DELETE FROM links WHERE guest = ?", [user_id])
 
-        await self._database.write(write)
-        await self._database.scrub()
+        await self._connection.write(write)
+        await self._connection.empty_log()
 
     async def sweep(self, now: float) -> None:
         expired = now - self._retention.seconds
@@ -140,7 +158,7 @@ class SqliteUsers:
                 last = max(last, db.execute(query, [excess - 1]).fetchone()[0])
             return int(last)
 
-        last = await self._database.read(last_to_go)
+        last = await self._connection.read(last_to_go)
         # In pages, so that writers get their turn. SQLite reuses the ids of an emptied table,
         # which is why the time is checked too.
         while await self._execute(
@@ -158,7 +176,7 @@ class SqliteUsers:
         await self._execute("DELETE FROM erasures WHERE time <= ?", now - ERASURE_SECONDS)
 
     async def _execute(self, statement: str, *values: str | float) -> int:
-        return await self._database.write(lambda db: db.execute(statement, values).rowcount)
+        return await self._connection.write(lambda db: db.execute(statement, values).rowcount)
 
 
 def _merged_into(db: Connection, guest: str) -> str | None:

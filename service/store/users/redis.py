@@ -2,10 +2,13 @@
 
 import json
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any, TypeVar
 
-from service.store.backend import (
+from service.store.connections.redis import RedisConnection, for_each
+from service.store.digests import digest
+from service.store.users import redis_scripts as scripts
+from service.store.users.protocol import (
     ERASURE_SECONDS,
     MAX_GUESTS,
     RECOUNT_SECONDS,
@@ -15,10 +18,7 @@ from service.store.backend import (
     Retention,
     Sender,
     User,
-    digest,
 )
-from service.store.redis import user_scripts as scripts
-from service.store.redis.client import Client, together
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,9 +30,9 @@ SWEEP_PAGE = 20
 
 
 class RedisUsers:
-    def __init__(self, client: Client, prefix: str, retention: Retention) -> None:
-        self._client = client
-        self._prefix = prefix
+    def __init__(self, connection: RedisConnection, retention: Retention) -> None:
+        self._connection = connection
+        self._prefix = connection.prefix
         self._retention = retention
         self._life = math.ceil(retention.seconds)
 
@@ -46,7 +46,7 @@ class RedisUsers:
             outcomes, customer = await self._run(scripts.APPEND, user_id, *limits, *rows)
             return Appended([Outcome(letter) for letter in outcomes], customer or None)
 
-        return await _each(append, list(batches))
+        return await for_each(append, list(batches))
 
     async def user(self, user_id: str, limit: int, now: float) -> User:
         expired = now - self._retention.seconds
@@ -59,9 +59,9 @@ class RedisUsers:
             user_ids: set[str] = set()  # a scan may name a user twice
             cursor = None
             while cursor != "0":
-                cursor, page = await self._client.run(scripts.SHARD_USERS, keys, cursor or "0")
+                cursor, page = await self._connection.read(scripts.SHARD_USERS, keys, cursor or "0")
                 user_ids.update(page[::2])
-            users = await _each(
+            users = await for_each(
                 lambda user_id: self.user(user_id, self._retention.user_events, now),
                 sorted(user_ids),
             )
@@ -78,7 +78,7 @@ class RedisUsers:
 
     async def adopt(self, customer: str, guests: Sequence[str], now: float) -> None:
         forgotten = await self._run(scripts.ADOPT, customer, now, self._life, MAX_GUESTS, *guests)
-        await _each(self.unlink, forgotten)
+        await for_each(self.unlink, forgotten)
 
     async def drop_events(self, user_id: str) -> None:
         await self._run(scripts.DROP_EVENTS, user_id)
@@ -89,12 +89,14 @@ class RedisUsers:
     async def sweep(self, now: float) -> None:
         """Keys expire by themselves. This tidies the shards' lists, and holds the overall cap."""
         while leaving := await self._next_to_leave(now):
-            await _each(lambda user: self._run(scripts.DROP_EVENTS, *user), leaving)
+            await for_each(lambda user: self._run(scripts.DROP_EVENTS, *user), leaving)
 
     async def _next_to_leave(self, now: float) -> list[tuple[str, float]]:
         """The users who have been idle longest, with the time of each one's last write."""
-        replies = await _each(
-            lambda shard: self._client.run(scripts.IDLEST, self._shard_keys(shard), SWEEP_PAGE),
+        replies = await for_each(
+            lambda shard: self._connection.read(
+                scripts.IDLEST, self._shard_keys(shard), SWEEP_PAGE
+            ),
             range(SHARDS),
         )
         totals, pages = zip(*map(json.loads, replies), strict=True)
@@ -119,7 +121,7 @@ class RedisUsers:
         name = digest(user_id)
         shard = int(name[:4], 16) % SHARDS
         keys = [f"{self._prefix}:{{users-{shard}}}:{kind}:{name}" for kind in USER_KEYS]
-        return await self._client.run(script, keys + self._shard_keys(shard), user_id, *args)
+        return await self._connection.read(script, keys + self._shard_keys(shard), user_id, *args)
 
 
 def _packed(event: Event) -> tuple[float, str, str]:
@@ -130,10 +132,3 @@ def _packed(event: Event) -> tuple[float, str, str]:
     ]
     body = json.dumps(event[1:], ensure_ascii=False, separators=(",", ":"))
     return event.timestamp, event.item_id, marks[0] + marks[-1] + body
-
-
-async def _each(call: Callable[[T], Awaitable[R]], values: Sequence[T]) -> list[R]:
-    results: list[R] = []
-    for start in range(0, len(values), AT_ONCE):
-        results += await together([call(value) for value in values[start : start + AT_ONCE]])
-    return results

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from service.settings import DAY
-from service.store.backend import Event, Sender, StoreUnavailableError
-from service.store.users import MergeConflictError
+from service.store.errors import MergeConflictError, StoreUnavailableError
+from service.store.users.protocol import Event, Sender
 
 pytestmark = pytest.mark.anyio
 NOW = 1_800_000_000

@@ -2,12 +2,11 @@
 
 import asyncio
 
-import numpy as np
 import pytest
 
 from models.data.tables import Item
-from service.store.backend import Cursor
-from service.store.records import FIELDS, change, removal
+from service.store.items.protocol import Cursor
+from service.store.items.records import FIELDS, change, removal
 
 pytestmark = pytest.mark.anyio
 MONDAY, TUESDAY, WEDNESDAY, THURSDAY = (1_800_000_000 + day * 86_400 for day in range(4))
@@ -142,10 +141,3 @@ async def test_a_cursor_gives_each_change_once_and_notices_a_loss(store):
     for stale in (cursor._replace(epoch="another"), cursor._replace(serial=cursor.serial + 1)):
         seen, _, lost = await since(stale)
         assert (len(seen), lost) == (120, True)
-
-
-async def test_vectors_are_shared_within_a_bundle(store):
-    await store.vectors.write("v1", {"red scarf": np.array([0.5, -1])}, MONDAY)
-    found = await store.vectors.read("v1", ["blue hat", "red scarf"])
-    assert {words: vector.tolist() for words, vector in found.items()} == {"red scarf": [0.5, -1]}
-    assert await store.vectors.read("v2", ["red scarf"]) == {}

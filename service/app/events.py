@@ -1,0 +1,15 @@
+"""Recording what shoppers do."""
+
+from collections.abc import Sequence
+
+from service.store.users.protocol import Event, Sender
+from service.store.users.rules import Tally
+from service.worker.worker import Worker
+
+
+async def record_events(
+    worker: Worker, events: Sequence[Event], now: float, *, browser_address: str | None = None
+) -> Tally:
+    """Store events and count them towards trending. The shop's backend gives no address."""
+    sender = Sender.BACKEND if browser_address is None else Sender.BROWSER
+    return await worker.store.users.add(events, now, sender)

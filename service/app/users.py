@@ -1,0 +1,22 @@
+"""Reading, merging and erasing what is stored about a shopper."""
+
+import time
+
+from service.store.users.protocol import User
+from service.worker.worker import Worker
+
+
+async def read_user(worker: Worker, user_id: str) -> User:
+    """Every stored event. A merged guest's id gives those of the customer."""
+    limit = worker.settings.max_user_events
+    return await worker.store.users.history(user_id, limit, time.time(), follow=True)
+
+
+async def merge_users(worker: Worker, guest: str, customer: str) -> str:
+    """Give the guest's past and future events to the customer. Returns the id that holds them."""
+    return await worker.store.users.merge(guest, customer, time.time())
+
+
+async def erase_user(worker: Worker, user_id: str) -> None:
+    """Erase the person behind this id, under every id that they are known by."""
+    await worker.store.users.erase(user_id, time.time())

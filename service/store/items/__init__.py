@@ -1,0 +1,5 @@
+"""The live catalogue."""
+
+from service.store.items.rules import Items
+
+__all__ = ["Items"]

@@ -1,1 +1,0 @@
-"""The store for several machines: Redis, alone or as a Cluster."""

@@ -1,1 +1,0 @@
-"""The default store: one file, shared by the workers of one machine."""

@@ -1,0 +1,1 @@
+"""The text vectors of new items."""
