@@ -1,4 +1,4 @@
-"""Puts the routes, the guards and the live shop together."""
+"""Builds the ASGI application from its routes, its middleware and one worker."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -11,8 +11,10 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from service.api.access import Access
+from service.api.cors import cors_options
 from service.api.errors import declared, handle_errors
 from service.api.guard import RequestGuardMiddleware
+from service.api.open_requests import OpenRequestMiddleware
 from service.api.request_log import RequestLogMiddleware
 from service.api.routes import events, items, recommendations, status, users
 from service.metrics import Metrics
@@ -39,27 +41,25 @@ def create_app(settings: Settings) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.access = Access(settings)
+    access = app.state.access = Access(settings)
     handle_errors(app)
 
-    refusals = declared(400, 401, 403, 413, 415, 422, 429, 503)
+    refusals = declared(400, 401, 403, 408, 413, 415, 422, 429, 503)
     for group in (recommendations, events, items, users, status):
         app.include_router(group.router, responses=refusals)
     app.include_router(status.open_router)
+    # Uptime monitors and some load balancers probe with HEAD.
+    app.head("/health", include_in_schema=False)(status.health)
+    app.head("/ready", include_in_schema=False)(status.ready)
     app.mount("/static", StaticFiles(directory=STATIC, check_dir=False))
 
-    @app.get("/", include_in_schema=False)
+    @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
     async def playground() -> FileResponse:
         return FileResponse(STATIC / "index.html")
 
-    app.add_middleware(RequestGuardMiddleware, settings)
-    app.add_middleware(
-        CORSMiddleware,
-        allow_origins=settings.cors_origins,
-        allow_methods=["GET", "POST", "DELETE"],
-        allow_headers=["Authorization"],
-        expose_headers=["Retry-After", "X-Request-ID"],
-        max_age=7200,
-    )
+    # A request passes these from the last to the first.
+    app.add_middleware(RequestGuardMiddleware, settings, access)
+    app.add_middleware(CORSMiddleware, **cors_options(settings.cors_origins))
+    app.add_middleware(OpenRequestMiddleware, access)
     app.add_middleware(RequestLogMiddleware, metrics, settings.log_requests)
     return app

@@ -2,9 +2,19 @@
 
 from typing import Any
 
-SERVER_OPTIONS: dict[str, Any] = {
-    "ws": "none",
-    "proxy_headers": False,  # see TANDEM_TRUSTED_PROXIES
-    "server_header": False,
-    "timeout_keep_alive": 75,  # longer than a proxy's, which would else reuse a closing socket
-}
+from service.settings import Settings
+
+
+def server_options(settings: Settings) -> dict[str, Any]:
+    """The arguments of `uvicorn.run` that concern connections."""
+    return {
+        # By name, so that the application is not imported before its worker process starts.
+        "http": "service.api.protocol:SmallReads",
+        "ws": "none",
+        "proxy_headers": False,  # see TANDEM_TRUSTED_PROXIES
+        "server_header": False,
+        "timeout_keep_alive": settings.keep_alive,
+    }
+
+
+SERVER_OPTIONS = server_options(Settings.model_construct())

@@ -10,7 +10,7 @@ from service.worker.worker import Worker
 
 
 class _IdConvertor(PathConvertor):
-    """An id may hold anything. The stock converter stops at a line break."""
+    """An id may hold any character, but Starlette's path converter stops at a line break."""
 
     regex = "(?s:.+)"
 

@@ -1,7 +1,6 @@
 """The one shape of every error, and the one place where errors become HTTP statuses."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -10,8 +9,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from models.core.errors import ModelUnavailableError
-from service.store.backend import StoreUnavailableError
-from service.store.users import MergeConflictError
+from service.api.schemas.common import MAX_DETAILS
+from service.store.errors import MergeConflictError, StoreUnavailableError
 from service.worker.inference_queue import OverloadedError
 
 STATUSES = {
@@ -20,15 +19,17 @@ STATUSES = {
     403: ("forbidden", "This caller may not do that."),
     404: ("not_found", "There is no such item."),
     405: ("method_not_allowed", "The route has no such method."),
+    408: ("timeout", "The request did not arrive in time."),
     409: ("conflict", "The guest is already merged into another user."),
-    413: ("too_large", "The body is over 2 MB."),
+    413: ("too_large", "The body is over the size limit."),
     415: ("not_json", "The body is not sent as application/json."),
     422: ("invalid_request", "A field is wrong; `details` names it."),
     429: ("rate_limited", "Too many requests; see Retry-After."),
+    431: ("headers_too_large", "The URL and headers are over the size limit."),
     500: ("internal_error", "A fault in Tandem."),
-    503: ("unavailable", "The service is too busy, or its store is away; see Retry-After."),
+    503: ("unavailable", "The service is too busy, or its store is down; see Retry-After."),
 }
-MAX_DETAILS = 10
+MAX_FIELD_NAME = 300  # characters; an unknown field's name is the caller's text, of any length
 
 
 class Detail(BaseModel):
@@ -47,6 +48,7 @@ class ErrorResponse(BaseModel):
 
 
 def declared(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """These errors as a route's `responses`, for the OpenAPI document."""
     return {code: {"model": ErrorResponse, "description": STATUSES[code][1]} for code in statuses}
 
 
@@ -61,14 +63,19 @@ def error_response(
     return Response(body.model_dump_json(), status, headers, "application/json")
 
 
+def refusal_response(refusal: HTTPException) -> Response:
+    return error_response(refusal.status_code, refusal.detail, headers=refusal.headers)
+
+
 def invalid_field(message: str, *path: str | int) -> RequestValidationError:
+    """A 422 for the field of the body at `path`."""
     return RequestValidationError([{"loc": ("body", *path), "msg": message, "type": "value_error"}])
 
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
-        return error_response(error.status_code, error.detail, headers=error.headers)
+        return refusal_response(error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
@@ -84,18 +91,17 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(OverloadedError)
     async def overloaded(request: Request, error: OverloadedError) -> Response:
-        return overloaded_response()
+        return refusal_response(too_busy())
 
     @app.exception_handler(StoreUnavailableError)
     async def unavailable(request: Request, error: StoreUnavailableError) -> Response:
-        # The error's own text names the store's address, which is no business of a browser's.
+        # The error's own text names the store's address, which a browser must not learn.
         message = "the store is not answering; try again shortly"
         return error_response(503, message, headers={"Retry-After": "1"})
 
 
-@cache
-def overloaded_response() -> Response:
-    return error_response(503, "too many requests are waiting", headers={"Retry-After": "1"})
+def too_busy() -> HTTPException:
+    return HTTPException(503, "too many requests are waiting", {"Retry-After": "1"})
 
 
 def _invalid(details: list[Detail]) -> Response:
@@ -110,4 +116,4 @@ def _detail(problem: Mapping[str, Any]) -> Detail:
     field = "".join(steps).removeprefix(".") or "body"
     unknown = problem["type"] == "extra_forbidden"
     message = "unknown field" if unknown else problem["msg"].removeprefix("Value error, ")
-    return Detail(field=field[:300], message=message)
+    return Detail(field=field[:MAX_FIELD_NAME], message=message)

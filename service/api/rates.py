@@ -1,57 +1,55 @@
-"""Rate limits for browsers, and the address that a request really came from."""
+"""Token buckets: how much a caller may spend in a minute."""
 
 import math
 from collections import OrderedDict
-from collections.abc import Sequence
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from starlette.exceptions import HTTPException
 
+# Bounds the memory of one limit at about 20 MB. A forgotten caller starts with a full bucket.
 MAX_CALLERS = 100_000
+MINUTE = 60
+_ROUNDING = 1e-6  # seconds; without it, a bucket's last token can be lost to float error
 
 
 class RateLimit:
-    """A token bucket for each caller, which holds a minute's worth."""
+    """A token bucket for each caller, which holds a minute's allowance and refills evenly.
 
-    def __init__(self, per_minute: int) -> None:
-        self._per_minute = per_minute
+    A bucket is stored as one number: the time at which it will be full again.
+    """
+
+    def __init__(self, per_minute: int, unit: str = "requests and events") -> None:
+        self._per_minute, self._unit = per_minute, unit
+        self._refill_seconds = MINUTE / per_minute
         self._full_at: OrderedDict[str, float] = OrderedDict()
 
-    def spend(self, caller: str, cost: int, now: float) -> None:
-        full_at = max(self._full_at.get(caller, now), now) + cost * 60 / self._per_minute
-        if (wait := full_at - now - 60) > 1e-6:
-            raise HTTPException(
-                429,
-                f"over the limit of {self._per_minute} requests and events a minute",
-                {"Retry-After": str(math.ceil(wait))},
+    def check(self, caller: str, cost: int, now: float, paid: int = 0) -> None:
+        """Raise a 429 unless the bucket can pay `cost`, beyond what the request has `paid`.
+
+        A full bucket admits any cost and goes into debt, so that waiting always helps.
+        """
+        needed = min(cost, self._per_minute - paid)
+        wait = self._seconds_to_fill(caller, now) + needed * self._refill_seconds - MINUTE
+        if wait > _ROUNDING:
+            retry_after = math.ceil(wait + paid * self._refill_seconds)  # a retry pays anew
+            raise too_many_requests(
+                f"over the limit of {self._per_minute} {self._unit} a minute", retry_after
             )
-        self._full_at[caller] = full_at
+
+    def take(self, caller: str, cost: int, now: float) -> None:
+        """Take `cost` from the bucket, whether or not it holds that much."""
+        seconds = self._seconds_to_fill(caller, now) + cost * self._refill_seconds
+        self._full_at[caller] = now + seconds
         self._full_at.move_to_end(caller)
         if len(self._full_at) > MAX_CALLERS:
             self._full_at.popitem(last=False)
 
+    def spend(self, caller: str, cost: int, now: float) -> None:
+        self.check(caller, cost, now)
+        self.take(caller, cost, now)
 
-def client_address(
-    peer: str, forwarded_for: Sequence[str], proxies: Sequence[IPv4Network | IPv6Network]
-) -> str:
-    """Walk back through the trusted proxies. Whatever stands before them, the caller wrote."""
-    address = _parsed(peer)
-    if address is None:
-        return peer
-    hops = ",".join(forwarded_for).split(",")
-    while hops and any(address in network for network in proxies):
-        if (earlier := _parsed(hops.pop().strip())) is None:
-            break
-        address = earlier
-    # One IPv6 subscriber has a whole /64 to choose from.
-    return str(ip_network((address, 64), strict=False) if address.version == 6 else address)
+    def _seconds_to_fill(self, caller: str, now: float) -> float:
+        return max(self._full_at.get(caller, now) - now, 0)
 
 
-def _parsed(text: str) -> IPv4Address | IPv6Address | None:
-    if text.count(":") == 1 or "]:" in text:  # some proxies add the port
-        text = text.rpartition(":")[0]
-    try:
-        address = ip_address(text.strip("[]"))
-    except ValueError:
-        return None
-    return getattr(address, "ipv4_mapped", None) or address
+def too_many_requests(message: str, retry_after: int = 1) -> HTTPException:
+    return HTTPException(429, message, {"Retry-After": str(retry_after)})

@@ -8,13 +8,15 @@ import time
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service import logs
-from service.api.guard import RANKED_PATHS, SHED
+from service.api.guard import SHED
+from service.api.paths import PROBE_PATHS, RANKED_PATHS
 from service.metrics import Metrics
 
 log = logging.getLogger("tandem")
 
 _USABLE_ID = re.compile(rb"[\w.:-]{1,128}")
-_PROBES = ("/health", "/ready", "/metrics")
+_UNLOGGED_ROUTES = PROBE_PATHS | {"/metrics"}
+_CALLER_LEFT = 499  # the status, as nginx logs it, of a request that got no answer
 
 
 class RequestLogMiddleware:
@@ -25,21 +27,21 @@ class RequestLogMiddleware:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         given = dict(scope["headers"]).get(b"x-request-id", b"")
-        known = given.decode() if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
-        logs.request_id.set(known)
-        started, status = time.perf_counter(), 499  # until there is an answer, the caller has left
+        request_id = given.decode() if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
+        logs.request_id.set(request_id)
+        started, status = time.perf_counter(), _CALLER_LEFT
 
-        async def send_marked(message: Message) -> None:
+        async def send_with_id(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-request-id", known.encode())]
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode())]
             await send(message)
 
-        await self._app(scope, receive, send_marked)
+        await self._app(scope, receive, send_with_id)
         seconds, route = time.perf_counter() - started, _route_of(scope)
         self._metrics.requests.labels(route, status).observe(seconds)
-        if self._log_requests and route not in _PROBES and not scope.get(SHED):
+        if self._log_requests and route not in _UNLOGGED_ROUTES and not scope.get(SHED):
             milliseconds = round(seconds * 1000, 1)
             fields = {"method": scope["method"], "route": route, "status": status}
             log.info("request", extra={"fields": fields | {"ms": milliseconds}})

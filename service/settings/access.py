@@ -15,6 +15,8 @@ from pydantic_settings import NoDecode
 
 from service.settings.base import BaseGroup, CommaSeparated
 
+_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+
 
 def _long_enough(secret: SecretStr) -> SecretStr:
     if len(secret.get_secret_value()) < 32:
@@ -23,11 +25,17 @@ def _long_enough(secret: SecretStr) -> SecretStr:
 
 
 def _origin(value: str) -> str:
+    """The origin as browsers write it: in lower case, and without its scheme's default port."""
     origin = value.rstrip("/").lower()
+    if origin == "*":
+        return origin
     parts = urlsplit(origin)
-    if origin != "*" and not (parts.netloc and origin == f"{parts.scheme}://{parts.netloc}"):
-        raise ValueError(f"{value} is not an origin such as https://shop.example")
-    return origin
+    is_bare = parts.netloc and origin == f"{parts.scheme}://{parts.netloc}"
+    if not is_bare or "*" in parts.netloc.removeprefix("*."):
+        raise ValueError(
+            f"{value} is not an origin such as https://shop.example or https://*.shop.example"
+        )
+    return origin.removesuffix(_DEFAULT_PORTS.get(parts.scheme, ""))
 
 
 Secret = Annotated[SecretStr, AfterValidator(_long_enough)]
@@ -47,20 +55,26 @@ class AccessSettings(BaseGroup):
     cors_origins: Annotated[list[Origin], NoDecode, CommaSeparated] = Field(default=[])
     # The addresses or networks whose X-Forwarded-For is believed.
     trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, CommaSeparated] = Field(default=[])
-    # Requests and events a minute, on each worker: for one token's user, and for one address.
+    # The budget of one token's user and of one address: ordinary requests a minute, on each worker.
     rate_limit: int = Field(default=300, gt=0)
     address_rate_limit: int = Field(default=1200, gt=0)
     # New guest sessions a minute for one address, on each worker.
     session_rate_limit: int = Field(default=30, gt=0)
+    # The largest body from a caller without the secret key. 128 kB holds two lists of 1,000 ids.
+    browser_body_kb: int = Field(default=128, gt=0, le=2048)
+    # Seconds that an idle connection stays open. It must outlast the load balancer's own timeout,
+    # 600 s at most among the common ones, or the balancer reuses a socket that is being closed.
+    keep_alive: int = Field(default=620, gt=0)
 
     @model_validator(mode="after")
-    def _keep_an_open_service_local(self) -> Self:
+    def _any_origin_needs_a_key(self) -> Self:
         if "*" in self.cors_origins and self.secret_key is None:
             raise ValueError("TANDEM_CORS_ORIGINS=* needs TANDEM_SECRET_KEY")
         return self
 
     @property
     def signing_secret(self) -> str | None:
+        """What signs tokens. Guest sessions alone can use a secret derived from the key."""
         if self.token_secret:
             return self.token_secret.get_secret_value()
         if self.secret_key and self.public:

@@ -1,9 +1,10 @@
+"""The routes that answer with a list of products."""
+
 from typing import Annotated
 
-from fastapi import APIRouter, Body
+from fastapi import APIRouter, Body, Request
 
-from service.api.access import Anyone
-from service.api.context import CurrentWorker
+from service.api.access import Anyone, Caller, access_of
 from service.api.schemas.recommendations import (
     ListRequest,
     Recommendations,
@@ -12,49 +13,52 @@ from service.api.schemas.recommendations import (
 )
 from service.app import recommend as lists
 from service.app.recommend import Shopper
-from service.worker.worker import Worker
 
 router = APIRouter(tags=["Recommendations"])
 
 
 @router.post("/recommend")
 async def recommend(
-    worker: CurrentWorker,
+    request: Request,
     caller: Anyone,
     body: Annotated[RecommendRequest, Body(default_factory=RecommendRequest)],
 ) -> Recommendations:
     """What this shopper is likely to want next."""
     user_id = caller.acting_for(body.user_id)
     shopper = Shopper(user_id, follow_merges=caller.is_backend) if user_id else None
-    return await _respond(worker, body, "personal", shopper)
+    return await _respond(request, caller, body, "personal", shopper)
 
 
 @router.post("/similar")
-async def similar(worker: CurrentWorker, caller: Anyone, body: SeedRequest) -> Recommendations:
+async def similar(request: Request, caller: Anyone, body: SeedRequest) -> Recommendations:
     """Products like these, by their text and by shoppers' behaviour."""
-    return await _respond(worker, body, "similar")
+    return await _respond(request, caller, body, "similar")
 
 
 @router.post("/bought-together")
-async def bought_together(
-    worker: CurrentWorker, caller: Anyone, body: SeedRequest
-) -> Recommendations:
+async def bought_together(request: Request, caller: Anyone, body: SeedRequest) -> Recommendations:
     """What other orders held beside this product or cart."""
-    return await _respond(worker, body, "bought_together")
+    return await _respond(request, caller, body, "bought_together")
 
 
 @router.post("/trending")
 async def trending(
-    worker: CurrentWorker,
+    request: Request,
     caller: Anyone,
     body: Annotated[ListRequest, Body(default_factory=ListRequest)],
 ) -> Recommendations:
     """Recent popularity, live events included."""
-    return await _respond(worker, body, "trending")
+    return await _respond(request, caller, body, "trending")
 
 
 async def _respond(
-    worker: Worker, body: ListRequest, strategy: str, shopper: Shopper | None = None
+    request: Request,
+    caller: Caller,
+    body: ListRequest,
+    strategy: str,
+    shopper: Shopper | None = None,
 ) -> Recommendations:
-    served = await lists.recommend(worker, body.to_query(strategy), shopper, costly=body.is_costly)
-    return Recommendations.of(served)
+    budget, query = access_of(request).budget, body.to_query(strategy)
+    budget.charge(caller, body.cost - 1)  # it paid one unit on arrival
+    served = await lists.recommend(request.state.worker, query, shopper, costly=body.is_costly)
+    return Recommendations.of(served, true_scores=caller.is_backend)

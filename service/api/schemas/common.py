@@ -1,8 +1,9 @@
 """The limits, and the field types that several bodies share."""
 
+from itertools import islice
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from models.core.errors import DataError
 from models.data.event_types import canonical_type
@@ -12,12 +13,27 @@ MAX_K = 500
 MAX_LIST = 1000
 MAX_FILTER_IDS = 10_000
 MAX_ID = 256
+MAX_DETAILS = 10  # the wrong fields that one error names
+_MAX_TIME_TEXT = 100  # characters
 
 
 class Body(BaseModel):
-    """A misspelt field is an error, never a silent default."""
+    """A request's body, or a part of one. A misspelt field is an error, never a silent default.
+
+    Give every list field `fail_fast=True`: an error is far more work to report than to send.
+    """
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_unreported_fields(cls, given: Any) -> Any:
+        """Pydantic builds an error for every unknown field, and only a few are reported."""
+        if not isinstance(given, dict) or len(given) <= MAX_DETAILS:
+            return given
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        unknown = islice((name for name in given if name not in known), MAX_DETAILS)
+        return {name: given[name] for name in (*known, *unknown) if name in given}
 
 
 def _whole_number_as_text(value: Any) -> Any:
@@ -33,7 +49,7 @@ def _known_event_name(name: str) -> str:
 
 
 def epoch_seconds(value: Any) -> float:
-    if type(value) not in (str, int, float) or len(str(value)) > 100:
+    if type(value) not in (str, int, float) or len(str(value)) > _MAX_TIME_TEXT:
         raise ValueError("a time is ISO 8601 text or an epoch number")
     try:
         return parse_time(value)
@@ -41,7 +57,7 @@ def epoch_seconds(value: Any) -> float:
         raise ValueError(str(error)) from None
 
 
-def _not_a_flag(value: Any) -> Any:
+def _not_a_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("expected a number")
     return value
@@ -52,7 +68,7 @@ Id = Annotated[
     _IdText, BeforeValidator(_whole_number_as_text, json_schema_input_type=_IdText | int)
 ]
 Name = Annotated[str, Field(max_length=1000)]
-Number = Annotated[float, BeforeValidator(_not_a_flag)]
+Number = Annotated[float, BeforeValidator(_not_a_boolean)]
 EventName = Annotated[
     str,
     Field(

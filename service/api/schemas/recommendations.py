@@ -1,5 +1,6 @@
 """The four recommendation routes."""
 
+import math
 import time
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
@@ -22,29 +23,63 @@ from service.api.schemas.common import (
 )
 from service.app.recommend import ServedList
 
+# How much of each thing is the work of one more ordinary request. `benchmarks.callers` checks it.
+_RESULTS_PER_UNIT = 100
+_HISTORY_PER_UNIT = 250  # also the products of a cart
+_FILTER_VALUES_PER_UNIT = 1000
+# These repeat the ranking, or run a transformer, so they multiply the cost.
+_EXPLAIN_FACTOR = 6
+_RECFORMER_FACTOR = 8
+
+
+def history_cost(length: int) -> int:
+    """What a history of this length adds to a list's cost, in ordinary requests."""
+    return length // _HISTORY_PER_UNIT
+
 
 class FilterBody(Body):
     """Fields combine with AND, and the values of one field with OR."""
 
-    categories: list[Name] = Field([], max_length=MAX_LIST, description="Each with its subtree.")
-    brands: list[Name] = Field([], max_length=MAX_LIST)
-    tags: list[Name] = Field([], max_length=MAX_LIST)
-    item_ids: list[Id] = Field([], max_length=MAX_FILTER_IDS)
+    categories: list[Name] = Field(
+        [], max_length=MAX_LIST, fail_fast=True, description="Each with its subtree."
+    )
+    brands: list[Name] = Field([], max_length=MAX_LIST, fail_fast=True)
+    tags: list[Name] = Field([], max_length=MAX_LIST, fail_fast=True)
+    item_ids: list[Id] = Field([], max_length=MAX_FILTER_IDS, fail_fast=True)
     min_price: Number | None = None
     max_price: Number | None = None
     only_cold: bool = Field(False, description="Only products that training saw no event for.")
 
+    @property
+    def value_count(self) -> int:
+        return sum(len(values) for _, values in self if isinstance(values, list))
+
 
 class ListRequest(Body):
+    """What every request for a list has."""
+
     model_config = ConfigDict(json_schema_extra={"examples": [{"k": 10}]})
 
     k: int = Field(10, ge=1, le=MAX_K, strict=True)
-    exclude: list[Id] = Field([], max_length=MAX_LIST)
+    exclude: list[Id] = Field([], max_length=MAX_LIST, fail_fast=True)
     filter: FilterBody | None = None
 
     @property
+    def cost(self) -> int:
+        """The work of this list, in ordinary requests. A page of lists costs their sum."""
+        return self._size() * self.cost_factor
+
+    @property
+    def cost_factor(self) -> int:
+        return 1
+
+    def _size(self) -> int:
+        values = len(self.exclude) + (self.filter.value_count if self.filter else 0)
+        return math.ceil(self.k / _RESULTS_PER_UNIT) + values // _FILTER_VALUES_PER_UNIT
+
+    @property
     def is_costly(self) -> bool:
-        """Several times the work of an ordinary request."""
+        """Whether it waits in the slow queue, where it cannot delay ordinary requests."""
         return self.k > 100 or (self.filter is not None and len(self.filter.item_ids) > 2000)
 
     def to_query(self, strategy: str) -> Query:
@@ -55,7 +90,12 @@ class ListRequest(Body):
 class SeedRequest(ListRequest):
     model_config = ConfigDict(json_schema_extra={"examples": [{"item_ids": ["sku-1"], "k": 10}]})
 
-    item_ids: list[Id] = Field(max_length=MAX_LIST, description="One product, or a cart.")
+    item_ids: list[Id] = Field(
+        max_length=MAX_LIST, fail_fast=True, description="One product, or a cart."
+    )
+
+    def _size(self) -> int:
+        return super()._size() + history_cost(len(self.item_ids))
 
     @property
     def is_costly(self) -> bool:
@@ -84,7 +124,12 @@ class RecommendRequest(ListRequest):
             HistoryEntry,
             BeforeValidator(_bare_id_as_entry, json_schema_input_type=Id | HistoryEntry),
         ]
-    ] = Field([], max_length=MAX_LIST, description="Oldest first; it follows the stored history.")
+    ] = Field(
+        [],
+        max_length=MAX_LIST,
+        fail_fast=True,
+        description="Oldest first; it follows the stored history.",
+    )
     user_id: Id | None = Field(None, description="With a token, its own user is the default.")
     model: ModelName = "auto"
     merge: Merge = Field("sum", description="How EAGER's two streams merge.")
@@ -92,8 +137,16 @@ class RecommendRequest(ListRequest):
     explain: bool = Field(False, description="Give each item a `reason`.")
 
     @property
+    def cost_factor(self) -> int:
+        model_factor = _RECFORMER_FACTOR if self.model == "recformer" else 1
+        return model_factor * (_EXPLAIN_FACTOR if self.explain else 1)
+
+    def _size(self) -> int:
+        return super()._size() + history_cost(len(self.history))
+
+    @property
     def is_costly(self) -> bool:
-        return super().is_costly or self.explain or self.model == "recformer"
+        return super().is_costly or self.cost_factor > 1
 
     def to_query(self, strategy: str) -> Query:
         return replace(
@@ -117,7 +170,9 @@ class RecommendRequest(ListRequest):
 
 class RecommendedItem(BaseModel):
     item_id: str
-    score: float = Field(description="Compares within one response only.")
+    score: float = Field(
+        description="Falls along the list. Without the secret key it tells only the position."
+    )
     source: str = Field(description="What put the item here.")
     streams: tuple[str, ...] = Field(description="The EAGER streams that proposed it.")
     is_cold: bool
@@ -135,16 +190,21 @@ class Recommendations(BaseModel):
     model: str
     model_version: str
     unknown_items: list[str]
-    degraded: bool = Field(description="The store was away, so this answer did without it.")
+    degraded: bool = Field(description="The store was down, so this answer did not use it.")
     items: list[RecommendedItem]
 
     @classmethod
-    def of(cls, served: ServedList) -> Self:
+    def of(cls, served: ServedList, *, true_scores: bool) -> Self:
+        """Without `true_scores`, a score tells only the item's position.
+
+        Scores follow counts of events, so a caller that adds an event of its own and asks again
+        could work out how many others have bought a product.
+        """
         answer = served.answer
         items = [
             RecommendedItem(
                 item_id=found.item.item_id,
-                score=found.score,
+                score=found.score if true_scores else math.log(1 / position),
                 source=found.source,
                 streams=found.streams,
                 is_cold=found.is_cold,
@@ -156,7 +216,7 @@ class Recommendations(BaseModel):
                 image_url=found.item.image_url,
                 reason=found.reason,
             )
-            for found in answer.items
+            for position, found in enumerate(answer.items, 1)
         ]
         return cls(
             recommendation_id=served.recommendation_id,

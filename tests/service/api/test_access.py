@@ -173,7 +173,7 @@ def test_cors_admits_the_listed_origin_even_for_errors(private, monkeypatch):
     responses = {
         200: private.options("/recommend", headers=asking | page),
         401: private.post("/recommend", headers=page),
-        413: private.post("/recommend", json="x" * 3_000_000, headers=page),
+        413: private.post("/recommend", json="x" * 3_000_000, headers=page | bearer(KEY)),
         422: private.post("/recommend", json={"k": 0}, headers=page | bearer(KEY)),
         500: private.post("/recommend", headers=page | bearer(KEY)),
     }

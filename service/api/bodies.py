@@ -1,0 +1,89 @@
+"""Reads a request's body within limits on its size and on the time that it takes to arrive."""
+
+import asyncio
+from dataclasses import dataclass
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.types import Message, Receive
+
+from service.api.protocol import BODY_CHUNKS
+
+# Parsing this many bytes, or this many HTTP chunks, is at most the work of an ordinary request.
+_BYTES_PER_UNIT = 2048
+_CHUNKS_PER_UNIT = 500
+_MAX_REFUSAL_COST = 8  # several times the work of throwing away the largest body
+
+
+@dataclass(frozen=True, slots=True)
+class BodyLimit:
+    size: int  # bytes
+    seconds: float
+    chunks: int
+    too_large: str  # the message of the 413
+
+
+BACKEND_BODY = BodyLimit(
+    size=2 * 1024 * 1024,
+    seconds=60,
+    chunks=2 * 1024 * 1024,
+    too_large="the body is over 2 MB; send it in smaller batches",
+)
+
+
+def browser_body(kilobytes: int) -> BodyLimit:
+    return BodyLimit(
+        size=kilobytes * 1024,
+        seconds=10,
+        chunks=max(kilobytes * 8, 1024),  # room for packets of 128 bytes
+        too_large=f"the body is over {kilobytes} kB, the limit without the secret key",
+    )
+
+
+async def read_body(request: Request, limit: BodyLimit) -> bytes:
+    """The whole body. Raises a 408, 413 or 415 as soon as one is certain."""
+    if _declared_size(request) > limit.size:
+        raise HTTPException(413, limit.too_large)
+    body = bytearray()
+    try:
+        async with asyncio.timeout(limit.seconds):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > limit.size:
+                    raise HTTPException(413, limit.too_large)
+                if request.scope.get(BODY_CHUNKS, 0) > limit.chunks:
+                    raise HTTPException(413, f"the body comes in over {limit.chunks:,} chunks")
+    except TimeoutError:
+        message = f"the body did not arrive within {limit.seconds:g} s"
+        raise HTTPException(408, message, {"Connection": "close"}) from None
+    media_type = request.headers.get("content-type", "").partition(";")[0]
+    if body and media_type.strip().lower() != "application/json":
+        raise HTTPException(415, "send the body as JSON, with Content-Type: application/json")
+    return bytes(body)
+
+
+def body_cost(request: Request, size: int) -> float:
+    """The work of receiving and parsing `size` bytes of this request, in ordinary requests."""
+    chunks: int = request.scope.get(BODY_CHUNKS, 0)
+    return size // _BYTES_PER_UNIT + chunks // _CHUNKS_PER_UNIT
+
+
+def refused_body_cost(request: Request) -> float:
+    """A refused body is still received and thrown away, and may be of any undeclared size."""
+    if "transfer-encoding" in request.headers:
+        return _MAX_REFUSAL_COST
+    return min(body_cost(request, _declared_size(request)), _MAX_REFUSAL_COST)
+
+
+def replay(body: bytes, receive: Receive) -> Receive:
+    """An ASGI `receive` that gives the application a body that has been read already."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def receive_again() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return receive_again
+
+
+def _declared_size(request: Request) -> int:
+    return int(request.headers.get("content-length", 0))

@@ -1,0 +1,87 @@
+"""One budget for each caller without the secret key. Its unit is one ordinary request."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from service.api.caller import Caller
+from service.api.rates import MINUTE, RateLimit, too_many_requests
+from service.api.throttle import Throttle
+from service.settings import Settings
+
+# What one caller may take of a worker at once, under the default limits or lower ones. Both grow
+# with a higher limit, which a shop sets when many shoppers share an address.
+_DEFAULT_LIMIT = Settings.model_fields["address_rate_limit"].default
+COST_PER_SECOND = 2 * _DEFAULT_LIMIT / MINUTE  # spreads a full bucket over the next minute
+MAX_IN_FLIGHT = 32
+
+# A refusal, a probe or a preflight is far less work than ranking, but a flood of them is not.
+LIGHT_COST = 0.25
+MAX_WAIT = 20  # seconds; under the 30 s that proxies commonly allow for an answer
+
+
+class Budget:
+    """Limits what a caller spends in a minute, how fast, and how many requests it has open.
+
+    A request is charged to its token's user, if any, and to its address. The backend is never
+    charged. Each worker counts for itself.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._users = RateLimit(settings.rate_limit)
+        self._addresses = RateLimit(settings.address_rate_limit)
+        scale = max(settings.rate_limit, settings.address_rate_limit, _DEFAULT_LIMIT)
+        scale /= _DEFAULT_LIMIT
+        self._throttle = Throttle(COST_PER_SECOND * scale)
+        self._max_in_flight = int(MAX_IN_FLIGHT * scale)
+        self._in_flight: Counter[str] = Counter()
+
+    @contextmanager
+    def admit(self, caller: Caller) -> Iterator[None]:
+        """Take the first unit of a request's cost and count it as open, or raise a 429."""
+        accounts = self._accounts(caller)
+        if any(self._in_flight[key] >= self._max_in_flight for key in accounts):
+            raise too_many_requests(f"over the limit of {self._max_in_flight} requests at once")
+        self._spend(accounts, 1, paid=0)
+        self._in_flight.update(accounts.keys())
+        try:
+            yield
+        finally:
+            for key in accounts:
+                self._in_flight[key] -= 1
+                if not self._in_flight[key]:
+                    del self._in_flight[key]
+
+    async def wait_for_turn(self, caller: Caller, cost: float, timeout: float = MAX_WAIT) -> bool:
+        """Hold a request until the caller's earlier work is paid for. False if that timed out."""
+        keys = list(self._accounts(caller))
+        return not keys or await self._throttle.wait(keys, cost, timeout)
+
+    def charge(self, caller: Caller, cost: int) -> None:
+        """Take the rest of an admitted request's cost before the work is done, or raise a 429."""
+        if cost:
+            accounts = self._accounts(caller)
+            self._spend(accounts, cost, paid=1)
+            self._throttle.charge(list(accounts), cost)
+
+    def charge_afterwards(self, caller: Caller, cost: int) -> None:
+        """Take a cost that only the work itself revealed. Later requests bear it."""
+        accounts, now = self._accounts(caller), time.monotonic()
+        for key, limit in accounts.items():
+            limit.take(key, cost, now)
+        self._throttle.charge(list(accounts), cost)
+
+    def _accounts(self, caller: Caller) -> dict[str, RateLimit]:
+        if caller.is_backend:
+            return {}
+        user = {f"user {caller.user_id}": self._users} if caller.user_id else {}
+        return user | {f"address {caller.address}": self._addresses}
+
+    @staticmethod
+    def _spend(accounts: dict[str, RateLimit], cost: int, paid: int) -> None:
+        now = time.monotonic()
+        for key, limit in accounts.items():
+            limit.check(key, cost, now, paid)
+        for key, limit in accounts.items():
+            limit.take(key, cost, now)

@@ -1,0 +1,30 @@
+"""Who sent a request."""
+
+from dataclasses import dataclass
+
+from starlette.exceptions import HTTPException
+
+NO_CREDENTIAL = "send Authorization: Bearer with the secret key or a token"
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """The shop's backend, or else a browser: with a token if it has a `user_id`."""
+
+    is_backend: bool = False
+    user_id: str | None = None
+    address: str = ""
+
+    def acting_for(self, user_id: str | None) -> str | None:
+        """The user whom a request is about. A token may name its own user and no other."""
+        if self.is_backend:
+            return user_id
+        if user_id in (None, self.user_id):
+            return self.user_id
+        if self.user_id is None:
+            raise unauthorized("user_id needs that user's token")
+        raise HTTPException(403, "this token is for another user")
+
+
+def unauthorized(message: str) -> HTTPException:
+    return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})

@@ -1,0 +1,38 @@
+"""Throttles the requests that need no credential: probes, preflights, pages and scripts."""
+
+from starlette.requests import Request
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from service.api import bodies
+from service.api.access import Access
+from service.api.budget import LIGHT_COST, MAX_WAIT
+from service.api.caller import Caller
+from service.api.paths import PROBE_PATHS, is_open
+
+# Seconds. A probe may share its address with a flood, and Kubernetes gives up on it after 1 s.
+_MAX_PROBE_WAIT = 0.8
+
+
+class OpenRequestMiddleware:
+    """These requests are never refused and spend no allowance, but a flood of them is slowed.
+
+    It sits outside the CORS layer, which answers preflights by itself.
+    """
+
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and (is_open(scope["path"]) or scope["method"] == "OPTIONS"):
+            await self._wait_for_turn(Request(scope))
+        await self._app(scope, receive, send)
+
+    async def _wait_for_turn(self, request: Request) -> None:
+        if self._access.is_backend(request):
+            return
+        is_probe = request.method in ("GET", "HEAD") and request.scope["path"] in PROBE_PATHS
+        cost = LIGHT_COST if is_probe or request.method == "OPTIONS" else 1
+        unread = bodies.refused_body_cost(request)
+        timeout = _MAX_PROBE_WAIT if is_probe and not unread else MAX_WAIT
+        caller = Caller(address=self._access.address(request))
+        await self._access.budget.wait_for_turn(caller, cost + unread, timeout)

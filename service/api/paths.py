@@ -1,0 +1,11 @@
+"""The groups of paths that the middleware treats differently."""
+
+PROBE_PATHS = frozenset({"/health", "/ready"})
+# Their requests wait in the inference queue.
+RANKED_PATHS = frozenset({"/recommend", "/similar", "/bought-together", "/trending"})
+_OPEN_PATHS = PROBE_PATHS | {"/", "/docs", "/openapi.json"}
+
+
+def is_open(path: str) -> bool:
+    """Whether the path needs no credential."""
+    return path in _OPEN_PATHS or path.startswith("/static/")
