@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import SecretStr
@@ -35,16 +36,16 @@ def _walk(name, command):
 
 
 def _parameter(parameter):
-    default = parameter.default
+    default, annotation = parameter.default, parameter.type_descriptor.annotation
     return {
         "required": parameter.required,
         "default": str(default) if isinstance(default, Path) else default,
         "envvar": parameter.envvar,
         "is_flag": getattr(parameter, "is_flag", False),
         "multiple": parameter.multiple,
-        "choices": list(getattr(parameter.type, "choices", ())),
-        "minimum": getattr(parameter.type, "min", None),
-        "maximum": getattr(parameter.type, "max", None),
+        "choices": list(get_args(annotation)) if get_origin(annotation) is Literal else [],
+        "minimum": parameter.min,
+        "maximum": parameter.max,
     }
 
 

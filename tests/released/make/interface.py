@@ -35,8 +35,8 @@ FILLED_IN_BY_TRAINING = ("format", "shape")
 
 def make(scratch):
     with serving(unpack_bundle("full", scratch)) as http:
-        yield "openapi.json", http.get("/openapi.json").json()
         yield "metrics.json", metrics(http)
+        yield "openapi.json", http.get("/openapi.json").json()
     yield "commands.json", commands()
 
     variables = {f"TANDEM_{key.upper()}": EXAMPLES.get(key, "2") for key in Settings.model_fields}

@@ -1,0 +1,49 @@
+"""Released bundles open on today's code, and give the lists that they gave."""
+
+import pytest
+
+from tests.released.fixtures import BUNDLES, recorded, unpack_bundle
+from tests.released.lists import changed_lists
+from tests.released.stores import serving
+from tests.service.calls import ids
+
+WIDGETS = ("/similar", "/bought-together", "/trending")
+MODELS = (
+    *("auto", "popular", "rules", "recformer", "eager"),
+    *("s3rec", "member", "dymus", "dymus_plus"),
+)
+
+
+@pytest.fixture(scope="module")
+def full(tmp_path_factory):
+    with serving(unpack_bundle("full", tmp_path_factory.mktemp("full"))) as http:
+        yield http
+
+
+def assert_unchanged(http, goldens):
+    assert goldens
+    changes = changed_lists(http, goldens)
+    assert not changes, "\n".join([f"{len(changes)} of {len(goldens)} lists differ", *changes[:5]])
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_each_model_recommends_as_it_did(full, model):
+    recommended = [golden for golden in recorded("lists-full") if golden["path"] == "/recommend"]
+    assert_unchanged(full, [golden for golden in recommended if golden["model"] == model])
+
+
+@pytest.mark.parametrize("path", WIDGETS)
+def test_each_widget_lists_what_it_did(full, path):
+    assert_unchanged(full, [golden for golden in recorded("lists-full") if golden["path"] == path])
+
+
+def test_long_lists_are_full(full):
+    """Their order is not held: in 185e438 it came from a candidate pool that grew with `k`."""
+    for golden in recorded("lists-full-k100"):
+        assert len(set(ids(full, golden["path"], **golden["body"]))) == 100, golden["body"]
+
+
+@pytest.mark.parametrize("name", [name for name in BUNDLES if name != "full"])
+def test_a_shop_without_text_or_events_lists_what_it_did(name, tmp_path):
+    with serving(unpack_bundle(name, tmp_path)) as http:
+        assert_unchanged(http, recorded(f"lists-{name}"))
