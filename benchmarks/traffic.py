@@ -51,16 +51,16 @@ def saturate(port, bodies, seconds):
     return float(re.search(r"Requests/sec:\s+(\S+)", report)[1])
 
 
-def arrivals(port, bodies, steps):
+def arrivals(port, bodies, steps, senders=(f"Authorization: Bearer {KEY}",)):
     """Poisson arrivals through (rate, seconds) steps. Gives when each was due, its latency from
-    then, and its status, which is 0 for a broken connection."""
-    return np.array(uvloop.run(_arrivals(port, cycle(bodies), steps))).T
+    then, and its status, which is 0 for a broken connection. The requests take turns to carry
+    the header lines in `senders`."""
+    return np.array(uvloop.run(_arrivals(port, cycle(bodies), steps, cycle(senders)))).T
 
 
-async def _arrivals(port, bodies, steps):
+async def _arrivals(port, bodies, steps, senders):
     idle, samples, rng = [], [], np.random.default_rng(0)
-    head = f"POST /recommend HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\n"
-    head += "Content-Type: application/json\r\nContent-Length: "
+    head = "POST /recommend HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
 
     async def call(due, body):
         try:
@@ -69,7 +69,8 @@ async def _arrivals(port, bodies, steps):
             reader, writer = (
                 idle.pop() if idle else await asyncio.open_connection("127.0.0.1", port)
             )
-            writer.write(f"{head}{len(body)}\r\n\r\n{body}".encode())
+            headers = f"{head}{next(senders)}\r\nContent-Length: {len(body)}\r\n\r\n"
+            writer.write((headers + body).encode())
             reply = await reader.readuntil(b"\r\n\r\n")
             await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", reply)[1]))
             idle.append((reader, writer))

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 
 # The cost that may start at once: a page's few lists, and about 12 ms of a worker's time.
 BURST = 4
-# Each waiting request holds about 50 kB. One more than this is turned away without waiting.
+# Each waiting request holds up to about 50 kB. Further ones get no turn, and are held only
+# briefly: enough that a caller which sends again at once cannot keep the worker busy.
 MAX_WAITING = 512
+OVERFLOW_SECONDS = 2
 
 
 @dataclass(slots=True)
@@ -33,15 +35,16 @@ class Throttle:
 
         Every caller must list its kinds of key in the same order, or two could block each other.
         """
+        jitter = random.uniform(0.5, 1)  # requests that came together must not leave together
         self._forget_idle()
         queues = [self._queue(key) for key in keys]
         if any(queue.waiting >= MAX_WAITING for queue in queues):
+            await asyncio.sleep(min(timeout, OVERFLOW_SECONDS) * jitter)
             return False
         for queue in queues:
             queue.waiting += 1
         try:
-            # Requests that arrived together must not all give up together.
-            async with asyncio.timeout(timeout * random.uniform(0.5, 1)):
+            async with asyncio.timeout(timeout * jitter):
                 await self._reach_front(queues)
             self.charge(keys, cost)
         except TimeoutError:

@@ -1,4 +1,4 @@
-"""The account of a reading: which column became what, and what became of every row."""
+"""The report on reading a file: which column became what, and what became of every row."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from pathlib import Path
 
 @dataclass
 class FileAccount:
-    """For each file, `rows` is `used` plus the sum of `skipped`."""
+    """The report on one file. `rows` is `used` plus the sum of `skipped`."""
 
     path: Path
     role: str  # "events" or "items"
@@ -32,6 +32,8 @@ class FileAccount:
 
 @dataclass(frozen=True)
 class Account:
+    """The reports on both files, as the commands print them."""
+
     events: FileAccount | None = None
     items: FileAccount | None = None
 
@@ -46,5 +48,5 @@ def few(names: list[str], limit: int = 3) -> str:
 
 
 def _printable(line: str) -> str:
-    """A file's text must not steer the terminal."""
+    """Control characters from a file must not reach the terminal."""
     return "".join(char if char.isprintable() else " " for char in line)

@@ -8,7 +8,8 @@ from models.data.readers.options import ReadOptions
 from models.data.readers.sheet import Sheet, map_distinct
 
 GUEST_PREFIX = "guest-order:"  # followed by the order id
-_CROWD, _ODD_SHARE = 100, 0.1
+# Among this many users, one with over this share of the rows is probably a placeholder for guests.
+_MANY_USERS, _SUSPECT_SHARE = 100, 0.1
 _EMAIL = r"^\s*[^@\s]+@[^@\s]+\.[^@\s]+\s*$"
 
 
@@ -17,6 +18,7 @@ def hash_email(address: str, key: str) -> str:
 
 
 def identify_users(sheet: Sheet, options: ReadOptions) -> None:
+    """Hash e-mail addresses, give each guest's order a user, and skip rows with no user."""
     user, order = pl.col("user_id"), pl.col("order_id")
     if not sheet.has("user_id"):
         sheet.set(user_id=pl.lit(None, pl.String))
@@ -33,9 +35,9 @@ def identify_users(sheet: Sheet, options: ReadOptions) -> None:
 def _note_shared_id(sheet: Sheet) -> None:
     """Some platforms give every guest the id 0, which no reader can tell from a customer's."""
     counts = sheet.table["user_id"].value_counts()
-    if counts.height >= _CROWD:
+    if counts.height >= _MANY_USERS:
         user_id, rows = counts.top_k(1, by="count").row(0)
-        if (share := rows / sheet.table.height) > _ODD_SHARE:
+        if (share := rows / sheet.table.height) > _SUSPECT_SHARE:
             sheet.note(
                 f"user {user_id!r} has {share:.0%} of the rows; empty it if it means a guest"
             )

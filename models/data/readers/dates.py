@@ -28,7 +28,7 @@ _OFFSET = re.compile(r"(?<=\s)([+-])([01]?\d)(?::?([0-5]\d))?\s*$")
 
 @dataclass(frozen=True)
 class Calendar:
-    """What is left of a time without its clock: three date parts, a zone, and a.m. or p.m."""
+    """A written time less its hours and minutes: three date parts, a zone, and a.m. or p.m."""
 
     parts: tuple[str, ...]
     shift: float  # seconds to add for the zone and the afternoon
@@ -52,7 +52,7 @@ class Calendar:
         """The start of the day in epoch seconds, under each order that gives a real date."""
         found = {order: self._midnight(order) for order in get_args(DateOrder)}
         real = {order: moment for order, moment in found.items() if moment is not None}
-        # A month's name, or a leading four-digit year, says the same in any column.
+        # With a month's name or a leading four-digit year, the column's order does not matter.
         if len(real) == 1 and (len(self.parts[0]) == 4 or not "".join(self.parts).isdigit()):
             return dict.fromkeys(found, real.popitem()[1])
         return real

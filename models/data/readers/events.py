@@ -33,7 +33,7 @@ def name_event_columns(sheet: Sheet, options: ReadOptions) -> None:
 
 
 def _type_column_by_content(sheet: Sheet, taken: set[str]) -> dict[str, str]:
-    """Views under an unusual column name must not pass for purchases."""
+    """Find a column of event names by its values, or its views would be read as purchases."""
     for name in sheet.names:
         sample = sheet.table[name].head(1000).drop_nulls().unique()
         if name not in taken and len(sample) and all(map(is_known_name, sample)):
@@ -42,7 +42,7 @@ def _type_column_by_content(sheet: Sheet, taken: set[str]) -> dict[str, str]:
 
 
 def parse_events(sheet: Sheet, options: ReadOptions) -> None:
-    """Parse a sheet whose columns are named after fields, and skip the rows that are no events."""
+    """Parse a sheet whose columns are named after fields, and skip rows that are not events."""
     for name in ("timestamp", "order_id", "event_id", "recommendation_id", "cancelled_at"):
         sheet.parse(name, values.without_placeholders)
     if sheet.has("order_id"):
@@ -122,7 +122,7 @@ def _parse_times(sheet: Sheet, options: ReadOptions) -> None:
 
 
 def _skip_duplicates(sheet: Sheet) -> None:
-    """Views of A, B, A are three events; only an id shows that a row is a copy."""
+    """Only an event or order id marks a duplicate, since a shopper may well repeat an event."""
     for key in filter(sheet.has, ("event_id", "order_id")):
         identity = ["user_id", "item_id", "event_type", key]
         # Hashes find the few rows that are worth comparing, in a fraction of the memory.

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import polars as pl
 
 from models.core.errors import DataError
+from models.data.readers.limits import TableSize, check_columns
 from models.data.readers.sheet import ROW
 
 FEED = "XML feed"
@@ -25,6 +26,9 @@ def read_feed(file: IO[bytes], path: Path) -> pl.DataFrame:
         raise DataError(f"{path} is not well-formed XML: {error}") from None
     if not any(products):
         raise DataError(f"{path} has no <item> or <entry>; XML is read as a Google Merchant feed")
+    names = {name for product in products for name in product}
+    check_columns(names, path)
+    TableSize(path).add(len(products), len(names), sum(map(len, products)))
     return pl.DataFrame(products, infer_schema_length=None).with_row_index(ROW, 1)
 
 

@@ -14,6 +14,7 @@ from typing import IO, Any
 import polars as pl
 
 from models.core.errors import ConfigError, DataError
+from models.data.readers import limits
 from models.data.readers.account import FileAccount
 from models.data.readers.feeds import FEED, read_feed
 from models.data.readers.grids import read_delimited, read_workbook
@@ -24,7 +25,7 @@ JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _ARCHIVE_SUFFIXES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".bz2", ".xz", ".zst")
 _LAYOUTS = {".parquet": "Parquet", ".pq": "Parquet"} | dict.fromkeys(JSON_SUFFIXES, "JSON")
-_BATCH = 20_000
+_BATCH = 20_000  # JSON records that are held as Python objects at a time
 
 
 def format_suffix(path: Path) -> str:
@@ -33,7 +34,10 @@ def format_suffix(path: Path) -> str:
 
 
 def open_file(path: Path, mode: str, **text_options: Any) -> IO[Any]:
+    """Like `open`, through gzip if the name ends in .gz."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    if opener is gzip.open and "r" in mode:
+        limits.check_gzip(path)
     file: IO[Any] = opener(path, mode, **text_options)
     return file
 
@@ -56,6 +60,7 @@ def explained(path: Path, encoding: str) -> Iterator[None]:
 
 
 def load_sheet(path: Path, role: str, options: ReadOptions) -> Sheet:
+    """Read a file of any format, chosen by its name. `role` is "events" or "items"."""
     suffix = format_suffix(path)
     if suffix in _ARCHIVE_SUFFIXES:
         raise DataError(f"{path} is an archive; unpack it, or compress the file with gzip")
@@ -66,7 +71,7 @@ def load_sheet(path: Path, role: str, options: ReadOptions) -> Sheet:
                 if suffix in _WORKBOOK_SUFFIXES:
                     table = read_workbook(file.read(), account, options)
                 elif suffix in (".parquet", ".pq"):
-                    table = _as_text(pl.read_parquet(file.read()))
+                    table = _read_parquet(file.read(), path)
                 else:
                     table, account.layout = read_feed(file, path), FEED
         else:
@@ -101,17 +106,22 @@ def _read_json(text: IO[str], path: Path) -> pl.DataFrame:
         except (ValueError, RecursionError) as error:
             raise DataError(f"{path}: row {row} is not JSON ({error})") from None
 
-    first = text.readline()
-    if first.lstrip().startswith("["):
-        records = iter(record(1, first + text.read()))
+    start = text.readline(limits.MAX_LINE)
+    if start.lstrip().startswith("["):
+        records = iter(record(1, limits.read_json_array(text, path, start)))
     else:
-        records = (record(row, line) for row, line in enumerate(chain([first], text), 1))
+        lines = limits.bounded_lines(text, path, start)
+        records = (record(row, line) for row, line in enumerate(lines, 1))
     tables, done = [pl.DataFrame()], 0
+    size, all_names = limits.TableSize(path), set[str]()
     while batch := list(islice(records, _BATCH)):
         for row, fields in enumerate(batch, done + 1):
             if not isinstance(fields, dict):
                 raise DataError(f"{path}: row {row} is not a JSON object")
         names = dict.fromkeys(chain.from_iterable(batch))
+        all_names.update(names)
+        limits.check_columns(all_names, path)
+        size.add(len(batch), len(all_names), sum(map(len, batch)))
         cells = {name: _cells([fields.get(name) for fields in batch]) for name in names}
         tables.append(pl.DataFrame({ROW: range(done + 1, done + len(batch) + 1), **cells}))
         done += len(batch)
@@ -128,6 +138,14 @@ def _cells(values: list[Any]) -> pl.Series:
         encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
         values = [cell if cell is None or type(cell) is str else encode(cell) for cell in values]
     return pl.Series(values, dtype=pl.String)
+
+
+def _read_parquet(content: bytes, path: Path) -> pl.DataFrame:
+    table = pl.scan_parquet(content)
+    names = table.collect_schema().names()
+    limits.check_columns(names, path)
+    limits.check_parquet(table.select(pl.len()).collect().item(), len(names), len(content), path)
+    return _as_text(table.collect())
 
 
 def _as_text(table: pl.DataFrame) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Delimited text and workbooks: grids of cells, in which the header has yet to be found."""
+"""Delimited text and workbooks: grids of cells, in which the header must be found."""
 
 import csv
 import re
@@ -7,19 +7,27 @@ from contextlib import suppress
 from itertools import chain, islice, zip_longest
 from typing import IO
 
-import fastexcel
 import polars as pl
 
 from models.core.errors import DataError
 from models.data.readers.account import FileAccount, few
 from models.data.readers.columns import KNOWN_KEYS, name_key
+from models.data.readers.limits import (
+    MAX_COLUMNS,
+    MAX_LINE,
+    TableSize,
+    bounded_lines,
+    check_columns,
+    read_block,
+)
 from models.data.readers.options import ReadOptions
 from models.data.readers.sheet import ROW
+from models.data.readers.worksheets import load_worksheets
 
 _SEPARATORS = {",": "CSV", ";": "CSV with semicolons", "\t": "TSV", "|": "CSV with bars"}
 _HEADER_WITHIN = 50  # rows
-_MAX_CELL, _BLOCK = 1 << 24, 1 << 20  # characters
-_FOOT = 5  # rows
+_BLOCK = 1 << 20  # characters that are parsed at a time
+_FOOT = 5  # the last rows, in which a total may stand
 _FOOTER = re.compile(r"(?:grand |sub)?totals?:?|sum:?|\(?\d+ rows?\b.*|[`=_-]{3,}", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d]{4}")
 # Spreadsheets run a cell that starts with one of these; an apostrophe before it keeps it text.
@@ -27,33 +35,41 @@ FORMULA_START = r"'*[=+\-@\t\r]"
 
 
 def read_delimited(text: IO[str], account: FileAccount, options: ReadOptions) -> pl.DataFrame:
-    csv.field_size_limit(_MAX_CELL)
-    top = list(islice(text, _HEADER_WITHIN))
+    """The rows under the header, as text. The separator is the one that gives the best header."""
+    csv.field_size_limit(MAX_LINE)
+    path, size = account.path, TableSize(account.path)
+    top = list(islice(bounded_lines(text, path), _HEADER_WITHIN))
     if any("\0" in line for line in top):
         raise DataError(
             f"{account.path} holds NUL characters; if it is UTF-16 text, pass --encoding utf-16"
         )
-    separator = max(
-        _SEPARATORS, key=lambda s: _find_header(list(csv.reader(top, delimiter=s)), options)[0]
-    )
+    separator = max(_SEPARATORS, key=lambda s: _find_header(_sample(top, s), options)[0])
     account.layout = _SEPARATORS[separator]
-    first = _split(top, text, separator, account, 0)
+    first = _split(top, bounded_lines(text, path), separator, account, 0)
     if not any(map(any, first)):
         return pl.DataFrame()
-    _, at = _find_header(first, options)
+    _, at = _find_header([row[:MAX_COLUMNS] for row in first], options)
+    check_columns(first[at], path)
     width = len(first[at])
 
     def blocks() -> Iterator[pl.DataFrame]:
-        yield _block(first[at + 1 :], width, account, at + 1)
+        yield _block(first[at + 1 :], width, size, at + 1)
         done = len(first)
-        while lines := text.readlines(_BLOCK):
+        while lines := read_block(text, path, _BLOCK):
             block = _unquoted_block(lines, separator, width)
             if block is None:
-                block = _block(_split(lines, text, separator, account, done), width, account, done)
+                rows = _split(lines, bounded_lines(text, path), separator, account, done)
+                block = _block(rows, width, size, done)
             done += block.height
             yield block
 
     return _table(first[at], at, blocks(), account)
+
+
+def _sample(lines: list[str], separator: str) -> list[list[str]]:
+    """Enough of the first rows to judge a separator by."""
+    rows = csv.reader((line[:_BLOCK] for line in lines), delimiter=separator)
+    return [row[:MAX_COLUMNS] for row in rows]
 
 
 def _split(
@@ -75,7 +91,7 @@ def _split(
 
 def _unquoted_block(lines: list[str], separator: str, width: int) -> pl.DataFrame | None:
     """polars is several times faster than the csv module, but misreads a cell like `22" TV`,
-    and its errors name no row. So it gets only the blocks in which nothing can go wrong."""
+    and its errors name no row. So it gets only blocks without quotation marks or uneven rows."""
     joined = "".join(lines)
     if '"' not in joined and joined.count(separator) == len(lines) * (width - 1):
         schema = {str(place): pl.String for place in range(width)}
@@ -87,27 +103,24 @@ def _unquoted_block(lines: list[str], separator: str, width: int) -> pl.DataFram
     return None
 
 
-def _block(rows: list[list[str]], width: int, account: FileAccount, done: int) -> pl.DataFrame:
+def _block(rows: list[list[str]], width: int, size: TableSize, done: int) -> pl.DataFrame:
+    """Rows as a table of `width` columns. `done` rows of the file came before them."""
+    for number, row in enumerate(rows, done + 1):
+        if len(row) > width:
+            if "".join(row[width:]).strip():
+                raise DataError(
+                    f"{size.path}: row {number} has more cells than the header; "
+                    "put quotation marks around a value that holds the separator"
+                )
+            del row[width:]
+    size.add(len(rows), width, sum(map(len, rows)))
     columns = list(zip_longest([""] * width, *rows, fillvalue=""))
-    for column in columns[width:]:
-        if row := next((row for row, cell in enumerate(column) if cell.strip()), 0):
-            raise DataError(
-                f"{account.path}: row {done + row} has more cells than the header; "
-                "put quotation marks around a value that holds the separator"
-            )
     return pl.DataFrame([pl.Series(str(n), columns[n][1:], pl.String) for n in range(width)])
 
 
 def read_workbook(content: bytes, account: FileAccount, options: ReadOptions) -> pl.DataFrame:
     """The worksheet named after the file's role, or else the one with the most known columns."""
-    try:
-        book = fastexcel.read_excel(content)
-        grids = {
-            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for name in book.sheet_names
-        }
-    except fastexcel.FastExcelError as error:
-        raise DataError(f"cannot read {account.path}: {str(error).splitlines()[0]}") from None
+    grids = load_worksheets(content, account.path)
     tops = {n: grid.head(_HEADER_WITHIN).fill_null("").rows() for n, grid in grids.items()}
     headers = {name: _find_header(top, options) for name, top in tops.items() if top}
     if not headers:
@@ -117,6 +130,7 @@ def read_workbook(content: bytes, account: FileAccount, options: ReadOptions) ->
     if others := [repr(name) for name in headers if name != best]:
         account.notes.append(f"read the worksheet {best!r}, and not {few(others)}")
     _, at = headers[best]
+    check_columns(tops[best][at], account.path)
     return _table(tops[best][at], at, [grids[best].slice(at + 1)], account)
 
 
@@ -133,6 +147,7 @@ def _find_header(top: Sequence[Sequence[str]], options: ReadOptions) -> tuple[tu
 def _table(
     header: Sequence[str], at: int, blocks: Iterable[pl.DataFrame], account: FileAccount
 ) -> pl.DataFrame:
+    """Join the blocks under their header, which is at index `at` of the file's rows."""
     if at:
         account.notes.append(f"the header is row {at + 1}; the rows above it were left out")
     header = [cell.lstrip("\ufeff").strip() for cell in header]

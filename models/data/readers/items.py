@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 import polars as pl
 
+from models.data.item_limits import check_categories, check_tags
 from models.data.readers import values
 from models.data.readers.columns import ITEM_COLUMNS, match_columns, require
 from models.data.readers.options import ReadOptions
-from models.data.readers.sheet import BadValueError, Sheet, map_distinct
+from models.data.readers.sheet import ROW, BadValueError, Sheet, map_distinct
 from models.data.tables import ITEM_SCHEMA
 
 
@@ -104,6 +105,8 @@ def parse_price(sheet: Sheet, name: str, options: ReadOptions) -> None:
 
 
 def parse_item_text(sheet: Sheet) -> None:
+    """Clean the text fields, and split the categories and tags into lists."""
+
     def each(name: str, convert: Callable[[str], object], dtype: pl.DataType) -> None:
         sheet.parse(name, lambda c: map_distinct(values.without_placeholders(c), convert, dtype))
 
@@ -115,9 +118,21 @@ def parse_item_text(sheet: Sheet) -> None:
     for name in ("group_id", "url", "image_url"):
         sheet.parse(name, values.without_placeholders)
     sheet.parse("group_id", values.checked_ids)
+    _check_labels(sheet)
+
+
+def _check_labels(sheet: Sheet) -> None:
+    for name, check in (("categories", check_categories), ("tags", check_tags)):
+        if sheet.has(name):
+            for row, labels in sheet.table.select(ROW, name).drop_nulls().iter_rows():
+                try:
+                    check(labels)
+                except ValueError as error:
+                    raise sheet.error(f"row {row}: {error}") from None
 
 
 def category_paths(text: str, separator: str = "|") -> list[str]:
+    """`A>B|C` as `["A > B", "C"]`."""
     paths = values.split_list(text, separator)
     return [" > ".join(filter(None, map(str.strip, path.split(">")))) for path in paths]
 

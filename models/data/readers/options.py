@@ -1,4 +1,4 @@
-"""What a user can say about their files, where the files do not say it themselves."""
+"""The reading options, which settle what a file leaves ambiguous."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -20,5 +20,5 @@ class ReadOptions:
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     email_key: str | None = field(default=None, repr=False)
-    # True where user ids outlive the command, so that e-mail addresses need the shop's key.
+    # True if the user ids will be stored, in which case e-mail addresses need `email_key`.
     stores_users: bool = False

@@ -1,4 +1,4 @@
-"""The catalogue that an events file gives by itself."""
+"""Builds a catalogue from an events file, when there is no items file."""
 
 import polars as pl
 
@@ -9,7 +9,7 @@ from models.data.readers.options import ReadOptions
 from models.data.readers.sheet import ROW, Sheet
 
 ITEM_FIELDS = ("title", "price", "brand", "categories", "tags", "group_id", "url", "image_url")
-_RECENT_LINES = 25
+_RECENT_LINES = 25  # an item's price is the median of this many
 _CHARGE = (
     r"(?i)^(?:(?:\w+ )?postage|shipping|carriage|delivery|freight|discount|tip|manual|\w+ fees?"
     r"|(?:shipping|delivery|handling|service|payment|bank) (?:cost|charge)s?)$"
@@ -17,7 +17,7 @@ _CHARGE = (
 
 
 def skip_charges(sheet: Sheet) -> None:
-    """Postage is on many orders, and would be everyone's first recommendation."""
+    """Skip postage and fees, which are on many orders and would lead everyone's list."""
     if sheet.has("title"):
         lines = sheet.table.filter(pl.col("title").str.contains(_CHARGE))
         # A charge's id may also be on lines without a title; a product's has other titles.

@@ -1,4 +1,4 @@
-"""A shop's files in, its two tables out, with an account of what became of every row."""
+"""Reads a shop's files into the events and items tables, and reports what became of each row."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from models.data.readers.customers import GUEST_PREFIX
 from models.data.readers.events import events_table, name_event_columns, parse_events
 from models.data.readers.files import explained, load_sheet, open_text
 from models.data.readers.items import name_item_columns, parse_items
+from models.data.readers.limits import bounded_lines
 from models.data.readers.options import ReadOptions
 from models.data.readers.order_lines import ITEM_FIELDS, items_of_lines, skip_charges
 from models.data.readers.sheet import Sheet
@@ -25,6 +26,8 @@ _DEFAULTS = ReadOptions()
 
 @dataclass(frozen=True)
 class Reading:
+    """The tables that were read, and the report on them."""
+
     shop: Shop
     account: Account
     item_fields: frozenset[str]  # those that the files gave, `item_id` among them
@@ -61,7 +64,8 @@ def read_shop(events: Path | None, items: Path | None, options: ReadOptions = _D
 
 def read_ids(path: Path, encoding: str = _DEFAULTS.encoding) -> list[str]:
     """The distinct ids of a file that has one on each line."""
-    with explained(path, encoding), open_text(path, encoding) as lines:
+    with explained(path, encoding), open_text(path, encoding) as text:
+        lines = bounded_lines(text, path)
         return list(dict.fromkeys(filter(None, map(str.strip, lines))))
 
 
@@ -95,17 +99,17 @@ def _compare_with_catalogue(sheet: Sheet, items: pl.DataFrame) -> None:
     account = sheet.account
     account.unused_columns += [account.columns.pop(f) for f in ITEM_FIELDS if f in account.columns]
     known = pl.concat([items["item_id"], items["group_id"].drop_nulls()])
-    strangers = sheet.table["item_id"].filter(~sheet.table["item_id"].is_in(known.implode()))
-    if len(strangers):
-        ids = strangers.unique(maintain_order=True).to_list()
+    unlisted = sheet.table["item_id"].filter(~sheet.table["item_id"].is_in(known.implode()))
+    if len(unlisted):
+        ids = unlisted.unique(maintain_order=True).to_list()
         sheet.note(
-            f"{len(strangers):,} events are of {len(ids):,} items that the items file lacks "
+            f"{len(unlisted):,} events are of {len(ids):,} items that the items file lacks "
             f"({few(ids)}); they are learnt from, and those items are never recommended"
         )
 
 
 def _require_rows(sheet: Sheet) -> None:
-    """A header alone is an empty table; rows of which none can be used are a mistake."""
+    """A file with only a header is valid. One whose rows were all skipped is an error."""
     account = sheet.account
     if not account.used and set(account.skipped) - {"blank row"}:
         reasons = "; ".join(f"{rows:,}: {reason}" for reason, rows in account.skipped.items())

@@ -22,6 +22,8 @@ class BadValueError(DataError):
 
 @dataclass
 class Sheet:
+    """A file's rows while they are parsed. Its methods change the table and update the report."""
+
     table: pl.DataFrame  # ROW, and columns of text in which an empty cell is null
     account: FileAccount
     decimal: DecimalMark | None = None  # known where the format stores numbers as numbers
@@ -60,19 +62,21 @@ class Sheet:
                 )
 
     def join_lists(self, name: str, other: str) -> None:
+        """Append the list column `other`, if there is one, to the list column `name`."""
         if self.has(other):
             both = pl.concat_list(pl.col(name).fill_null([]), pl.col(other).fill_null([]))
             self.set(**{name: both.list.unique(maintain_order=True)})
             self.credit(name, other)
 
     def credit(self, field: str, *parts: str) -> None:
-        """Say in the account that these parts went into one field."""
+        """Report that the columns of these `parts` went into `field`."""
         columns = self.account.columns
         sources = [columns.get(field), *(columns.pop(part, None) for part in parts)]
         if any(sources):
             columns[field] = ", ".join(dict.fromkeys(filter(None, sources)))
 
     def skip(self, rows: pl.Expr | pl.Series, reason: str) -> None:
+        """Drop the rows where `rows` is true, and count them under `reason`."""
         unwanted = self.table.select(rows).to_series().fill_null(False)
         if count := int(unwanted.sum()):
             self.table = self.table.filter(~unwanted)

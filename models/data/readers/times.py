@@ -107,7 +107,7 @@ def _spelt_time(text: str) -> float:
 
 
 def _spelt_times(text: pl.Series, original: pl.Series, order: DateOrder | None) -> pl.Series:
-    """The clock is cut out of every value at once; what is left has few distinct values."""
+    """Parse the time of day for the whole column at once, and then each distinct date once."""
     clock = text.str.extract(_CLOCK, 0).str.replace(",", ".").str.split_exact(":", 2)
     hour, minute, second = clock.struct.unnest().cast(pl.Float64).fill_null(0.0)
     rest = text.str.replace(_CLOCK, " ")

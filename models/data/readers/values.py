@@ -60,7 +60,7 @@ def checked_ids(column: pl.Series) -> pl.Series:
 def numbers(
     column: pl.Series, given: DecimalMark | None = None, usual: DecimalMark | None = None
 ) -> pl.Series:
-    """Amounts such as `1,299.00`, `1.299,00 €` and `15 USD`. Other rows settle `1,299`."""
+    """Amounts such as `1,299.00`, `1.299,00 €` and `15 USD`. Other rows show what `1,299` is."""
     column = without_placeholders(column)
     readings = {text: _readings(text) for text in column.drop_nulls().unique(maintain_order=True)}
     shown = {next(iter(marks)) for marks in readings.values() if len(marks) == 1}

@@ -23,7 +23,7 @@ from service.api.schemas.common import (
 )
 from service.app.recommend import ServedList
 
-# How much of each thing is the work of one more ordinary request. `benchmarks.callers` checks it.
+# How much of each thing is the work of one more ordinary request. See benchmarks.request_costs.
 _RESULTS_PER_UNIT = 100
 _HISTORY_PER_UNIT = 250  # also the products of a cart
 _FILTER_VALUES_PER_UNIT = 1000

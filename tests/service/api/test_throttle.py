@@ -39,6 +39,7 @@ async def test_a_later_charge_holds_back_a_request_that_already_waits():
 
 async def test_only_so_many_may_wait(monkeypatch):
     monkeypatch.setattr(throttle, "MAX_WAITING", 1)
+    monkeypatch.setattr(throttle, "OVERFLOW_SECONDS", 0)
     queues = Throttle(SLOW)
     queues.charge(["a"], BURST)
     first = asyncio.create_task(queues.wait(["a"], 1, timeout=60))

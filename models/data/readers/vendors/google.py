@@ -64,5 +64,5 @@ def _own_paths(text: str) -> list[str]:
 
 
 def _google_path(text: str) -> list[str]:
-    """The taxonomy's numbers say nothing to a text model."""
+    """A category given as a taxonomy number is dropped, since it has no words to match."""
     return [] if text.isdigit() else category_paths(text)

@@ -31,7 +31,7 @@ _PRODUCT_COLUMNS = {
     "variant_image": "variant image url",
     **{name: "" for pair in _OPTIONS for name in pair},
 }
-# These stand on a product's first row only.
+# The export gives these on a product's first row only.
 _PRODUCT_WIDE = ["title", "description", "brand", "categories", "type", "tags", "published"]
 _PRODUCT_WIDE += ["status", "image_url", *(name for name, _ in _OPTIONS)]
 
@@ -70,13 +70,13 @@ def name_product_columns(sheet: Sheet, options: ReadOptions) -> None:
     sheet.skip(pl.col("is_image"), "a further image of a product")
 
     for name, value in _OPTIONS:
-        # A product without options has this one.
+        # Shopify gives a product without options this placeholder.
         real = sheet.get(value) != "Default Title"
         sheet.set(**{name: sheet.get(name), value: pl.when(real).then(sheet.get(value))})
     set_paired_attributes(sheet, _OPTIONS)
     _name_variants(sheet)
     _read_stock(sheet)
-    _read_shelves(sheet)
+    _read_labels(sheet)
     if sheet.has("image_url") or sheet.has("variant_image"):
         sheet.set(image_url=pl.coalesce(sheet.get("variant_image"), sheet.get("image_url")))
         sheet.credit("image_url", "variant_image")
@@ -116,7 +116,7 @@ def _read_stock(sheet: Sheet) -> None:
     sheet.credit("published", "status")
 
 
-def _read_shelves(sheet: Sheet) -> None:
+def _read_labels(sheet: Sheet) -> None:
     sheet.parse_lists("tags", lambda text: values.split_list(text, ","))
     if sheet.has("categories") or sheet.has("type"):
         sheet.set(categories=sheet.get("categories").replace("Uncategorized", None))
@@ -140,7 +140,7 @@ def name_order_columns(sheet: Sheet, options: ReadOptions, items: pl.DataFrame |
     ids = _ids_by_line_name(items)
 
     def named_item(line: str) -> str | None:
-        # A variant that was since removed still tells of its product.
+        # A line whose variant has been removed still joins its product.
         return ids.get(line) or ids.get(line.rpartition(" - ")[0])
 
     by_name = map_distinct(sheet.table.with_columns(title=name)["title"], named_item, pl.String)
