@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
 
 from models.nn.run import Run
-from models.training.settings import TrainSettings
+from models.training.settings import default_settings
 
 SPECIAL = {
     "pad_token": "[PAD]",
@@ -64,7 +64,7 @@ def tiny_changes(encoder):
 
 
 def tiny_settings(encoder):
-    return TrainSettings().changed(tiny_changes(encoder))
+    return default_settings().changed(tiny_changes(encoder))
 
 
 def quiet_run(**fields):

@@ -1,38 +1,148 @@
-"""The interface between the ranker and a compiled model: row numbers in, scores out."""
+"""What a model declares, and what its scorer and its trainer provide.
 
-from collections.abc import Sequence
+A model is one folder: `model.py` declares it, `config.py` holds its settings, `train.py` is its
+`Trainer`, and `scorer.py` has `load(folder, threads)`, which needs no torch. Scorers take and
+return whole batches, see products as row numbers, and are safe to call from several threads.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Self
 
-from models.core.arrays import Floats, Ints, Mask, best
-from models.data.history import History
+from models.core.arrays import Floats, Ints, Mask, Objects
+from models.core.config import ModelConfig
+from models.core.lists import RowLists
+from models.data.dataset import TrainingData
+from models.data.history import Histories
 
+if TYPE_CHECKING:
+    from models.nn.run import Run
 
-class Scores(Protocol):
-    """One model's reading of one history."""
+# From this many products on, text models search an index where they would scan every product.
+LARGE_CATALOGUE = 50_000
 
-    def propose(self, n: int, eligible: Mask) -> Ints:
-        """The model's n best eligible rows, best first; fewer only if fewer are eligible."""
-
-    def score(self, rows: Ints) -> Floats:
-        """A finite score for each row. Higher is better."""
-
-
-class Scorer(Protocol):
-    """A compiled model. It sees, and is asked about, only rows that it was trained with."""
-
-    def read(self, histories: Sequence[History]) -> Sequence[Scores]:
-        """Safe to call from several threads. A history may be empty."""
+Features = Mapping[str, Floats | Mask]  # by name, one value for each candidate
 
 
-@dataclass(frozen=True, slots=True)
-class DenseScores:
-    """For models that score every row at once."""
+@dataclass(frozen=True)
+class Model:
+    """All that the rest of Tandem knows about a model."""
 
-    values: Floats
+    name: str  # in requests, config files and bundles
+    package: str
+    config: type[ModelConfig]
+    # What it scores products for, and so which protocol its scorer follows: a shopper's `history`
+    # (HistoryScorer), the `text` of some products (TextScorer), the page's `products`
+    # (ProductScorer), or `nothing`, for statistics that are the same for everyone.
+    reads: Literal["history", "text", "products", "nothing"]
+    # Whether a run trains it when the data suits it: `always`; unless --models leaves it out
+    # (`by_default`); the same, if --minutes leaves time (`if_time`); or only `on_request`.
+    trained: Literal["always", "by_default", "if_time", "on_request"]
+    cost: float  # its rough share of the training time, against the others'
+    depends_on: tuple[str, ...] = ()  # models whose `outputs` it trains on, where they exist
+    selectable: bool = True  # a request may name it
+    retrieves: int = 0  # candidates that it gives `auto`; with none it must earn its place there
+    features: tuple[str, ...] = ()  # what it tells the learned ranker about each candidate
+    streams: tuple[str, ...] = ()  # decoders that each score a product, for `merge` to combine
+    source: str = ""  # what a list says of the items that it retrieved, if not its name
 
-    def propose(self, n: int, eligible: Mask) -> Ints:
-        return best(self.values, n, eligible)
 
-    def score(self, rows: Ints) -> Floats:
-        return self.values[rows]
+class Retrieved(NamedTuple):
+    lists: RowLists  # best first
+    streams: Objects | None = None  # for each entry, the names of the streams that found it
+
+
+class UserStates(Protocol):
+    """A model's encoding of a batch of histories. Every argument has one list or row for each."""
+
+    def retrieve(self, n: int, eligible: Mask) -> Retrieved:
+        """The n best eligible rows or more; fewer only if fewer are eligible."""
+
+    def score(self, candidates: RowLists) -> Floats:
+        """A finite score for each candidate. Higher is better."""
+
+    def features(self, candidates: RowLists) -> Features:
+        """Every feature that the model declares."""
+
+
+class HistoryScorer(Protocol):
+    """It sees, and is asked about, only the rows that it was trained with."""
+
+    def encode(self, histories: Histories, merge: str = "sum") -> UserStates:
+        """A history may be empty. Only a model with streams heeds `merge`."""
+
+
+class ProductScorer(Protocol):
+    def related(self, products: RowLists, size: int) -> Floats:
+        """[lists, size]: how strongly each product goes with a list's; zero for no evidence."""
+
+
+class TextStates(Protocol):
+    """A text model's encoding of a batch of product lists, as one query for each."""
+
+    def scan(self) -> Floats:
+        """[queries, products]: every score of a small catalogue. It may be approximate."""
+
+    def shortlist(self, query: int, n: int, eligible: Mask) -> Ints:
+        """About n likely rows of a large catalogue, in any order."""
+
+    def score(self, candidates: RowLists) -> Floats:
+        """A cosine for each candidate."""
+
+    def features(self, candidates: RowLists) -> Features:
+        """Every feature that the model declares."""
+
+
+class TextScorer(Protocol):
+    """Scores any product that has text, also one that was added after training. Immutable."""
+
+    @property
+    def attributes(self) -> Sequence[str]:
+        """The item attributes that belong in a product's description."""
+
+    @property
+    def vector_width(self) -> int: ...
+
+    def is_large(self, size: int) -> bool:
+        """Whether its states offer a shortlist in place of a scan."""
+
+    def has_text(self, rows: Ints) -> Mask: ...
+
+    def encode(self, latest: RowLists, size: int) -> TextStates:
+        """Queries for what comes after each history's latest products, given newest first."""
+
+    def encode_products(self, products: RowLists, size: int) -> TextStates:
+        """Queries for what reads like each list's products."""
+
+    def with_descriptions(self, rows: Ints, descriptions: Sequence[str]) -> Self:
+        """A copy that knows new text, as far as that is quick to index."""
+
+    def embed(self, descriptions: Sequence[str]) -> Floats:
+        """[descriptions, vector_width]: the slow part of indexing, for `with_vectors`."""
+
+    def with_vectors(self, rows: Ints, vectors: Floats) -> Self: ...
+
+
+class SelectableTextScorer(TextScorer, Protocol):
+    def score_descriptions(self, histories: Sequence[Sequence[str]], size: int) -> Floats:
+        """[histories, size], for a request that names the model. Descriptions are newest first."""
+
+
+class Trainer(Protocol):
+    """A model's `train` module. Everything passes between its steps as files in one folder."""
+
+    def unsuitable(self, data: TrainingData, config: Any) -> str | None:
+        """Why the data cannot feed the model, if it cannot."""
+
+    def train(self, data: TrainingData, config: Any, run: "Run", folder: Path) -> None:
+        """Write the stable files: the config and the weights."""
+
+    def refit(self, data: TrainingData, run: "Run", folder: Path) -> None:
+        """Catch up on the events that were held out for validation. Text models need not."""
+
+    def compile(self, folder: Path) -> None:
+        """Derive what the scorer runs from the stable files alone."""
+
+    def outputs(self, folder: Path) -> Mapping[str, Any]:
+        """Fields of `TrainingData`. Only a model that another depends on needs this."""

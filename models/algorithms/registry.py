@@ -1,49 +1,50 @@
-"""The models by name, and what each one's folder of code offers."""
+"""Every model, by name. Adding one to `MODELS` is all that the rest of Tandem needs."""
 
 import importlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import Any, cast
 
-from models.algorithms.interface import Scorer
+from models.algorithms.baskets.model import BASKETS
+from models.algorithms.cooccurrence.model import RULES
+from models.algorithms.dymus.model import DYMUS, DYMUS_PLUS
+from models.algorithms.eager.model import EAGER
+from models.algorithms.interface import Model, Trainer
+from models.algorithms.member.model import MEMBER
+from models.algorithms.popularity.model import POPULAR
+from models.algorithms.recformer.model import RECFORMER
+from models.algorithms.s3rec.model import S3REC
+from models.algorithms.tfidf.model import TFIDF
 
-if TYPE_CHECKING:
-    from models.data.dataset import TrainingData
-    from models.nn.run import Run
+AUTO = "auto"  # what a request names for the learned ranker over all the models
 
-# In training order: EAGER's semantic stream starts from Recformer's item vectors.
-PACKAGES = {
-    "rules": "cooccurrence",
-    "recformer": "recformer",
-    "eager": "eager",
-    "s3rec": "s3rec",
-    "member": "member",
-    "dymus": "dymus",
-    "dymus_plus": "dymus",
+# In training order: a model comes after those that it depends on.
+MODELS: dict[str, Model] = {
+    model.name: model
+    for model in (
+        RULES,
+        RECFORMER,
+        TFIDF,
+        EAGER,
+        S3REC,
+        MEMBER,
+        DYMUS,
+        DYMUS_PLUS,
+        BASKETS,
+        POPULAR,
+    )
 }
 
 
-class Trainer(Protocol):
-    """A model's `train` module. Everything passes between its steps as files in one folder."""
-
-    def unsuitable(self, data: "TrainingData", config: Any) -> str | None:
-        """Why the data cannot feed the model, if it cannot."""
-
-    def train(self, data: "TrainingData", config: Any, run: "Run", folder: Path) -> None:
-        """Write the stable files: the config and the weights."""
-
-    def refit(self, data: "TrainingData", run: "Run", folder: Path) -> None:
-        """Bring the weights up to date with the events that were held out for validation."""
-
-    def compile(self, folder: Path) -> None:
-        """Derive what the scorer runs from the stable files alone."""
+def selectable_names() -> list[str]:
+    """What a request may give as its `model`."""
+    return [AUTO, *(name for name, model in MODELS.items() if model.selectable)]
 
 
 def trainer(name: str) -> Trainer:
     """Imported on demand, since it brings torch with it."""
-    return cast(Trainer, importlib.import_module(f"models.algorithms.{PACKAGES[name]}.train"))
+    return cast(Trainer, importlib.import_module(f"{MODELS[name].package}.train"))
 
 
-def load_scorer(name: str, folder: Path) -> Scorer:
-    return cast(
-        Scorer, importlib.import_module(f"models.algorithms.{PACKAGES[name]}.scorer").load(folder)
-    )
+def load_scorer(name: str, folder: Path, threads: int = 1) -> Any:
+    """The scorer follows the protocol that the model's `reads` names."""
+    return importlib.import_module(f"{MODELS[name].package}.scorer").load(folder, threads)

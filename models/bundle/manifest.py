@@ -12,11 +12,12 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel, ValidationError
 
+from models.bundle.migrations import migrated
 from models.core.errors import BundleError
 from models.data.history import SeenRule
 from models.data.tables import EventType, Item, items_from_table
 
-FORMAT = 1  # of the stable files
+FORMAT = 2  # of the stable files
 GRAPHS = 1  # of the derived ones; raise it when `compile` and the scorers change together
 DRAFT = ".draft-"
 MANIFEST = "manifest.json"
@@ -41,6 +42,7 @@ class Manifest(BaseModel):
     exclude_seen: SeenRule
     bare_event_type: EventType
     models: list[str]  # the names that a request may use
+    folders: dict[str, str] = {}  # every trained model's folder, in training order
     blend: dict[str, str] = {}  # for each model, whether `auto` uses it and why
     validation: dict[str, dict[str, float]] = {}
     notes: list[str] = []
@@ -91,7 +93,7 @@ def read_manifest(folder: Path) -> Manifest:
                 f"The bundle {folder} has format {stored['format']}, and this Tandem reads up to "
                 f"{FORMAT}. Upgrade Tandem, or train again."
             )
-        manifest = Manifest.model_validate(stored)
+        manifest = Manifest.model_validate(migrated(stored))
     except FileNotFoundError as error:
         raise _damaged(folder, f"{MANIFEST} is missing") from error
     except (ValidationError, ValueError, KeyError, TypeError) as error:

@@ -19,8 +19,8 @@ def upgrade(folder: Path) -> Bundle:
         for name in stable:
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(folder / name, draft / name)
-        for model in filter(registry.PACKAGES.__contains__, manifest.models):
-            registry.trainer(model).compile(draft / model)
+        for model, model_folder in manifest.folders.items():
+            registry.trainer(model).compile(draft / model_folder)
         changes = {"version": version, "graphs": bundle.GRAPHS}
         return bundle.seal(draft, manifest.model_copy(update=changes))
     finally:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
+Objects = NDArray[np.object_]
 
 NO_ROWS: Ints = np.empty(0, np.int64)
 SPARE = 24  # leaders beyond those wanted, since a mask usually removes a few

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from models.core.arrays import Floats, Ints, Mask
+from models.data.descriptions import describe
 from models.data.history import History, SeenRule
 from models.data.tables import Item
 
@@ -60,7 +61,10 @@ class ValidationExample:
     history: History
     targets: Ints
     weight: float = 1.0
-    idle: float = 0.0  # seconds from the history's last event to the request
+    # The two clocks, as seconds after the history's last event: when the request comes, and when
+    # the data that the answering bundle was trained on ends, which may be earlier than that event.
+    idle: float = 0.0
+    data_lead: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,13 @@ class TrainingData:
     hidden: Mask  # rows that the text model must not train on, and the ranker sees as new
     exclude_seen: SeenRule
     ordered: bool = True  # false when the order of a user's events means nothing
+    text_attributes: Sequence[str] = ()  # the item attributes that descriptions include
     text_vectors: Floats | None = None  # every row, once the text model has trained
+
+    @cached_property
+    def descriptions(self) -> list[str]:
+        """Every row's text."""
+        return [describe(variants, self.text_attributes) for variants in self.products]
 
     @cached_property
     def counts(self) -> Ints:

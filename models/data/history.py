@@ -1,13 +1,18 @@
 """A shopper's events in row numbers, as models read them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from models.core.arrays import NO_ROWS, Floats, Ints, Mask
+from models.core.lists import RowLists
+from models.data.repeats import Repeats, repeats_in
 from models.data.tables import PURCHASE
+
+_ENCODED_AT_ONCE = 6  # more would spill out of the processor's cache, and pad short histories
 
 SeenRule = Literal["all", "purchased", "none"]  # which of a history's products a list leaves out
 
@@ -27,6 +32,41 @@ class History:
         return History(self.rows[part], self.types[part], self.times[part])
 
 
+@dataclass(frozen=True)
+class Histories:
+    """A batch of histories in flat arrays."""
+
+    events: RowLists
+    types: Ints
+    times: Floats
+
+    @staticmethod
+    def of(histories: Sequence[History]) -> "Histories":
+        return Histories(
+            RowLists.of(history.rows for history in histories),
+            np.concatenate([history.types for history in histories]),
+            np.concatenate([history.times for history in histories]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def __iter__(self) -> Iterator[History]:
+        rows = self.events.rows
+        return (History(rows[s], self.types[s], self.times[s]) for s in self.events.slices)
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return repeats_in(self.events, self.types, self.times)
+
+    def select(self, events: Mask) -> "Histories":
+        return Histories(self.events.select(events), self.types[events], self.times[events])
+
+    def take(self, histories: Ints) -> "Histories":
+        events = self.events.entries_of(histories)
+        return Histories(self.events.take(histories), self.types[events], self.times[events])
+
+
 def padded(histories: Sequence[History], length: int) -> tuple[Ints, Ints, Ints]:
     """The rows and types of each history's latest events, zero-padded on the right; and lengths."""
     lengths = np.array([min(len(history), length) for history in histories], np.int64)
@@ -36,6 +76,17 @@ def padded(histories: Sequence[History], length: int) -> tuple[Ints, Ints, Ints]
         rows[i, :used] = history.rows[len(history) - used :]
         types[i, :used] = history.types[len(history) - used :]
     return rows, types, lengths
+
+
+def padded_groups(
+    histories: Histories, length: int
+) -> Iterator[tuple[list[int], Ints, Ints, Ints]]:
+    """Small groups of histories of like length: their positions, and then what `padded` gives."""
+    each = list(histories)
+    order = sorted(range(len(each)), key=lambda position: len(each[position]))
+    for start in range(0, len(order), _ENCODED_AT_ONCE):
+        positions = order[start : start + _ENCODED_AT_ONCE]
+        yield positions, *padded([each[position] for position in positions], length)
 
 
 def seen_rows(history: History, rule: SeenRule) -> Ints:

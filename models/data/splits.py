@@ -2,9 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import polars as pl
+
+# How training takes its validation events out of a shop's.
+Holdout = Literal["auto", "last-event", "last-purchase", "random-purchase"]
 
 USER = "user_id"
 _IS_PURCHASE = pl.col("event_type") == "purchase"

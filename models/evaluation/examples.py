@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
+from models.algorithms.registry import MODELS
 from models.data.dataset import ValidationExample
 from models.data.tables import EVENT_TYPES
 from models.evaluation.metrics import margin, metrics_at, target_ranks
 from models.nn.run import Run
 from models.ranking.recommender import Recommender
-from models.ranking.request import Entry, ModelName, Query
+from models.ranking.request import Entry, Query
 
 LONGEST_HISTORY = 1000  # as over HTTP
 _BATCH = 16
@@ -20,6 +20,10 @@ _FULL_PASS_CASES = 200
 
 @dataclass(frozen=True, slots=True)
 class TestExample:
+    """A query, and the held-out products that a good list would hold."""
+
+    __test__ = False  # for pytest, which goes by the name
+
     query: Query
     targets: frozenset[str]  # product ids
 
@@ -73,11 +77,8 @@ def validation_figures(
             run.cut("validation figures")
             break
         for model, found in outcomes.items():
-            if model != "recformer" or start < _FULL_PASS_CASES:
-                batch = [
-                    asking(trial, model=cast(ModelName, model))
-                    for trial in trials[start : start + _BATCH]
-                ]
+            if not is_slow(model) or start < _FULL_PASS_CASES:
+                batch = [asking(trial, model=model) for trial in trials[start : start + _BATCH]]
                 found += score_examples(recommender, batch, 10)
     return {
         model: figures(found, [10])[0] | {"cases": len(found)}
@@ -94,7 +95,25 @@ def as_test_example(recommender: Recommender, case: ValidationExample) -> TestEx
     product_id, history = recommender.catalogue.product_id, case.history[-LONGEST_HISTORY:]
     entries = [
         Entry(product_id(row), EVENT_TYPES[kind], moment)
-        for row, kind, moment in zip(history.rows, history.types, history.times, strict=True)
+        for row, kind, moment in zip(
+            history.rows.tolist(), history.types.tolist(), history.times.tolist(), strict=True
+        )
     ]
-    now = float(history.times[-1] + case.idle)
-    return TestExample(Query(now, entries), frozenset(map(product_id, case.targets)))
+    latest = float(history.times[-1])
+    query = Query(latest + case.idle, entries, data_until=latest + case.data_lead)
+    return TestExample(query, frozenset(map(product_id, case.targets)))
+
+
+def is_slow(model: str) -> bool:
+    """A text model that a request names encodes the history's text, which takes some 50 ms."""
+    return model in MODELS and MODELS[model].reads == "text"
+
+
+def with_bare_ids(trial: TestExample) -> TestExample:
+    """Without types a seen item cannot be told from a bought one, so the shop excludes those."""
+    query = trial.query
+    bare = asking(trial, history=[Entry(entry.item_id) for entry in query.history])
+    if query.exclude_seen != "purchased":
+        return bare
+    bought = [entry.item_id for entry in query.history if entry.event_type == "purchase"]
+    return asking(bare, exclude=bought, exclude_seen="none")

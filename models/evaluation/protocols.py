@@ -10,11 +10,10 @@ from models.core.errors import ConfigError, DataError
 from models.data import splits
 from models.data.history import SeenRule
 from models.data.readers.times import parse_time
-from models.data.splits import USER, Split
+from models.data.splits import USER, Holdout, Split
 from models.data.tables import Shop
 from models.evaluation.examples import LONGEST_HISTORY, TestExample
 from models.ranking.request import Entry, Query
-from models.training.prepare import Holdout
 
 
 @dataclass(frozen=True)

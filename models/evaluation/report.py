@@ -92,7 +92,7 @@ def _history_length(outcome: Outcome) -> tuple[int, str]:
 
 
 def _popularity_band(recommender: Recommender) -> Callable[[Outcome], tuple[int, str]]:
-    counts = recommender.sources.widened(recommender.sources.popularity.counts)
+    counts = recommender.loaded.padded(recommender.loaded.popularity.counts)
     tail, head = np.quantile(counts[counts > 0], [0.5, 0.9]) if counts.any() else (0, 0)
 
     def band(outcome: Outcome) -> tuple[int, str]:

@@ -1,26 +1,31 @@
 """Scoring every model of a bundle under a protocol."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, get_args
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from models.algorithms.registry import AUTO, MODELS, selectable_names
 from models.core.errors import ConfigError
-from models.evaluation.examples import Outcome, TestExample, asking, figures, score_examples
+from models.evaluation.examples import (
+    Outcome,
+    TestExample,
+    asking,
+    figures,
+    is_slow,
+    score_examples,
+    with_bare_ids,
+)
 from models.evaluation.protocols import Protocol
 from models.nn.run import Run
 from models.ranking.recommender import Recommender
-from models.ranking.request import Entry, Filter, ModelName
+from models.ranking.request import PERSONAL, Filter
+from models.ranking.strategies import STRATEGIES
 
 ALL = "all"
-_ENTRANTS = (
-    *get_args(ModelName),
-    "auto:bare-ids",
-    "eager:confidence",
-    "eager:behavior",
-    "eager:semantic",
-)
+_BARE_IDS = f"{AUTO}:bare-ids"
 _FULL_PASS_USERS, _FULL_PASS_NEW_USERS = 500, 5000  # a full pass takes some 50 ms
 
 
@@ -36,22 +41,29 @@ class Result:
         return names | {"metrics": means, "margins": margins}
 
 
-def entrants_of(recommender: Recommender) -> dict[str, Callable[[TestExample], TestExample]]:
-    def asker(**changes: object) -> Callable[[TestExample], TestExample]:
-        return lambda trial: asking(trial, **changes)
-
-    entrants = {}
-    for model in recommender.models:
-        entrants[model] = asker(model=model)
-        if model == "auto":
-            entrants["auto:bare-ids"] = _with_bare_ids
-        if model == "eager" and len(streams := recommender.eager_streams) > 1:
+def entrants_of(models: Iterable[str]) -> dict[str, Callable[[TestExample], TestExample]]:
+    """The rows of the table, each with the way in which it asks about an example."""
+    entrants: dict[str, Callable[[TestExample], TestExample]] = {}
+    for model in models:
+        entrants[model] = partial(asking, model=model)
+        if model == AUTO:
+            entrants[_BARE_IDS] = with_bare_ids
+        elif streams := MODELS[model].streams:
             for merge in ("confidence", *streams):
-                entrants[f"eager:{merge}"] = asker(model=model, merge=merge)
+                entrants[f"{model}:{merge}"] = partial(asking, model=model, merge=merge)
+    for strategy in filter(PERSONAL.__ne__, STRATEGIES):
+        entrants[strategy] = partial(_on_latest_product, strategy)
     return entrants
 
 
-def check_entrants(only: Sequence[str] | None, known: Sequence[str] = _ENTRANTS) -> None:
+def _on_latest_product(strategy: str, example: TestExample) -> TestExample:
+    """The list that the page of the history's last product would show."""
+    latest = [entry.item_id for entry in example.query.history[-1:]]
+    return asking(example, strategy=strategy, item_ids=latest)
+
+
+def check_entrants(only: Sequence[str] | None, known: Sequence[str] | None = None) -> None:
+    known = known or list(entrants_of(selectable_names()))
     if unknown := set(only or ()) - set(known):
         raise ConfigError(f"--only {', '.join(unknown)}: choose from {', '.join(known)}.")
 
@@ -64,7 +76,11 @@ def score_bundle(
     only: Sequence[str] | None,
     run: Run,
 ) -> list[Result]:
-    entrants = entrants_of(recommender)
+    entrants = entrants_of(recommender.models)
+    for model in recommender.loaded.reading("history"):
+        # Without text, tags or categories a model has one stream, and nothing to merge.
+        if MODELS[model].streams and len(recommender.loaded.scorers[model].streams) < 2:
+            entrants = {k: v for k, v in entrants.items() if not k.startswith(f"{model}:")}
     check_entrants(only, list(entrants))
     several_types = protocol.split.train["event_type"].n_unique() > 1
     results = []
@@ -73,7 +89,7 @@ def score_bundle(
             run.say(f"scoring {name}")
             asked = [entrants[name](trial) for trial in trials]
             outcomes = score_examples(
-                recommender, asked[: _FULL_PASS_USERS if name == "recformer" else None], k
+                recommender, asked[: _FULL_PASS_USERS if is_slow(name) else None], k
             )
             results.append(Result(name, ALL, outcomes))
             if several_types:
@@ -81,16 +97,6 @@ def score_bundle(
             if protocol.cold_items:
                 results += _by_novelty(name, outcomes, asked, recommender, protocol.cold_items, k)
     return [result for result in results if result.outcomes]
-
-
-def _with_bare_ids(trial: TestExample) -> TestExample:
-    """Without types a seen item cannot be told from a bought one, so the shop excludes those."""
-    query = trial.query
-    bare = asking(trial, history=[Entry(entry.item_id) for entry in query.history])
-    if query.exclude_seen != "purchased":
-        return bare
-    bought = [entry.item_id for entry in query.history if entry.event_type == "purchase"]
-    return asking(bare, exclude=bought, exclude_seen="none")
 
 
 def _by_visit(
@@ -118,7 +124,7 @@ def _by_novelty(
     yield Result(name, "new, whole list", [o for o in outcomes if o.trial.targets <= cold])
     known = [outcome for outcome in outcomes if not outcome.trial.targets <= cold]
     yield Result(name, "known, whole list", known)
-    if name != "recformer":
+    if not is_slow(name):
         catalogue = recommender.catalogue
         variants = [
             item.item_id for row in catalogue.rows(cold) for item in catalogue.variants(row)
@@ -129,8 +135,10 @@ def _by_novelty(
         )
 
     among = [asking(t, filter=Filter(only_cold=True)) for t in trials if t.targets <= cold]
-    among = among[: _FULL_PASS_NEW_USERS if name == "recformer" else None]
+    among = among[: _FULL_PASS_NEW_USERS if is_slow(name) else None]
     yield Result(name, "new, among new", score_examples(recommender, among, k))
-    if name == "eager" and recommender.text and recommender.text.recformer:
-        words_alone = recommender.with_text(recommender.text.without_recformer())
-        yield Result("eager:no-recformer", "new, among new", score_examples(words_alone, among, k))
+    # What each text model that this one trains on adds to its new-product fallback.
+    dependencies = MODELS[name].depends_on if name in MODELS else ()
+    for other in set(dependencies) & set(recommender.loaded.reading("text")):
+        lacking = replace(recommender, loaded=recommender.loaded.without(other))
+        yield Result(f"{name}:no-{other}", "new, among new", score_examples(lacking, among, k))

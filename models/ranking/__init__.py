@@ -1,1 +1,1 @@
-"""Eligibility, new items, the blend, and the Recommender that joins them."""
+"""From a request to a list: resolve, eligibility, retrieve, features, score, rerank, backfill."""

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from models.algorithms.registry import AUTO, selectable_names
 from models.data.history import SeenRule
 from models.data.tables import EventType, Item
 from models.ranking.live_counts import LiveCounts
 
-ModelName = Literal[
-    "auto", "eager", "recformer", "s3rec", "dymus", "dymus_plus", "member", "rules", "popular"
-]
+if TYPE_CHECKING:
+    ModelName = str
+else:
+    ModelName = Literal[*selectable_names()]
 Merge = Literal["sum", "confidence"]
-Stream = Literal["behavior", "semantic"]
+PERSONAL = "personal"  # the strategy that lists what a model predicts for a history
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,18 +42,22 @@ class Filter:
 
 @dataclass(frozen=True, slots=True)
 class Query:
+    """A request for one list."""
+
     now: float
     history: Sequence[Entry] = ()  # oldest first
     k: int = 10
-    model: ModelName = "auto"
-    merge: Merge | Stream = "sum"  # a stream's name ranks by that stream alone, for evaluation
+    model: str = AUTO
+    merge: str = "sum"  # a Merge; or, for evaluation, a stream's name for that stream alone
     exclude: Sequence[str] = ()
     exclude_seen: SeenRule | Literal["auto"] = "auto"
     filter: Filter = Filter()
     explain: bool = False
-    strategy: str = "personal"
+    strategy: str = PERSONAL
     item_ids: Sequence[str] = ()  # the page's product, or a cart
     live_counts: LiveCounts | None = None
+    # Training asks about the past, and must not know of events that a bundle would not have had.
+    data_until: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,113 +1,134 @@
-"""Scoring products by their text, which works for those that no model has seen."""
+"""The text models as one: a product's text score is the sum of their cosines."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from pathlib import Path
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
 
-from models.algorithms.recformer.neighbours import LARGE
-from models.algorithms.recformer.scorer import RecformerScorer
-from models.algorithms.recformer.text import describe
-from models.core.arrays import NO_ROWS, Floats, Ints, Mask, unit
+from models.algorithms.interface import Features, Retrieved, TextScorer, TextStates
+from models.algorithms.registry import MODELS
+from models.algorithms.states import gap_to_top
+from models.core.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct
+from models.core.lists import RowLists
+from models.data.descriptions import describe
 from models.data.tables import Item
-from models.ranking import words
-from models.ranking.text_scores import TextScores
-from models.ranking.words import WordIndex
 
-_LATEST = 10
-# Two word queries: the history with its newest products counting most, and the newest alone.
-_WEIGHTS = np.array([0.6 ** np.arange(_LATEST), np.arange(_LATEST) == 0], np.float32)
-_CLOSEST = 500  # the longest list that a request may ask for
-_NO_VECTORS: Floats = np.empty((0, 0), np.float32)
+TEXT = "text"  # stands for all the text models wherever a model's name is expected
+GAP_FEATURE = "text.gap_to_top"
+_FEW_SHARE, _MOST_FEW = 32, 2000  # up to 1/32 of the products are quicker scored one by one
+
+
+@dataclass(frozen=True)
+class SummedTextStates:
+    """`UserStates` over every product, those without events included."""
+
+    parts: Sequence[TextStates]
+    has_text: Mask  # for each query; one without text retrieves nothing
+    size: int
+    is_large: bool
+
+    def retrieve(self, n: int, eligible: Mask) -> Retrieved:
+        return Retrieved(self.closest(n, eligible)[0])
+
+    def closest(self, n: int, eligible: Mask) -> tuple[RowLists, Floats]:
+        """The best rows and their scores: the exact best of twice as many rough candidates."""
+        lists = RowLists.of(self._candidates(*query, 2 * n) for query in enumerate(eligible))
+        scores = self.score(lists)
+        kept = lists.order_by(scores)[lists.places < n]
+        return lists.select(kept), scores[kept]
+
+    def retrieve_roughly(self, n: int, eligible: Mask) -> RowLists:
+        """Skips the exact scores, for a caller that will score the rows anyway."""
+        if self.is_large:
+            return self.retrieve(n, eligible).lists
+        return RowLists.of(self._scanned_best(*query, n) for query in enumerate(eligible))
+
+    def score(self, candidates: RowLists) -> Floats:
+        total: Floats = reduce(np.add, (part.score(candidates) for part in self.parts))
+        return total
+
+    def features(self, candidates: RowLists) -> Features:
+        features = {GAP_FEATURE: gap_to_top(candidates, self.score(candidates))}
+        return features | {
+            k: v for part in self.parts for k, v in part.features(candidates).items()
+        }
+
+    @cached_property
+    def _scan(self) -> Floats:
+        total: Floats = reduce(np.add, (part.scan() for part in self.parts))
+        return total
+
+    def _scanned_best(self, query: int, eligible: Mask, n: int) -> Ints:
+        if not self.has_text[query]:
+            return NO_ROWS
+        return best(self._scan[query, : len(eligible)], n, eligible)
+
+    def _candidates(self, query: int, eligible: Mask, n: int) -> Ints:
+        if not self.has_text[query]:
+            return NO_ROWS
+        if np.count_nonzero(eligible) <= min(self.size // _FEW_SHARE, _MOST_FEW):
+            return eligible.nonzero()[0]
+        if not self.is_large:
+            return self._scanned_best(query, eligible, n)
+        rows = distinct(*(part.shortlist(query, n, eligible) for part in self.parts))
+        return rows if 2 * len(rows) >= n else eligible.nonzero()[0]
 
 
 @dataclass(frozen=True)
 class TextIndex:
-    """Immutable. Products added or re-described since training lie over the bundle's own."""
+    """A bundle's text models, by name. Immutable: each change returns a new index.
 
-    words: WordIndex
-    recformer: RecformerScorer | None  # without it, words alone
-    live_rows: Ints  # sorted
-    live_vectors: Floats
+    New text arrives in two steps. `with_words` is quick. `encode` is slow, so call it off the
+    request path and hand its result to `with_vectors`.
+    """
 
-    @classmethod
-    def load(cls, folder: Path, with_recformer: bool) -> Self | None:
-        if not (folder / words.FILE).exists():
-            return None
-        recformer = RecformerScorer(folder / "recformer") if with_recformer else None
-        empty = recformer.item_vectors[:0] if recformer else _NO_VECTORS
-        return cls(WordIndex.load(folder), recformer, NO_ROWS, empty)
+    scorers: Mapping[str, TextScorer]
 
-    def is_large(self, size: int) -> bool:
-        """Too large to scan, and with the indexes to do without."""
-        return self.recformer.scan is None if self.recformer else size >= LARGE
+    @cached_property
+    def source(self) -> str:
+        """What a list says of an item that text retrieved: the first model speaks for all."""
+        model = MODELS[next(iter(self.scorers))]
+        return model.source or model.name
+
+    def has_text(self, rows: Ints) -> Mask:
+        # The last model is the lightest, and knows a product from the moment that it is described.
+        return list(self.scorers.values())[-1].has_text(rows)
+
+    def encode_histories(self, latest: RowLists, size: int) -> SummedTextStates:
+        """From the latest products with text of each history, newest first."""
+        parts = [scorer.encode(latest, size) for scorer in self.scorers.values()]
+        return SummedTextStates(parts, latest.lengths > 0, size, self._is_large(size))
+
+    def encode_products(self, products: RowLists, size: int) -> SummedTextStates:
+        parts = [scorer.encode_products(products, size) for scorer in self.scorers.values()]
+        has_text = products.sums(self.has_text(products.rows)) > 0
+        return SummedTextStates(parts, has_text, size, self._is_large(size))
 
     def describe(self, variants: Sequence[Item]) -> str:
         """The text that a product's scores depend on."""
-        return describe(variants, self.recformer.config.attributes if self.recformer else ())
-
-    def encode(self, descriptions: Sequence[str]) -> Floats:
-        """Slow: call it off the request path, and hand the result to `with_vectors`."""
-        if self.recformer is None:
-            return np.empty((len(descriptions), 0), np.float32)
-        return self.recformer.encode(descriptions)
+        attributes = [name for scorer in self.scorers.values() for name in scorer.attributes]
+        return describe(variants, attributes)
 
     def with_words(self, rows: Ints, descriptions: Sequence[str]) -> Self:
-        return replace(self, words=self.words.with_rows(np.asarray(rows, np.int64), descriptions))
+        rows = np.asarray(rows, np.int64)
+        scorers = {
+            name: scorer.with_descriptions(rows, descriptions)
+            for name, scorer in self.scorers.items()
+        }
+        return replace(self, scorers=scorers)
+
+    def encode(self, descriptions: Sequence[str]) -> Floats:
+        """One vector for each description: every model's, side by side."""
+        return np.hstack([scorer.embed(descriptions) for scorer in self.scorers.values()])
 
     def with_vectors(self, rows: Ints, vectors: Floats) -> Self:
-        rows, kept = np.unique(np.concatenate([rows, self.live_rows]), return_index=True)
-        return replace(
-            self, live_rows=rows, live_vectors=np.vstack([vectors, self.live_vectors])[kept]
-        )
+        scorers, start = {}, 0
+        for name, scorer in self.scorers.items():
+            scorers[name] = scorer.with_vectors(rows, vectors[:, start:][:, : scorer.vector_width])
+            start += scorer.vector_width
+        return replace(self, scorers=scorers)
 
-    def without_recformer(self) -> Self:
-        return replace(self, recformer=None, live_rows=NO_ROWS, live_vectors=_NO_VECTORS)
-
-    def read(self, history: Ints, size: int) -> TextScores | None:
-        """None if nothing in the history (oldest first) has text."""
-        latest = history[: -4 * _LATEST : -1].tolist()
-        rows = np.array(list(islice(filter(self.words.has, latest), _LATEST)))
-        if not len(rows):
-            return None
-        vectors = self.vectors(rows)
-        wanted = self.recformer.pool(vectors) if self.recformer else vectors[0]
-        words = self.words.query(rows, _WEIGHTS[:, : len(rows)])
-        return TextScores(self, size, wanted, words, vectors)
-
-    def like(self, rows: Ints, size: int) -> TextScores:
-        """How like the given products each product reads."""
-        vectors, words = self.vectors(rows), self.words.query(rows, np.ones((1, len(rows))))
-        return TextScores(self, size, unit(vectors.sum(axis=0)), words, vectors)
-
-    def similarity(self, rows: Ints, eligible: Mask) -> Floats:
-        """From 0 (unrelated) to 1. Only the closest eligible products are scored."""
-        scores = self.like(rows, len(eligible))
-        closest = scores.propose(_CLOSEST, eligible)
-        likeness = np.zeros(len(eligible), np.float32)
-        likeness[closest] = scores.score(closest) / (2 if self.recformer else 1)
-        return likeness
-
-    def vectors(self, rows: Ints) -> Floats:
-        """Zeros for a product whose vector has not arrived."""
-        stored = self.recformer.item_vectors if self.recformer else np.empty((1, 0), np.float32)
-        found: Floats = stored.take(rows, axis=0, mode="clip")
-        found[rows >= len(stored)] = 0
-        if len(self.live_rows):
-            places = self.live_rows.searchsorted(rows).clip(max=len(self.live_rows) - 1)
-            live = self.live_rows[places] == rows
-            found[live] = self.live_vectors[places[live]]
-        return found
-
-    def cosines(self, vectors: Floats, size: int, *, rough: bool = False) -> Floats:
-        """[vectors, size], in one pass over the stored vectors."""
-        result = np.zeros((len(vectors), size), np.float32)
-        if self.recformer:
-            stored, scan = self.recformer.item_vectors, self.recformer.scan
-            result[:, : len(stored)] = scan(vectors) if rough and scan else vectors @ stored.T
-            within = self.live_rows.searchsorted(size)
-            result[:, self.live_rows[:within]] = vectors @ self.live_vectors[:within].T
-        return result
+    def _is_large(self, size: int) -> bool:
+        return all(scorer.is_large(size) for scorer in self.scorers.values())

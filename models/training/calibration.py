@@ -6,27 +6,27 @@ import numpy as np
 from scipy.special import expit
 
 from models.core.arrays import Floats, Mask
-from models.ranking.rankers import LEADERS, Calibration, mean_of_leaders
-from models.training.observations import Contest
+from models.ranking.ranker.calibration import LEADERS, Calibration
+from models.training.ranker_dataset import CalibrationExample
 
 MIN_HITS = 20
 MAX_BOOST = 1.0  # in log-odds: a new product never counts as over 2.7 times what it earned
 
 
-def calibrate(contests: Sequence[Contest], cost: float) -> Calibration | None:
+def calibrate(examples: Sequence[CalibrationExample], cost: float) -> Calibration | None:
     """Equal scores mean equal odds of being chosen; then new products get the boost they may."""
-    chosen = np.concatenate([contest.chosen for contest in contests])
-    text_chosen = np.concatenate([contest.text_chosen for contest in contests])
+    chosen = np.concatenate([example.chosen for example in examples])
+    text_chosen = np.concatenate([example.text_chosen for example in examples])
     if min(chosen.sum(), text_chosen.sum()) < MIN_HITS:
         return None
-    leaders = np.array([mean_of_leaders(contest.scores) for contest in contests])
+    leaders = np.array([example.scores[:LEADERS].mean() for example in examples])
     known = [
-        np.concatenate([c.scores for c in contests]),
-        leaders.repeat([len(c.scores) for c in contests]),
+        np.concatenate([c.scores for c in examples]),
+        leaders.repeat([len(c.scores) for c in examples]),
     ]
     of_score, of_leaders, base = _logistic(np.array(known), chosen)
     of_text, text_base = _logistic(
-        np.concatenate([c.text_scores for c in contests])[None], text_chosen
+        np.concatenate([c.text_scores for c in examples])[None], text_chosen
     )
     if min(of_score, of_text) <= 0:
         return None
@@ -37,7 +37,7 @@ def calibrate(contests: Sequence[Contest], cost: float) -> Calibration | None:
     )
     lists = (
         (c.scores, c.chosen, even(c.text_scores, mean))
-        for c, mean in zip(contests, leaders, strict=True)
+        for c, mean in zip(examples, leaders, strict=True)
     )
     boost = min(affordable_boost(lists, cost), MAX_BOOST / of_score)
     return even.model_copy(update={"offset": even.offset + boost})

@@ -14,41 +14,40 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from safetensors.numpy import load_file
 from threadpoolctl import threadpool_limits
 
 from models.algorithms import registry
-from models.algorithms.baskets import train as baskets
-from models.algorithms.recformer.scorer import VECTORS
-from models.algorithms.recformer.text import describe
+from models.algorithms.popularity.model import POPULAR
+from models.algorithms.popularity.scorer import Popularity
+from models.algorithms.registry import AUTO, MODELS
 from models.bundle import manifest as bundle
 from models.bundle.manifest import Bundle, Manifest
 from models.core.errors import ConfigError, DataError
 from models.data.dataset import TrainingData
+from models.data.splits import Holdout
 from models.data.tables import EVENT_TYPES, ITEM_SCHEMA, PURCHASE, Shop
 from models.evaluation.examples import validation_figures
 from models.nn.run import OutOfTimeError, Run
-from models.ranking.blend import PROPOSERS, Blend
-from models.ranking.popularity import Popularity
+from models.ranking.ranker.network import LearnedRanker
 from models.ranking.recommender import Recommender
-from models.ranking.words import WordIndex
 from models.training import promotion_gate as contest
-from models.training.blending import fit_blend
 from models.training.cache import StageCache
-from models.training.observations import observe
-from models.training.prepare import Holdout, Prepared, prepare
-from models.training.selection import EFFORT, choose_models
-from models.training.settings import TrainSettings
+from models.training.prepare import Prepared, prepare
+from models.training.ranker_dataset import build_ranker_dataset
+from models.training.ranker_fit import fit_ranker
+from models.training.selection import choose_models
+from models.training.settings import TrainSettings, default_settings
 
 _ABANDONED_AFTER = 7 * 86_400
-_CLOSING_EFFORT = 8  # the blend, the refits and the exports, on the scale of EFFORT
+_CLOSING_EFFORT = 8  # the blend, the refits and the exports, on the scale of a model's cost
+_REFIT_SHARE = 0.6  # of the time that is left; the rest is for exporting the graphs
 _REPORTED_SHARE, _MAX_REPORTED = 0.15, 1500
 
 
 @dataclass(frozen=True)
 class Job:
     shop: Shop
-    settings: TrainSettings = field(default_factory=TrainSettings)
+    settings: TrainSettings = field(default_factory=default_settings)
     models: Sequence[str] | None = None
     holdout: Holdout = "auto"
     cache: Path | None = None
@@ -83,7 +82,12 @@ class _Draft:
         self.job, self.folder, self.run = job, folder, run
         unseen_after = job.champion.manifest.events_until if job.champion else None
         self.data: Prepared = prepare(
-            job.shop, run.seed, job.holdout, job.settings.exclude_seen, unseen_after
+            job.shop,
+            run.seed,
+            job.holdout,
+            job.settings.exclude_seen,
+            unseen_after,
+            job.settings.text_attributes,
         )
         if job.champion:
             contest.require_enough(self.data.contest)
@@ -110,13 +114,14 @@ class _Draft:
     def fill(self) -> Manifest:
         job, run, manifest = self.job, self.run, self.manifest
         names = choose_models(job.models, self.data.fitting, job.settings, run)
-        has_words = self._write_catalogue()
+        self._write_catalogue()
         self._train_models(names)
-        manifest.models = ["auto", *self.inputs, "popular"]
+        manifest.folders = {name: name for name in self.inputs}
+        manifest.models = [AUTO, *(name for name in self.inputs if MODELS[name].selectable)]
 
         started = time.monotonic()
         with threadpool_limits(1, "blas"):
-            self._fit_ranker(has_words, run.share(0.55))
+            self._fit_ranker(run.share(0.55))
         manifest.seconds["blend"] = time.monotonic() - started
         if job.champion:
             self._refit_models(self.data.contestant, run.share(0.4))
@@ -126,40 +131,36 @@ class _Draft:
             run.note(f"auto: {contest.require_no_worse(sides[0], sides[1], self.data.contest)}")
         self._refit_models(self.data.complete, run)
 
-        kept = {*self.inputs, "blend", "baskets", "exclude_seen"}
+        kept = {*self.inputs, "blend", "exclude_seen"}
         manifest.settings = job.settings.model_dump(
-            mode="json", include=kept, exclude={"recformer": {"encoder", "shape"}}
+            mode="json", include=kept, exclude={name: {"encoder", "shape"} for name in self.inputs}
         )
         manifest.notes, manifest.cut_stages = run.notes, run.cut_stages
         manifest.seconds = {stage: round(s, 1) for stage, s in manifest.seconds.items()}
         return manifest
 
-    def _write_catalogue(self) -> bool:
-        """Also says whether the products have any words to compare."""
+    def _write_catalogue(self) -> None:
         self.job.shop.items.write_parquet(self.folder / bundle.ITEMS)
         products = pl.DataFrame({"product_id": self.data.product_ids})
         products.write_parquet(self.folder / bundle.PRODUCTS)
-        attributes = self.job.settings.recformer.attributes
-        descriptions = [describe(variants, attributes) for variants in self.data.fitting.products]
-        if any(descriptions):
-            WordIndex.of_descriptions(descriptions).save(self.folder)
-        elif not len(self.data.complete.log):
+        if not any(self.data.fitting.descriptions) and not len(self.data.complete.log):
             raise DataError(
                 "The items have no text and there are no events: nothing to learn from."
             )
-        return any(descriptions)
 
     def _train_models(self, names: list[str]) -> None:
-        data, settings = self.data.fitting, self.job.settings
+        settings = self.job.settings
         for position, name in enumerate(names):
-            later = sum(EFFORT[other] for other in names[position:]) + _CLOSING_EFFORT
-            run, config = self.run.share(EFFORT[name] / later), getattr(settings, name)
+            model, data = MODELS[name], self.data.fitting
+            later = sum(MODELS[other].cost for other in names[position:]) + _CLOSING_EFFORT
+            run = self.run.share(model.cost / later)
             inputs = (
                 f"{self.manifest.fingerprint} {self.job.holdout} {data.exclude_seen} {run.seed}"
             )
-            inputs += config.model_dump_json() + self.inputs.get("recformer", "") * (
-                name == "eager"
-            )
+            inputs += f" {data.text_attributes} {settings.of(name).model_dump_json()}"
+            for other in filter(self.inputs.__contains__, model.depends_on):
+                data = replace(data, **registry.trainer(other).outputs(self.folder / other))
+                inputs += self.inputs[other]
             work = partial(self._train_one, name, data, run)
             try:
                 self.manifest.seconds[name] = self.cache.fill(self.folder / name, inputs, work, run)
@@ -167,49 +168,45 @@ class _Draft:
                 run.cut(f"{name} (all of it: {error})")
                 continue
             self.inputs[name] = inputs
-            if name == "recformer":
-                data = replace(data, text_vectors=load_file(self.folder / name / VECTORS)["items"])
 
     def _train_one(self, name: str, data: TrainingData, run: Run) -> None:
         trainer = registry.trainer(name)
-        trainer.train(data, getattr(self.job.settings, name), run, self.folder / name)
+        trainer.train(data, self.job.settings.of(name), run, self.folder / name)
         trainer.compile(self.folder / name)
 
-    def _fit_ranker(self, has_words: bool, run: Run) -> None:
+    def _fit_ranker(self, run: Run) -> None:
         data, settings, log = self.data.fitting, self.job.settings.blend, self.data.fitting.log
-        id_models = [name for name in self.inputs if name != "recformer"]
-        Blend.fixed([name for name in id_models if name in PROPOSERS]).save(self.folder)
-        # To the ranker, a hidden product has no events: no model's score of it is used.
-        shown = ~(data.hidden[log.rows] & has_words)
-        Popularity.of_events(log.users[shown], log.rows[shown], log.times[shown], data.size).save(
-            self.folder
-        )
+        models = [name for name in self.inputs if MODELS[name].reads == "history"]
+        LearnedRanker.fixed([name for name in models if MODELS[name].retrieves]).save(self.folder)
         recommender = Recommender.load(Bundle(self.folder, self.manifest), threads=1)
+
+        # To the ranker, a hidden product has no events: no model's score of it is used.
+        shown = ~(data.hidden[log.rows] & (recommender.text is not None))
+        counts = Popularity.of_events(
+            log.users[shown], log.rows[shown], log.times[shown], data.size
+        )
+        hiding = replace(
+            recommender, loaded=recommender.loaded.with_scorers({POPULAR.name: counts})
+        )
 
         reported = min(int(len(data.validation) * _REPORTED_SHARE), _MAX_REPORTED)
         learnt = data.validation[: len(data.validation) - reported]
-        seen = observe(recommender, learnt[: settings.cases], data.exclude_seen, run.share(0.6))
-        blend, self.manifest.blend = fit_blend(seen, id_models, settings, run.share(0.6))
-        blend.save(self.folder)
-
-        popularity = Popularity.of_events(log.users, log.rows, log.times, data.size)
-        sources = replace(recommender.sources, popularity=popularity)
-        recommender = replace(recommender, sources=sources, blend=blend)
-        cases = data.validation[len(learnt) :]
-        self.manifest.validation = validation_figures(recommender, cases, run)
+        dataset = build_ranker_dataset(hiding, learnt[: settings.cases], run.share(0.6))
+        ranker, self.manifest.blend = fit_ranker(dataset, models, settings, run.share(0.6))
+        ranker.save(self.folder)
+        examples = data.validation[len(learnt) :]
+        self.manifest.validation = validation_figures(
+            replace(recommender, ranker=ranker), examples, run
+        )
 
     def _refit_models(self, data: TrainingData, whole: Run) -> None:
-        Popularity.of_events(data.log.users, data.log.rows, data.log.times, data.size).save(
-            self.folder
-        )
-        if data.log.in_order.any():
-            baskets.train(data, self.job.settings.baskets, self.folder / "baskets")
-        # Recformer has no weights for single products that later events could outdate.
-        names = [
-            name for name in self.inputs if name != "recformer" and self.data.fitting.validation
-        ]
+        if len(data.log) == len(self.data.fitting.log):
+            return
+        # A text model has no weights for single products that later events could outdate.
+        names = [name for name in self.inputs if MODELS[name].reads != "text"]
         for position, name in enumerate(names):
-            run = whole.share(1 / (len(names) - position + 1))
+            later = sum(MODELS[other].cost for other in names[position:])
+            run = whole.share(_REFIT_SHARE * MODELS[name].cost / later)
             work = partial(self._refit_one, name, data, run)
             seconds = self.cache.fill(self.folder / name, self.inputs[name] + "refit", work, run)
             self.manifest.seconds[f"{name} refit"] = seconds

@@ -1,5 +1,6 @@
 """From a shop's tables to TrainingData: ids become rows, and validation events are held out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,10 +11,8 @@ from models.core.arrays import Floats
 from models.data import splits
 from models.data.dataset import EventLog, TrainingData, ValidationExample
 from models.data.history import SeenRule
-from models.data.splits import USER, Split
+from models.data.splits import USER, Holdout, Split
 from models.data.tables import PURCHASE, Item, Shop, items_from_table
-
-Holdout = Literal["auto", "last-event", "last-purchase", "random-purchase"]
 
 MAX_CASES, MAX_CONTEST_CASES = 40_000, 5000
 MIN_CASES = 20
@@ -42,6 +41,7 @@ def prepare(
     holdout: Holdout = "auto",
     exclude_seen: SeenRule | Literal["auto"] = "auto",
     unseen_after: float | None = None,
+    text_attributes: Sequence[str] = (),
 ) -> Prepared:
     rng = np.random.default_rng(seed)
     items = items_from_table(shop.items)
@@ -67,6 +67,7 @@ def prepare(
         hidden=(rng.random(size) < HIDDEN_SHARE) & bool(cases),
         exclude_seen=_seen_rule(cases) if exclude_seen == "auto" else exclude_seen,
         ordered=holdout != "random-purchase",
+        text_attributes=text_attributes,
     )
     complete = replace(fitting, log=everything, validation=[])
     return Prepared(
@@ -143,7 +144,11 @@ def _cases(
         # In use, a request comes about when its next event does, and the bundle is a day old.
         # The named protocols ask at the time of the history's last event.
         cases = [
-            replace(case, idle=max(moment - _BUNDLE_AGE - case.history.times[-1], 0.0))
+            replace(
+                case,
+                idle=max(moment - case.history.times[-1], 0.0),
+                data_lead=moment - _BUNDLE_AGE - case.history.times[-1],
+            )
             for case, moment in zip(cases, held["timestamp"], strict=True)
         ]
     return [cases[i] for i in rng.permutation(len(cases))]

@@ -3,23 +3,17 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, create_model
 
-from models.algorithms.baskets.config import BasketsConfig
-from models.algorithms.cooccurrence.config import CooccurrenceConfig
-from models.algorithms.dymus.config import DymusConfig, DymusPlusConfig
-from models.algorithms.eager.config import EagerConfig
-from models.algorithms.member.config import MemberConfig
-from models.algorithms.recformer.config import RecformerConfig
-from models.algorithms.s3rec.config import S3RecConfig
-from models.core.config import Config, Schedule
+from models.algorithms.registry import MODELS
+from models.core.config import Config, ModelConfig, Schedule
 from models.core.errors import ConfigError
 from models.data.history import SeenRule
 
 
-class BlendSettings(Config):
+class RankerSettings(Config):
     cases: int = Field(24_000, ge=0, description="validation cases that the ranker learns from")
     width: int = Field(16, ge=1, description="hidden units of each averaged network")
     schedule: Schedule = Schedule(
@@ -33,24 +27,33 @@ class BlendSettings(Config):
 
 
 class TrainSettings(Config):
-    exclude_seen: SeenRule | Literal["auto"] = "auto"
-    rules: CooccurrenceConfig = CooccurrenceConfig()
-    recformer: RecformerConfig = RecformerConfig()
-    eager: EagerConfig = EagerConfig()
-    s3rec: S3RecConfig = S3RecConfig()
-    member: MemberConfig = MemberConfig()
-    dymus: DymusConfig = DymusConfig()
-    dymus_plus: DymusPlusConfig = DymusPlusConfig()
-    baskets: BasketsConfig = BasketsConfig()
-    blend: BlendSettings = BlendSettings()
+    """Get one from `default_settings`, which adds a section for each registered model."""
 
-    def changed(self, changes: Mapping[str, Any]) -> "TrainSettings":
+    exclude_seen: SeenRule | Literal["auto"] = "auto"
+    blend: RankerSettings = RankerSettings()
+
+    def of(self, model: str) -> ModelConfig:
+        config: ModelConfig = getattr(self, model)
+        return config
+
+    @property
+    def text_attributes(self) -> list[str]:
+        """The item attributes that any model wants in a product's description."""
+        return [name for model in MODELS for name in getattr(self.of(model), "attributes", ())]
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
         """Change the given keys alone, however deep they lie."""
-        return TrainSettings.model_validate(_merged(self.model_dump(), changes))
+        return self.model_validate(_merged(self.model_dump(), changes))
+
+
+def default_settings() -> TrainSettings:
+    sections: dict[str, Any] = {name: (one.config, one.config()) for name, one in MODELS.items()}
+    settings: TrainSettings = create_model("TrainSettings", __base__=TrainSettings, **sections)()
+    return settings
 
 
 def read_settings(path: Path | None, encoder: str | None = None) -> TrainSettings:
-    settings = TrainSettings()
+    settings = default_settings()
     try:
         if path:
             settings = settings.changed(tomllib.loads(path.read_text("utf-8-sig")))
@@ -61,7 +64,8 @@ def read_settings(path: Path | None, encoder: str | None = None) -> TrainSetting
         raise ConfigError(f"--config {path}: {key}: {cause}. See docs/training.md.") from error
     except (OSError, ValueError) as error:
         raise ConfigError(f"--config {path}: {error}") from error
-    return settings.changed({"recformer": {"encoder": encoder}}) if encoder else settings
+    with_encoder = [name for name in MODELS if hasattr(settings.of(name), "encoder")]
+    return settings.changed({name: {"encoder": encoder} for name in with_encoder if encoder})
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

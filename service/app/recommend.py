@@ -4,7 +4,7 @@ import secrets
 from dataclasses import dataclass, replace
 
 from models.ranking.request import Answer, Entry, Query
-from service.store.backend import StoreUnavailableError
+from service.store.errors import StoreUnavailableError
 from service.worker.worker import Worker
 
 
@@ -21,6 +21,7 @@ class ServedList:
     answer: Answer
     model_version: str
     degraded: bool  # the store was away, so the answer did without it
+    stored_events: int  # how many were read for it
 
 
 async def recommend(
@@ -28,6 +29,7 @@ async def recommend(
 ) -> ServedList:
     """Rank one list. The shopper's stored events go before the query's own history."""
     query, degraded = _with_shop_defaults(worker, query), False
+    stored: list[Entry] = []
     if shopper:
         try:
             stored = await _stored_history(worker, shopper, query.now)
@@ -39,7 +41,7 @@ async def recommend(
         degraded |= worker.trends.degraded
     answer, version = await (worker.slow if costly else worker.quick).answer(query)
     worker.metrics.count_answer(answer, degraded=degraded)
-    return ServedList(secrets.token_hex(16), answer, version, degraded)
+    return ServedList(secrets.token_hex(16), answer, version, degraded, len(stored))
 
 
 def _with_shop_defaults(worker: Worker, query: Query) -> Query:

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -16,6 +18,8 @@ from service.metrics import Metrics
 from service.worker.serving import Serving
 
 log = logging.getLogger("tandem")
+
+_COSTLY_NICENESS = 10
 
 Outcome = tuple[Answer, str] | Exception  # an answer comes with its bundle's version
 
@@ -72,6 +76,10 @@ class InferenceQueue:
         self._thread.join()
 
     def _drain(self) -> None:
+        if self._batch == 1 and sys.platform == "linux":
+            # Only costly requests go unbatched. On a shared core they must yield to the rest.
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _COSTLY_NICENESS)
         while True:
             taken = [self._queue.get()]
             with suppress(Empty):

@@ -1,6 +1,6 @@
 import pytest
 
-from models.algorithms.registry import PACKAGES
+from models.algorithms.registry import MODELS
 from models.bundle.manifest import Bundle
 from models.ranking.recommender import Recommender
 from models.training.pipeline import Job, train_bundle
@@ -32,6 +32,6 @@ def planted(tmp_path_factory):
             "blend": {"cases": 800, "schedule": {"epochs": 3}},
         }
     )
-    job = Job(shop, settings, list(PACKAGES))
+    job = Job(shop, settings, [name for name, model in MODELS.items() if model.selectable])
     folder = train_bundle(job, tmp_path_factory.mktemp("planted"), quiet_run()).folder
     return Recommender.load(Bundle.open(folder))

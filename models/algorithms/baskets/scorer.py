@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from models.algorithms.baskets.config import BasketsConfig
-from models.core.arrays import Floats, Ints, spans
+from models.core.arrays import Floats, spans
+from models.core.lists import RowLists
+from models.nn.runtime import mapped_arrays
 
 WEIGHTS_FILE = "pairs.safetensors"
 
@@ -14,14 +15,21 @@ WEIGHTS_FILE = "pairs.safetensors"
 class BasketScorer:
     def __init__(self, folder: Path) -> None:
         BasketsConfig.load(folder)  # refuses a newer format
-        arrays = load_file(folder / WEIGHTS_FILE)
+        arrays = mapped_arrays(folder / WEIGHTS_FILE)
         self._starts = arrays["starts"]
         self._partners = arrays["partners"]
         self._strengths = arrays["strengths"]
 
-    def score(self, cart: Ints, size: int) -> Floats:
-        """`size` scores, zero for what was never bought with the cart. New rows add nothing."""
-        cart = cart[cart < len(self._starts) - 1]
-        pairs = spans(self._starts[cart], self._starts[cart + 1] - self._starts[cart])
-        scores = np.bincount(self._partners[pairs], self._strengths[pairs], minlength=size)
-        return scores.astype(np.float32)
+    def related(self, products: RowLists, size: int) -> Floats:
+        """Zero for what was never bought with a cart. Products added since training add nothing."""
+        carts = products.select(products.rows < len(self._starts) - 1)
+        starts = self._starts[carts.rows]
+        lengths = self._starts[carts.rows + 1] - starts
+        pairs = spans(starts, lengths)
+        cells = (carts.owners * size).repeat(lengths) + self._partners[pairs]
+        scores = np.bincount(cells, self._strengths[pairs], len(carts) * size)
+        return scores.astype(np.float32).reshape(len(carts), size)
+
+
+def load(folder: Path, threads: int) -> BasketScorer:
+    return BasketScorer(folder)

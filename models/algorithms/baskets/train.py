@@ -11,12 +11,25 @@ from models.algorithms.baskets.scorer import WEIGHTS_FILE
 from models.core.arrays import NO_ROWS, Floats, best
 from models.data.dataset import TrainingData
 from models.data.tables import PURCHASE
+from models.nn.run import Run
 
 DAY = 86_400
 BLOCK = 512  # products whose pairs are in memory at once
 
 
-def train(data: TrainingData, config: BasketsConfig, folder: Path) -> None:
+def unsuitable(data: TrainingData, config: BasketsConfig) -> str | None:
+    return None if data.log.in_order.any() else "no event has an order id"
+
+
+def refit(data: TrainingData, run: Run, folder: Path) -> None:
+    train(data, BasketsConfig.load(folder), run, folder)
+
+
+def compile(folder: Path) -> None:
+    """The stored pairs are what the scorer reads."""
+
+
+def train(data: TrainingData, config: BasketsConfig, run: Run, folder: Path) -> None:
     orders, recency = _orders(data, config)
     pair_weights = recency / np.maximum(np.diff(orders.indptr) - 1, 1) ** config.size_damping
     # One more sale each, so that a single lucky order does not make a rare product the best match.

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from models.core.config import ModelConfig
 
+TABLES = ("follows", "precedes", "shared_buyers")
 # Weights before any fitting, in the order in which the scorer stacks its signals.
 SIGNALS = {
     "follows": 1.0,

@@ -7,11 +7,11 @@ from safetensors.numpy import save_file
 from scipy.sparse import vstack
 
 from models.algorithms.cooccurrence.config import SIGNALS, CooccurrenceConfig
-from models.algorithms.cooccurrence.network import count_tables
 from models.algorithms.cooccurrence.scorer import WEIGHTS, CooccurrenceScorer
+from models.algorithms.cooccurrence.tables import count_tables
 from models.core.arrays import Floats, best
 from models.data.dataset import TrainingData
-from models.data.history import seen_rows
+from models.data.history import Histories, seen_rows
 from models.nn.run import Run
 
 _MIN_CASES, _MAX_CASES = 200, 8000
@@ -79,13 +79,13 @@ def _margins(
         if not run.seconds_left:
             run.cut("rules: weights")
             break
-        (reading,) = scorer.read([case.history])
-        touched = reading.touched
-        leaders = [touched[best(sums, _RIVALS, sums > 0)] for sums in reading.counts(touched)]
+        (state,) = scorer.encode(Histories.of([case.history])).users
+        touched = state.touched
+        leaders = [touched[best(sums, _RIVALS, sums > 0)] for sums in state.counts(touched)]
         rivals = np.concatenate([*leaders, popular, case.history.rows[-4 * _RIVALS :]])
         rivals = np.setdiff1d(rivals, seen_rows(case.history, data.exclude_seen))
         targets = case.targets[:_MAX_TARGETS]
-        signals = reading.signals(rivals)
+        signals = state.signals(rivals)
         for target in np.flatnonzero(np.isin(rivals, targets)):
             margins.append(signals - signals[:, [target]])
             shares.append(case.weight / len(targets))

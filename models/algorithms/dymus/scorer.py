@@ -1,12 +1,12 @@
 """DyMuS and DyMuS+ at serving time: one graph, with the recurrence and the rounds unrolled."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from models.algorithms.dymus.config import DymusConfig
+from models.algorithms.dymus.model import DYMUS, DYMUS_PLUS
 from models.algorithms.dymus.sequences import inputs_of
-from models.algorithms.interface import DenseScores, Scorer
-from models.data.history import History
+from models.algorithms.states import DenseStates
+from models.data.history import Histories
 from models.nn.runtime import Graph
 
 GRAPH = "scores.onnx"
@@ -15,11 +15,13 @@ GRAPH = "scores.onnx"
 class DymusScorer:
     def __init__(self, folder: Path) -> None:
         self._length = DymusConfig.load(folder).history_length
+        (self._feature,) = (DYMUS_PLUS if folder.name == DYMUS_PLUS.name else DYMUS).features
         self._graph = Graph(folder / GRAPH)
 
-    def read(self, histories: Sequence[History]) -> list[DenseScores]:
-        return [DenseScores(row) for row in self._graph(*inputs_of(histories, self._length))[0]]
+    def encode(self, histories: Histories, merge: str = "sum") -> DenseStates:
+        (scores,) = self._graph(*inputs_of(list(histories), self._length))
+        return DenseStates(scores, self._feature)
 
 
-def load(folder: Path) -> Scorer:
+def load(folder: Path, threads: int) -> DymusScorer:
     return DymusScorer(folder)

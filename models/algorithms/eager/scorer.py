@@ -1,28 +1,32 @@
 """EAGER, compiled: the encoder runs once, then the two decoders search side by side."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial, reduce
+from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from models.algorithms.eager.config import EagerConfig
+from models.algorithms.eager.model import STREAMS
 from models.algorithms.eager.search import CompiledStream, Scored, Search
 from models.algorithms.eager.tree import Tree
-from models.core.arrays import Floats, Ints, Mask, best, distinct
-from models.data.history import History, padded
+from models.algorithms.interface import Features, Retrieved
+from models.algorithms.states import LOWEST_SCORE, gap_to_top
+from models.core.arrays import Floats, Ints, Mask, distinct
+from models.core.lists import RowLists
+from models.data.history import Histories, padded_groups
 from models.nn.runtime import Graph, mapped_arrays
-from models.ranking.request import Merge, Stream
 
-STREAMS: tuple[Stream, ...] = ("behavior", "semantic")
-_MIN_PROPOSALS = 40  # a product can win the sum without leading either stream
 _HIDDEN = np.float32(-1e4)  # added to the attention scores of padding
+# The streams that found a product, by a number with one bit for each.
+_FOUND_BY = np.array([(), STREAMS[:1], STREAMS[1:], STREAMS], object)
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
-Searches = Mapping[Stream, Search | Scored]
+Searches = Mapping[str, Search | Scored]
 
 
 class EagerScorer:
@@ -31,7 +35,7 @@ class EagerScorer:
         tables = mapped_arrays(folder / "tables.safetensors")
         self._items = tables["items"]
         self._encoder = Graph(folder / "encoder.onnx")
-        self.streams: dict[Stream, CompiledStream] = {}
+        self.streams: dict[str, CompiledStream] = {}
         for name in STREAMS:
             if f"{name}.leaves" in tables:
                 tree = Tree(tables[f"{name}.leaves"])
@@ -46,21 +50,25 @@ class EagerScorer:
                 )
         self._helpers = ThreadPoolExecutor(threads - 1, "decoder") if threads > 1 else None
 
-    def read(self, histories: Sequence[History]) -> list["EagerScores"]:
-        rows, types, lengths = padded(histories, self.config.history_length)
-        items = self._items[rows]
-        items[lengths == 0] = 0
-        (memories,) = self._encoder(items, types)
-        lengths = np.maximum(lengths, 1)
-        states = memories[np.arange(len(lengths)), lengths - 1]
-        if self.streams["behavior"].root is None:
-            searches, helpers = self._scored_whole(states, memories, lengths), None
-        else:
-            searches, helpers = list(map(self._searches, memories, lengths)), self._helpers
-        return [
-            EagerScores(by_stream, helpers, partial(self._direct, state))
-            for by_stream, state in zip(searches, states, strict=True)
-        ]
+    def encode(self, histories: Histories, merge: str = "sum") -> "EagerStates":
+        is_whole = self.streams["behavior"].root is None
+        states = np.empty((len(histories), self.config.width), np.float32)
+        searches: list[Searches] = [{}] * len(histories)
+        for positions, rows, types, lengths in padded_groups(histories, self.config.history_length):
+            items = self._items[rows]
+            items[lengths == 0] = 0
+            (memories,) = self._encoder(items, types)
+            lengths = np.maximum(lengths, 1)
+            states[positions] = newest = memories[np.arange(len(lengths)), lengths - 1]
+            if is_whole:
+                found = self._scored_whole(newest, memories, lengths)
+            else:
+                found = list(map(self._searches, memories, lengths))
+            for position, by_stream in zip(positions, found, strict=True):
+                searches[position] = by_stream
+        return EagerStates(
+            searches, states, self._items, merge, None if is_whole else self._helpers
+        )
 
     def _scored_whole(self, states: Floats, memories: Floats, lengths: Ints) -> list[Searches]:
         is_padding = np.arange(memories.shape[1]) >= lengths[:, None, None, None]
@@ -78,50 +86,64 @@ class EagerScorer:
             for name, stream in self.streams.items()
         }
 
-    def _direct(self, state: Floats, rows: Ints) -> Floats:
-        scores: Floats = self._items.take(rows, axis=0) @ state
-        return scores
 
+@dataclass(frozen=True)
+class EagerStates:
+    searches: list[Searches]  # for each history, each stream's tree
+    encoder_states: Floats
+    items: Floats
+    merge: str  # sum, confidence, or a stream's name for that stream alone
+    helpers: ThreadPoolExecutor | None
 
-class EagerScores:
-    """Both streams' reading of a history. `merge` says how `propose` and `score` combine them."""
+    def retrieve(self, n: int, eligible: Mask) -> Retrieved:
+        """Every row among either stream's best n: one can win the sum without leading either."""
+        found = [self._search(*user, n) for user in zip(self.searches, eligible, strict=True)]
+        lists = RowLists.of(distinct(*by_stream.values()) for by_stream in found)
+        bits = np.zeros(len(lists.rows), np.int64)
+        for bit, name in enumerate(found[0]):
+            entries, _ = lists.find(RowLists.of(by_stream[name] for by_stream in found))
+            bits[entries] |= 1 << bit
+        order = lists.order_by(self.score(lists))
+        return Retrieved(RowLists(lists.offsets, lists.rows[order]), _FOUND_BY[bits[order]])
 
-    def __init__(
-        self,
-        searches: Searches,
-        helpers: ThreadPoolExecutor | None,
-        direct: Callable[[Ints], Floats],
-    ) -> None:
-        self.direct = direct  # the encoder's own scores, without the decoders
-        self._searches, self._helpers = searches, helpers
-        self.merge: Merge | Stream = "sum"
-        self.proposals: dict[Stream, Ints] = {}  # of the latest search
+    def score(self, candidates: RowLists) -> Floats:
+        return self._merged(self._by_stream(candidates))
 
-    def search(self, n: int, eligible: Mask) -> Ints:
-        """Every row among either stream's best n."""
-        self.proposals = _side_by_side(
-            lambda search: search.propose(n, eligible), self._searches, self._helpers
-        )
-        return distinct(*self.proposals.values())
+    def features(self, candidates: RowLists) -> Features:
+        streams = self._by_stream(candidates)
+        merged = self._merged(streams) / (len(streams) if self.merge == "sum" else 1)
+        # The encoder's own scores, without the decoders.
+        pairs = zip(candidates, self.encoder_states, strict=True)
+        direct = np.concatenate([self.items.take(rows, axis=0) @ state for rows, state in pairs])
+        features = {
+            "eager.gap_to_top": gap_to_top(candidates, merged),
+            "eager.direct": gap_to_top(candidates, direct),
+        }
+        for name in STREAMS:
+            scores = streams[name] if name in streams else np.zeros_like(merged)
+            features[f"eager.{name}"] = np.maximum(scores, LOWEST_SCORE)
+        return features
 
-    def propose(self, n: int, eligible: Mask) -> Ints:
-        rows = self.search(max(2 * n, _MIN_PROPOSALS) if self.merge == "sum" else n, eligible)
-        return rows[best(self.score(rows), n)]
+    def _search(self, searches: Searches, eligible: Mask, n: int) -> dict[str, Ints]:
+        return _side_by_side(lambda search: search.retrieve(n, eligible), searches, self.helpers)
 
-    def by_stream(self, rows: Ints) -> dict[Stream, Floats]:
-        return {name: search.score(rows) for name, search in self._searches.items()}
+    def _by_stream(self, candidates: RowLists) -> dict[str, Floats]:
+        pairs = list(zip(self.searches, candidates, strict=True))
+        return {
+            name: np.concatenate([searches[name].score(rows) for searches, rows in pairs])
+            for name in self.searches[0]
+        }
 
-    def score(self, rows: Ints) -> Floats:
-        if self.merge in STREAMS:
-            return self._searches[self.merge].score(rows)
-        merge = np.add if self.merge == "sum" else np.maximum
-        merged: Floats = reduce(merge, self.by_stream(rows).values())
+    def _merged(self, streams: Mapping[str, Floats]) -> Floats:
+        if self.merge in streams:
+            return streams[self.merge]
+        merged: Floats = reduce(np.add if self.merge == "sum" else np.maximum, streams.values())
         return merged
 
 
 def _side_by_side(
-    work: Callable[[Part], Result], parts: Mapping[Stream, Part], helpers: ThreadPoolExecutor | None
-) -> dict[Stream, Result]:
+    work: Callable[[Part], Result], parts: Mapping[str, Part], helpers: ThreadPoolExecutor | None
+) -> dict[str, Result]:
     if helpers is None or len(parts) == 1:
         return {name: work(part) for name, part in parts.items()}
     aside = helpers.submit(work, parts["semantic"])
@@ -131,5 +153,5 @@ def _side_by_side(
     return {"behavior": behavior, "semantic": semantic}
 
 
-def load(folder: Path, threads: int = 1) -> EagerScorer:
+def load(folder: Path, threads: int) -> EagerScorer:
     return EagerScorer(folder, threads)

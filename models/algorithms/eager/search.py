@@ -33,7 +33,7 @@ class Scored:
     tree: Tree
     totals: Floats  # of each leaf
 
-    def propose(self, n: int, eligible: Mask) -> Ints:
+    def retrieve(self, n: int, eligible: Mask) -> Ints:
         leaves = leading(self.totals, n + SPARE)
         rows = self.tree.leaves.ravel()[leaves]
         rows = rows[eligible[rows] & (rows != EMPTY)]
@@ -69,7 +69,7 @@ class Search:
         self._start = np.zeros((1, 1, past_width), np.float32)
         self._levels = [_Level(len(biases)) for biases in stream.biases]
 
-    def propose(self, n: int, eligible: Mask) -> Ints:
+    def retrieve(self, n: int, eligible: Mask) -> Ints:
         """Beam search. It widens until it has n eligible products, or all there are."""
         tree, count = self._stream.tree, np.count_nonzero(eligible)
         open_children = None

@@ -1,15 +1,15 @@
 """MEMBER at serving time: a user's vectors are folded in from the request's events."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from safetensors import safe_open
 
-from models.algorithms.interface import DenseScores, Scorer
 from models.algorithms.member.config import MemberConfig
+from models.algorithms.member.model import MEMBER
+from models.algorithms.states import DenseStates
 from models.core.arrays import Floats, Ints
-from models.data.history import History
+from models.data.history import Histories, History
 
 VISITED, UNVISITED = range(2)
 
@@ -25,8 +25,8 @@ class MemberScorer:
             self._vectors: Floats = weights.get_tensor("vectors")
             self._priors: Floats = weights.get_tensor("priors")
 
-    def read(self, histories: Sequence[History]) -> list[DenseScores]:
-        return [DenseScores(self._scores(history)) for history in histories]
+    def encode(self, histories: Histories, merge: str = "sum") -> DenseStates:
+        return DenseStates(np.array(list(map(self._scores, histories))), *MEMBER.features)
 
     def _scores(self, history: History) -> Floats:
         behaviours = [np.unique(history.rows[history.types == kind]) for kind in self._types]
@@ -48,5 +48,5 @@ class MemberScorer:
         return gathered
 
 
-def load(folder: Path) -> Scorer:
+def load(folder: Path, threads: int) -> MemberScorer:
     return MemberScorer(folder)

@@ -8,7 +8,6 @@ import numpy as np
 from models.core.arrays import Floats, Ints, Mask
 
 FILE = "neighbours.faiss"
-LARGE = 50_000  # products
 _PROBES, _MAX_PROBES = 12, 96
 _TRAINING_POINTS = 40  # for each list
 

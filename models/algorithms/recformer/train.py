@@ -8,6 +8,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from models.algorithms.interface import LARGE_CATALOGUE
 from models.algorithms.recformer import neighbours
 from models.algorithms.recformer.backbone import Backbone, load_backbone
 from models.algorithms.recformer.config import RecformerConfig
@@ -16,9 +17,10 @@ from models.algorithms.recformer.network import Recformer, Text
 from models.algorithms.recformer.scan import write_scan
 from models.algorithms.recformer.scorer import TOKENIZER, VECTORS
 from models.algorithms.recformer.stages import Stages
-from models.algorithms.recformer.text import ItemTokenizer, describe
-from models.core.arrays import Mask
+from models.algorithms.recformer.text import ItemTokenizer
+from models.core.arrays import Floats, Mask
 from models.data.dataset import TrainingData
+from models.data.descriptions import describe
 from models.nn.export import export_graph, load_weights, save_weights
 from models.nn.run import OutOfTimeError, Run
 from models.nn.runtime import mapped_arrays
@@ -88,6 +90,10 @@ def train(data: TrainingData, config: RecformerConfig, run: Run, folder: Path) -
     safetensors.torch.save_file({k: v.detach().cpu() for k, v in pooled.items()}, folder / VECTORS)
 
 
+def outputs(folder: Path) -> dict[str, Floats]:
+    return {"text_vectors": np.array(mapped_arrays(folder / VECTORS)["items"])}
+
+
 def from_backbone(backbone: Backbone, config: RecformerConfig) -> Recformer:
     network = Recformer(config)
     network.trunk.load_state_dict(backbone.embeddings, strict=False)
@@ -120,7 +126,7 @@ def compile(folder: Path) -> None:
     inputs = [(states, axes), (types, axes), (words, {0: "items"})]
     export_graph(network.item_head, items, inputs, folder / "items.onnx")
     export_graph(network.history_head, history, inputs, folder / "history.onnx")
-    if len(vectors := mapped_arrays(folder / VECTORS)["items"]) >= neighbours.LARGE:
+    if len(vectors := mapped_arrays(folder / VECTORS)["items"]) >= LARGE_CATALOGUE:
         neighbours.write_neighbours(vectors, folder)
     else:
         write_scan(vectors, folder)

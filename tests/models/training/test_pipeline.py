@@ -14,7 +14,7 @@ from models.ranking.request import Entry, Query
 from models.training.pipeline import Job, train_bundle
 from models.training.prepare import prepare
 from models.training.selection import choose_models
-from models.training.settings import TrainSettings
+from models.training.settings import default_settings
 from tests.models.planted import events_table, family_of, planted_shop
 from tests.tiny import quiet_run, tiny_settings
 
@@ -84,10 +84,10 @@ def test_with_no_time_at_all_the_cuts_are_named_and_the_bundle_answers(tmp_path,
 
 def test_a_model_that_the_data_cannot_feed_is_left_out_or_refused():
     data, run = prepare(bare(events_table([("u", "a"), ("u", "b")]))).fitting, quiet_run()
-    assert choose_models(None, data, TrainSettings(), run) == ["rules", "eager"]
+    assert choose_models(None, data, default_settings(), run) == ["rules", "eager"]
     assert [note.split(":")[0] for note in run.notes] == ["recformer", "s3rec", "member", "dymus"]
     with pytest.raises(ConfigError, match="--models dymus: "):
-        choose_models(["dymus"], data, TrainSettings(), run)
+        choose_models(["dymus"], data, default_settings(), run)
 
 
 def test_the_cache_serves_only_the_same_inputs(tmp_path, monkeypatch):
@@ -98,7 +98,9 @@ def test_the_cache_serves_only_the_same_inputs(tmp_path, monkeypatch):
     first, again = (trained(tmp_path, shop, cache=cache).bundle.manifest for _ in range(2))
     assert len(calls) == 1 and first.checksums == again.checksums
     trained(tmp_path, Shop(shop.events[1:], shop.items), cache=cache)
-    trained(tmp_path, shop, cache=cache, settings=TrainSettings().changed({"rules": {"decay": 1}}))
+    trained(
+        tmp_path, shop, cache=cache, settings=default_settings().changed({"rules": {"decay": 1}})
+    )
     assert len(calls) == 3
 
 

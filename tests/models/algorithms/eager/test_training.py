@@ -18,7 +18,7 @@ from models.data.history import History
 from models.data.tables import Item, Shop, table_from_items
 from models.nn.windows import WindowBatch
 from models.training.prepare import prepare
-from models.training.settings import TrainSettings, read_settings
+from models.training.settings import default_settings, read_settings
 from tests.models.planted import family_of, planted_shop
 from tests.tiny import quiet_run
 
@@ -44,7 +44,7 @@ def objective(**changes):
 def brief(**changes):
     steps = {"max_steps": 2}
     eager = {"width": 8, "behavior": steps, "generation": steps, **changes}
-    return TrainSettings().changed({"eager": eager}).eager
+    return default_settings().changed({"eager": eager}).eager
 
 
 def test_the_generation_loss_is_the_targets_negative_log_probability():

@@ -1,4 +1,4 @@
-"""How often each product was chosen: ever, lately, and in the days before any given moment."""
+"""Event counts by product and by hour."""
 
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +8,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from models.core.arrays import Floats, Ints, distinct
+from models.core.lists import RowLists
 from models.nn.runtime import mapped_arrays
 
 FILE = "popularity.safetensors"
@@ -51,32 +52,46 @@ class Popularity:
             }
         )
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(mapped_arrays(folder / FILE))
-
     def save(self, folder: Path) -> None:
         save_file(self._arrays, folder / FILE)
 
-    def windows(self, rows: Ints, now: float) -> tuple[Ints, Ints]:
-        """Events in each window before `now`: of each row [windows, rows], and of the whole shop.
+    def windows(self, candidates: RowLists, moments: Floats) -> tuple[Ints, Ints]:
+        """Events in each window before each list's moment.
 
-        A moment after the last event counts as that event's, so a bundle does not fade with age.
+        Returns those of each candidate, [windows, candidates], and those of the whole shop,
+        [windows, lists]. A moment after the last event counts as that event's, so a bundle does
+        not fade with age.
         """
-        end = min(max(int(now // _HOUR) - self._first_hour + 1, 0), self._hours)
-        if end == self._hours:  # as for every live request
+        ends = (moments // _HOUR).astype(np.int64) - (self._first_hour - 1)
+        if ends.min() >= self._hours:  # as for every live request
             own, shop = self._latest_windows
-            return own.take(rows, axis=0, mode="clip").T, shop
-        return self._windows(rows, end)
+            return own.take(candidates.rows, axis=0, mode="clip").T, shop.repeat(len(ends), axis=1)
+        edges = self._edges(ends.clip(0, self._hours))
+        return self._counts(candidates.rows, edges[:, candidates.owners]), self._totals(edges)
 
     @cached_property
     def _latest_windows(self) -> tuple[Ints, Ints]:
         """With a last row of zeros, for products beyond the trained ones."""
-        own, shop = self._windows(np.arange(len(self.counts) + 1), self._hours)
-        return np.ascontiguousarray(own.T, np.int32), shop
+        edges = self._edges(np.array([self._hours]))
+        own = self._counts(np.arange(len(self.counts) + 1), edges)
+        return np.ascontiguousarray(own.T, np.int32), self._totals(edges)
 
-    def _windows(self, rows: Ints, end: int) -> tuple[Ints, Ints]:
-        edges = np.array([end, *(max(end - hours, 0) for hours in WINDOW_HOURS)])
-        places = self._arrays["keys"].searchsorted(rows[:, None] * self._hours + edges[::-1])
-        running, shop = self._arrays["running"][places.T[::-1]], self._arrays["shop_running"][edges]
-        return running[0] - running[1:], shop[0] - shop[1:]
+    def _edges(self, ends: Ints) -> Ints:
+        """The end, and then each window's start, in hours: [1 + windows, ends]."""
+        edges: Ints = np.maximum(ends - np.array([0, *WINDOW_HOURS])[:, None], 0)
+        return edges
+
+    def _counts(self, rows: Ints, edges: Ints) -> Ints:
+        places = self._arrays["keys"].searchsorted(rows * self._hours + edges)
+        running: Ints = self._arrays["running"][places]
+        counts: Ints = running[0] - running[1:]
+        return counts
+
+    def _totals(self, edges: Ints) -> Ints:
+        running: Ints = self._arrays["shop_running"][edges]
+        totals: Ints = running[0] - running[1:]
+        return totals
+
+
+def load(folder: Path, threads: int) -> Popularity:
+    return Popularity(mapped_arrays(folder / FILE))

@@ -1,4 +1,4 @@
-"""Fitting the blend's network, and choosing which models it reads."""
+"""Fitting the ranker's network, and choosing which models it reads."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -10,22 +10,24 @@ import torch
 from rich.console import Console
 from torch import Tensor, nn
 
-from models.core.arrays import Floats
+from models.algorithms.registry import MODELS
 from models.nn.layers import BLOCKED
 from models.nn.loop import fit
 from models.nn.run import Run
-from models.ranking.blend import PROPOSERS, Blend, RankingConfig
+from models.ranking.ranker.config import PoolSizes, RankerConfig
+from models.ranking.ranker.network import LearnedRanker
+from models.ranking.text import GAP_FEATURE
 from models.training.calibration import MAX_BOOST, MIN_HITS, affordable_boost, calibrate
-from models.training.observations import Choice, Observations
-from models.training.settings import BlendSettings
+from models.training.ranker_dataset import RankerDataset, RankerExample
+from models.training.settings import RankerSettings
 
-MIN_CHOICES = 200
+MIN_EXAMPLES = 200
 _FOLDS = 5  # one network alone is noisy, so each fold stops one, and they are averaged
 _MIN_STEPS = 50  # an epoch
 
 
 class _Batch(NamedTuple):
-    inputs: Tensor  # [cases, candidates, signals], standardised
+    inputs: Tensor  # [cases, candidates, features], standardised
     padding: Tensor
     weights: Tensor  # zero for all but the chosen
 
@@ -45,19 +47,19 @@ class _Network(nn.Module):
         return -(scores.log_softmax(1) * batch.weights).sum()
 
 
-def fit_blend(
-    seen: Observations, models: Sequence[str], settings: BlendSettings, run: Run
-) -> tuple[Blend, dict[str, str]]:
-    """The blend, and for each id model whether it is in it and why."""
-    members = [model for model in models if model in PROPOSERS]
+def fit_ranker(
+    dataset: RankerDataset, models: Sequence[str], settings: RankerSettings, run: Run
+) -> tuple[LearnedRanker, dict[str, str]]:
+    """The ranker, and for each id model whether it is in it and why."""
+    members = [model for model in models if MODELS[model].retrieves]
     verdicts = dict.fromkeys(members, "in: it proposes candidates")
-    optional = [model for model in models if model not in PROPOSERS]
-    if len(seen.choices) < MIN_CHOICES or not run.seconds_left:
+    optional = [model for model in models if model not in members]
+    if len(dataset.examples) < MIN_EXAMPLES or not run.seconds_left:
         run.note("auto: uses fixed weights, since there is too little data or time to fit a ranker")
         verdicts |= dict.fromkeys(optional, "out: there is no ranker to weigh it")
-        blend = Blend.fixed(members)
+        ranker = LearnedRanker.fixed(members)
     else:
-        fitting = _Fitting(seen, settings, run)
+        fitting = _Fitting(dataset, settings, run)
         network, figure = fitting.train(optional, run.share(1 / (1 + len(optional))))
         for tried, model in enumerate(list(optional)):
             others = [name for name in optional if name != model]
@@ -75,28 +77,35 @@ def fit_blend(
         while len(networks) < _FOLDS and run.seconds_left > 2 * fitting.latest_seconds:
             networks.append(fitting.train(optional, run, len(networks))[0])
         if len(networks) < _FOLDS:
-            run.cut("blend: averaging several rankers")
-        blend = fitting.blend(networks, [model for model in models if model not in optional])
+            run.cut("ranker: averaging several networks")
+        ranker = fitting.ranker(networks, [model for model in models if model not in optional])
     fits = {
-        key: calibrate(contests, settings.new_item_cost) for key, contests in seen.contests.items()
+        key: calibrate(examples, settings.new_item_cost)
+        for key, examples in dataset.calibration.items()
     }
     calibrations = {key: fitted for key, fitted in fits.items() if fitted}
     return replace(
-        blend, config=blend.config.model_copy(update={"calibrations": calibrations})
+        ranker, config=ranker.config.model_copy(update={"calibrations": calibrations})
     ), verdicts
 
 
 class _Fitting:
-    def __init__(self, seen: Observations, settings: BlendSettings, run: Run) -> None:
-        self._names, self._choices, self._settings = seen.signal_names, seen.choices, settings
-        sample = np.hstack([self._inputs(choice) for choice in seen.choices[:2000]])
+    def __init__(self, dataset: RankerDataset, settings: RankerSettings, run: Run) -> None:
+        self._names, self._examples, self._settings = (
+            dataset.feature_names,
+            dataset.examples,
+            settings,
+        )
+        sample = np.hstack([example.features for example in dataset.examples[:2000]])
         self._means = sample.mean(axis=1, dtype=np.float64).astype(np.float32)
         # The floor keeps a rare flag from becoming a huge input.
         self._scales = sample.std(axis=1).clip(0.1)
         self._varies = np.ptp(sample, axis=1) > 0
         self.latest_seconds = 0.0
-        size = min(64, len(seen.choices) // _MIN_STEPS)
-        self._folds = [self._batches(seen.choices[fold::_FOLDS], size) for fold in range(_FOLDS)]
+        size = min(64, len(dataset.examples) // _MIN_STEPS)
+        self._folds = [
+            self._batches(dataset.examples[fold::_FOLDS], size) for fold in range(_FOLDS)
+        ]
 
     def train(self, without: Sequence[str], run: Run, fold: int = 0) -> tuple[_Network, float]:
         run, checked = replace(run, seed=run.seed + fold), self._folds[fold]
@@ -113,16 +122,14 @@ class _Fitting:
             return -sum(float(network(batch)) for batch in checked) / checked_weight
 
         quiet, started = replace(run, console=Console(quiet=True)), time.monotonic()
-        figure = fit(
-            "blend: ranker", network, batches, network, self._settings.schedule, quiet, validate
-        )
+        figure = fit("ranker", network, batches, network, self._settings.schedule, quiet, validate)
         self.latest_seconds = time.monotonic() - started
         leaving = f" without {', '.join(without)}" if without else ""
-        run.say(f"blend: ranker{leaving}, validation log-likelihood {figure:.4f}")
+        run.say(f"ranker{leaving}, validation log-likelihood {figure:.4f}")
         return network, figure
 
-    def blend(self, networks: list[_Network], members: list[str]) -> Blend:
-        """The networks' mean as one, with the standardisation folded in and only used signals."""
+    def ranker(self, networks: list[_Network], members: list[str]) -> LearnedRanker:
+        """The networks' mean as one, with the standardisation folded in and only used features."""
         used, states = networks[0].used.numpy(), [network.state_dict() for network in networks]
         stored = {name: np.concatenate([state[name] for state in states]) for name in states[0]}
         hidden = (stored["hidden.weight"] / self._scales)[:, used]
@@ -133,34 +140,34 @@ class _Fitting:
             "output": stored["output"] / len(states),
         }
         names = [name for name, kept in zip(self._names, used, strict=True) if kept]
-        blend = Blend(RankingConfig(members=members, signals=names), weights)
-
-        lists, new_hits = [], 0
-        for choice in self._choices:
-            scores = blend.network(self._inputs(choice)[used])
-            order = np.argsort(-scores)
-            known, new = order[~choice.is_new[order]], order[choice.is_new[order]]
-            lists.append((scores[known], choice.chosen[known], scores[new]))
-            new_hits += choice.chosen[new].sum()
-        boost = min(affordable_boost(lists, self._settings.new_item_cost), MAX_BOOST)
-        offered = new_hits >= MIN_HITS and "text.words" in names
-        return replace(
-            blend, weights=weights | {"new_boost": np.array([boost * offered], np.float32)}
+        ranker = LearnedRanker(
+            RankerConfig(members=members, features=names, pool=PoolSizes.for_models(members)),
+            weights,
         )
 
-    def _inputs(self, choice: Choice) -> Floats:
-        return np.pad(choice.signals, ((0, len(self._names) - len(choice.signals)), (0, 0)))
+        lists, new_hits = [], 0
+        for example in self._examples:
+            scores = ranker.forward(example.features[used])
+            order = np.argsort(-scores)
+            known, new = order[~example.is_new[order]], order[example.is_new[order]]
+            lists.append((scores[known], example.chosen[known], scores[new]))
+            new_hits += example.chosen[new].sum()
+        boost = min(affordable_boost(lists, self._settings.new_item_cost), MAX_BOOST)
+        offered = new_hits >= MIN_HITS and GAP_FEATURE in names
+        return replace(
+            ranker, weights=weights | {"new_boost": np.array([boost * offered], np.float32)}
+        )
 
-    def _batches(self, choices: Sequence[Choice], size: int) -> list[_Batch]:
+    def _batches(self, examples: Sequence[RankerExample], size: int) -> list[_Batch]:
         batches = []
-        for start in range(0, len(choices), size):
-            part = choices[start : start + size]
-            shape = len(part), max(len(choice.chosen) for choice in part)
+        for start in range(0, len(examples), size):
+            part = examples[start : start + size]
+            shape = len(part), max(len(example.chosen) for example in part)
             inputs = np.zeros((*shape, len(self._names)), np.float32)
             padding, weights = np.full(shape, BLOCKED, np.float32), np.zeros(shape, np.float32)
-            for i, choice in enumerate(part):
-                count = len(choice.chosen)
-                inputs[i, :count] = (self._inputs(choice).T - self._means) / self._scales
-                padding[i, :count], weights[i, :count] = 0, choice.chosen * choice.weight
+            for i, example in enumerate(part):
+                count = len(example.chosen)
+                inputs[i, :count] = (example.features.T - self._means) / self._scales
+                padding[i, :count], weights[i, :count] = 0, example.chosen * example.weight
             batches.append(_Batch(*map(torch.from_numpy, (inputs, padding, weights))))
         return batches

@@ -1,4 +1,4 @@
-"""The rules' counterpart of a network: three sparse product-by-product tables."""
+"""Counting the three sparse product-by-product tables."""
 
 from collections.abc import Iterable
 from typing import cast

@@ -1,12 +1,8 @@
-"""Lexical similarity: TF-IDF over hashed words and word pairs, in any script."""
+"""Products' TF-IDF vectors, and their cosines with a query."""
 
-import re
-import unicodedata
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -14,37 +10,17 @@ import numpy as np
 from safetensors.numpy import save_file
 from scipy.sparse import csr_array, vstack
 
-from models.algorithms.recformer.text import pairs_of
+from models.algorithms.tfidf.terms import TERMS, terms_of
 from models.core.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct, spans, unit
 from models.nn.runtime import mapped_arrays
 
 FILE = "words.safetensors"
-_TERMS, _SIEVE = 2**20, 2**14
+_SIEVE = 2**14
 _SHORTLIST_POSTINGS = 4000
-# Scripts that put no spaces between words, or glue endings to them: Thai, Lao, Myanmar, Khmer,
-# kana, Han and Hangul. Their runs become pairs of characters.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_MARKS = "\u0300-\u036f\u0900-\u0dff"  # \w leaves out the vowel signs of Indic scripts
-_RUNS = re.compile(rf"([{_UNSPACED}]+)|((?:(?![{_UNSPACED}])[\w{_MARKS}])+)")
 _LONE_TERM_WEIGHT = 0.3  # a term that no other product has would only dilute the rest
 
 
-def terms_of(description: str) -> Ints:
-    terms: list[str] = []
-    for key, value in pairs_of(unicodedata.normalize("NFKC", description).casefold()):
-        words: list[str] = []
-        for unspaced, word in _RUNS.findall(value):
-            words += [a + b for a, b in pairwise(unspaced)] or [unspaced or word]
-        terms += words
-        if key == "title":
-            terms += [f"{a} {b}" for a, b in pairwise(words)]
-        elif key == "brand":
-            terms.append(f"{key}\t{value}")
-    hashes = {zlib.crc32(term.encode(errors="replace")) % _TERMS for term in terms}
-    return np.array(sorted(hashes), np.int32)
-
-
-class WordQuery(NamedTuple):
+class TfidfQuery(NamedTuple):
     terms: Ints  # sorted
     weights: Floats  # [queries, terms], each of length one
 
@@ -61,7 +37,7 @@ class _Table:
         start, end = self.vectors.indptr[position : position + 2].tolist()
         return self.vectors.indices[start:end], self.vectors.data[start:end]
 
-    def cosines(self, query: WordQuery, positions: Ints) -> Floats:
+    def cosines(self, query: TfidfQuery, positions: Ints) -> Floats:
         starts = self.vectors.indptr[positions]
         lengths = self.vectors.indptr[positions + 1] - starts
         entries = spans(starts, lengths)
@@ -79,10 +55,10 @@ class _Table:
 
 
 @dataclass(frozen=True)
-class WordIndex:
+class TfidfIndex:
     """The bundle's products, under a small table of those added or changed since."""
 
-    rarity: Floats
+    idf: Floats
     stored: _Table
     live: _Table
     live_rows: Ints  # sorted
@@ -90,45 +66,51 @@ class WordIndex:
     @classmethod
     def of_descriptions(cls, descriptions: Sequence[str]) -> Self:
         terms = [terms_of(text) for text in descriptions]
-        holders = np.bincount(np.concatenate([NO_ROWS, *terms]), minlength=_TERMS)
-        rarity = np.log((len(terms) + 1) / holders.clip(1)).astype(np.float32)
-        rarity[holders <= 1] *= _LONE_TERM_WEIGHT
-        return cls(rarity, _Table(_vectors(terms, rarity)), _Table(_vectors([], rarity)), NO_ROWS)
+        document_counts = np.bincount(np.concatenate([NO_ROWS, *terms]), minlength=TERMS)
+        idf = np.log((len(terms) + 1) / document_counts.clip(1)).astype(np.float32)
+        idf[document_counts <= 1] *= _LONE_TERM_WEIGHT
+        return cls(idf, _Table(_vectors(terms, idf)), _Table(_vectors([], idf)), NO_ROWS)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         stored = mapped_arrays(folder / FILE)
         parts = (stored["data"], stored["indices"], stored["indptr"])
-        table = _Table(csr_array(parts, shape=(len(stored["indptr"]) - 1, _TERMS)))
+        table = _Table(csr_array(parts, shape=(len(stored["indptr"]) - 1, TERMS)))
         return cls(stored["rarity"], table, _Table(_vectors([], stored["rarity"])), NO_ROWS)
 
     def save(self, folder: Path) -> None:
         vectors = self.stored.vectors
         parts = {"data": vectors.data, "indices": vectors.indices, "indptr": vectors.indptr}
-        save_file(parts | {"rarity": self.rarity}, folder / FILE)
+        save_file(parts | {"rarity": self.idf}, folder / FILE)
 
     def with_rows(self, rows: Ints, descriptions: Sequence[str]) -> Self:
-        fresh = _vectors([terms_of(text) for text in descriptions], self.rarity)
+        fresh = _vectors([terms_of(text) for text in descriptions], self.idf)
         rows, kept = np.unique(np.concatenate([rows, self.live_rows]), return_index=True)
         live = _Table(csr_array(vstack([fresh, self.live.vectors], "csr")[kept]))
         _ = live.postings  # built here, so that no request waits for it
         return replace(self, live=live, live_rows=rows)
 
-    def has(self, row: int) -> bool:
-        return len(self._row(row)[0]) > 0
+    def has_terms(self, rows: Ints) -> Mask:
+        starts = self.stored.vectors.indptr
+        found: Mask = starts.take(rows + 1, mode="clip") > starts.take(rows, mode="clip")
+        if len(self.live_rows):
+            places, is_live = self._live_places(rows)
+            starts = self.live.vectors.indptr
+            found[is_live] = (starts[places + 1] > starts[places])[is_live]
+        return found
 
-    def query(self, rows: Ints, weights: Floats) -> WordQuery:
+    def query(self, rows: Ints, weights: Floats) -> TfidfQuery:
         """Each query is a sum of the rows, by weights [queries, rows]."""
         parts = [self._row(row) for row in rows.tolist()]
         listed = np.concatenate([NO_ROWS, *(terms for terms, _ in parts)])
         terms = distinct(listed)
         by_row = np.zeros((len(rows), len(terms)), np.float32)
         owners = np.arange(len(rows)).repeat([len(terms) for terms, _ in parts])
-        values = np.concatenate([self.rarity[:0], *(values for _, values in parts)])
+        values = np.concatenate([self.idf[:0], *(values for _, values in parts)])
         by_row[owners, terms.searchsorted(listed)] = values
-        return WordQuery(terms, unit(weights @ by_row).astype(np.float32))
+        return TfidfQuery(terms, unit(weights @ by_row).astype(np.float32))
 
-    def cosines(self, query: WordQuery, size: int) -> Floats:
+    def cosines(self, query: TfidfQuery, size: int) -> Floats:
         """[queries, size]."""
         result = np.zeros((len(query.weights), size), np.float32)
         postings = self.stored.postings[query.terms].T
@@ -140,18 +122,17 @@ class WordIndex:
             result[:, self.live_rows[:within]] = live[:, :within]
         return result
 
-    def cosines_of(self, query: WordQuery, rows: Ints) -> Floats:
+    def cosines_of(self, query: TfidfQuery, rows: Ints) -> Floats:
         """[queries, rows], at a cost that does not grow with the catalogue."""
         result = np.zeros((len(query.weights), len(rows)), np.float32)
         stored = rows < self.stored.vectors.shape[0]
         result[:, stored] = self.stored.cosines(query, rows[stored])
         if len(self.live_rows):
-            places = self.live_rows.searchsorted(rows).clip(max=len(self.live_rows) - 1)
-            live = self.live_rows[places] == rows
-            result[:, live] = self.live.cosines(query, places[live])
+            places, is_live = self._live_places(rows)
+            result[:, is_live] = self.live.cosines(query, places[is_live])
         return result
 
-    def sharing_rare_terms(self, query: WordQuery, n: int, allowed: Mask) -> Ints:
+    def sharing_rare_terms(self, query: TfidfQuery, n: int, allowed: Mask) -> Ints:
         """The stored rows that lead by the first query's rarest terms: a shortlist."""
         postings = self.stored.postings
         starts = postings.indptr[query.terms]
@@ -164,19 +145,23 @@ class WordIndex:
         kept = allowed.take(rows, mode="clip") & (rows < len(allowed))
         return rows[best(np.bincount(places, products).astype(np.float32), n, kept)]
 
+    def _live_places(self, rows: Ints) -> tuple[Ints, Mask]:
+        places = self.live_rows.searchsorted(rows).clip(max=len(self.live_rows) - 1)
+        return places, self.live_rows[places] == rows
+
     def _row(self, row: int) -> tuple[Ints, Floats]:
         place = int(self.live_rows.searchsorted(row)) if len(self.live_rows) else 0
         if place < len(self.live_rows) and self.live_rows[place] == row:
             return self.live.row(place)
         if row < self.stored.vectors.shape[0]:
             return self.stored.row(row)
-        return NO_ROWS, self.rarity[:0]
+        return NO_ROWS, self.idf[:0]
 
 
-def _vectors(terms: Sequence[Ints], rarity: Floats) -> csr_array:
+def _vectors(terms: Sequence[Ints], idf: Floats) -> csr_array:
     lengths = np.array([len(row) for row in terms], np.int32)
     columns = np.concatenate([np.empty(0, np.int32), *terms])
-    owners, values = np.arange(len(terms)).repeat(lengths), rarity[columns]
+    owners, values = np.arange(len(terms)).repeat(lengths), idf[columns]
     values /= np.sqrt(np.bincount(owners, values**2))[owners]
     starts = np.append(0, lengths.cumsum()).astype(np.int32)
-    return csr_array((values, columns, starts), shape=(len(terms), _TERMS))
+    return csr_array((values, columns, starts), shape=(len(terms), TERMS))

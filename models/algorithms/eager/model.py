@@ -1,0 +1,19 @@
+"""What EAGER needs and offers."""
+
+from models.algorithms.eager.config import EagerConfig
+from models.algorithms.interface import Model
+
+STREAMS = ("behavior", "semantic")
+
+EAGER = Model(
+    name="eager",
+    package=__package__,
+    config=EagerConfig,
+    reads="history",
+    trained="by_default",
+    cost=5,
+    depends_on=("recformer",),  # the semantic stream starts from its item vectors
+    retrieves=40,
+    features=("eager.behavior", "eager.semantic", "eager.gap_to_top", "eager.direct"),
+    streams=STREAMS,
+)

@@ -1,0 +1,50 @@
+"""Every product's text vector: the bundle's own, under those added or changed since."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from models.algorithms.recformer import neighbours
+from models.algorithms.recformer.neighbours import Neighbours
+from models.algorithms.recformer.scan import Scan
+from models.core.arrays import NO_ROWS, Floats, Ints
+
+
+@dataclass(frozen=True)
+class ItemVectors:
+    stored: Floats
+    search: Scan | Neighbours  # of the stored ones; an index when they are too many to scan
+    live_rows: Ints  # sorted
+    live: Floats
+
+    @classmethod
+    def load(cls, stored: Floats, folder: Path) -> Self:
+        search = Neighbours(folder) if (folder / neighbours.FILE).exists() else Scan(folder)
+        return cls(stored, search, NO_ROWS, stored[:0])
+
+    def with_rows(self, rows: Ints, vectors: Floats) -> Self:
+        rows, kept = np.unique(np.concatenate([rows, self.live_rows]), return_index=True)
+        return replace(self, live_rows=rows, live=np.vstack([vectors, self.live])[kept])
+
+    def of(self, rows: Ints) -> Floats:
+        """Zeros for a product whose vector has not arrived."""
+        found: Floats = self.stored.take(rows, axis=0, mode="clip")
+        found[rows >= len(self.stored)] = 0
+        if len(self.live_rows):
+            places = self.live_rows.searchsorted(rows).clip(max=len(self.live_rows) - 1)
+            is_live = self.live_rows[places] == rows
+            found[is_live] = self.live[places[is_live]]
+        return found
+
+    def cosines(self, queries: Floats, size: int, *, rough: bool = False) -> Floats:
+        """[queries, size], in one pass over the stored vectors."""
+        result = np.zeros((len(queries), size), np.float32)
+        if rough and isinstance(self.search, Scan):
+            result[:, : len(self.stored)] = self.search(queries)
+        else:
+            result[:, : len(self.stored)] = queries @ self.stored.T
+        if within := self.live_rows.searchsorted(size):
+            result[:, self.live_rows[:within]] = queries @ self.live[:within].T
+        return result

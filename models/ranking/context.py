@@ -1,0 +1,123 @@
+"""A batch of requests in row numbers, which every stage reads and none changes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from models.algorithms.interface import UserStates
+from models.algorithms.registry import MODELS
+from models.algorithms.states import DenseStates
+from models.core.arrays import Floats, Ints, Mask
+from models.core.lists import RowLists
+from models.data.catalogue import Catalogue
+from models.data.history import Histories
+from models.ranking.loaded import LoadedModels
+from models.ranking.request import Query
+from models.ranking.text import TEXT
+
+States = Mapping[str, UserStates]  # by model
+
+_TEXT_PRODUCTS, _TEXT_EVENTS = 10, 39  # text models read this many, among that many latest events
+_STAND_INS = 3  # new products of a history that are swapped for their nearest known ones
+
+
+@dataclass(frozen=True)
+class RankingContext:
+    """Requests that share a strategy. Every array has one entry, list or row for each."""
+
+    queries: Sequence[Query]
+    models: LoadedModels
+    catalogue: Catalogue
+    histories: Histories
+    seeds: RowLists  # the page's products, or the cart; sorted
+    eligible: Mask  # [requests, products]
+    request_times: Floats  # when each request is made
+    data_times: Floats  # up to when it may know of other shoppers' events
+    timed: Mask  # false for bare ids, whose times are all the request's
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    def take(self, requests: Ints) -> "RankingContext":
+        """Some of the requests. One may be named several times."""
+        return RankingContext(
+            [self.queries[i] for i in requests.tolist()],
+            self.models,
+            self.catalogue,
+            self.histories.take(requests),
+            self.seeds.take(requests),
+            self.eligible[requests],
+            self.request_times[requests],
+            self.data_times[requests],
+            self.timed[requests],
+        )
+
+    def encode(self, names: Iterable[str]) -> States:
+        """Run each of the named models over the histories."""
+        return {name: self._encode(name) for name in names}
+
+    @cached_property
+    def eligible_warm(self) -> Mask:
+        """[requests, trained rows]: eligible, and with events."""
+        return self.eligible[:, : self.models.trained_rows] & self.models.warm
+
+    @cached_property
+    def eligible_cold(self) -> Mask:
+        return self.eligible & self.models.cold
+
+    @cached_property
+    def has_warm_history(self) -> Mask:
+        events = self.histories.events
+        return events.sums(~self.models.cold[events.rows]) > 0
+
+    @cached_property
+    def may_repeat(self) -> Mask:
+        """Whether any product of the history is eligible."""
+        events = self.histories.events
+        return events.sums(self.eligible[events.owners, events.rows]) > 0
+
+    @cached_property
+    def latest_with_text(self) -> RowLists:
+        """What the text models read of each history, newest first."""
+        if (text := self.models.text) is None:
+            return RowLists.empty(len(self))
+        latest = RowLists.of(rows[::-1][:_TEXT_EVENTS] for rows in self.histories.events)
+        described = latest.select(text.has_text(latest.rows))
+        return described.select(described.places < _TEXT_PRODUCTS)
+
+    @cached_property
+    def warm_histories(self) -> Histories:
+        """Without new products, of which the latest give way to their nearest known ones."""
+        events, cold = self.histories.events, self.models.cold
+        if not (is_cold := cold[events.rows]).any():
+            return self.histories
+        rows = events.rows.copy()
+        if text := self.models.text:
+            new = RowLists.of_owners(events.owners[is_cold], is_cold.nonzero()[0], len(self))
+            swapped = new.rows[new.lengths[new.owners] - new.places <= _STAND_INS]
+            singles = RowLists(np.arange(len(swapped) + 1), rows[swapped])
+            states = text.encode_products(singles, self.models.size)
+            warm = np.broadcast_to(self.models.warm, (len(swapped), self.models.trained_rows))
+            nearest = states.retrieve(1, warm).lists
+            alike = nearest.select(states.score(nearest) > 0)
+            rows[swapped[alike.owners]] = alike.rows
+        return replace(self.histories, events=RowLists(events.offsets, rows)).select(~cold[rows])
+
+    def _encode(self, name: str) -> UserStates:
+        text, size = self.models.text, self.models.size
+        if name == TEXT:
+            assert text
+            return text.encode_histories(self.latest_with_text, size)
+        scorer = self.models.scorers[name]
+        if MODELS[name].reads == "text":
+            assert text
+            variants = self.catalogue.variants
+            descriptions = [
+                [text.describe(variants(row)) for row in rows.tolist()]
+                for rows in self.latest_with_text
+            ]
+            return DenseStates(scorer.score_descriptions(descriptions, size))
+        states: UserStates = scorer.encode(self.warm_histories, self.queries[0].merge)
+        return states

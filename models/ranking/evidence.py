@@ -1,0 +1,85 @@
+"""Evidence for a product that needs no history: from the page's products, or from live events.
+
+Each function returns [requests, products], with zero where it has nothing to say.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from models.core.arrays import Floats, Mask, best
+from models.core.lists import RowLists
+from models.ranking.context import RankingContext
+
+_CLOSEST_BY_TEXT = 500  # only these get a text similarity; it is the longest list on offer
+_LOOKALIKES = 5  # established products whose partners a new one borrows
+
+
+class Evidence(NamedTuple):
+    source: str  # what a list says of the items that it puts forward
+    compute: Callable[[RankingContext], Floats]
+    weight: float = 1.0
+
+
+def related_by(model: str, context: RankingContext) -> Floats:
+    """What one model relates to the seeds; nothing if the bundle lacks that model."""
+    if (scorer := context.models.scorers.get(model)) is None:
+        return np.zeros(context.eligible.shape, np.float32)
+    related: Floats = scorer.related(context.seeds, context.models.size)
+    return related
+
+
+def relative_to_top(model: str, context: RankingContext) -> Floats:
+    """The same, from 0 to 1."""
+    return _relative(related_by(model, context))
+
+
+def related_to_lookalikes(model: str, context: RankingContext) -> Floats:
+    """A new product borrows the partners of the established ones that it reads like."""
+    warm = np.broadcast_to(~context.models.cold, context.eligible.shape)
+    similarities = _text_similarity(context, warm, 10 * _LOOKALIKES)
+    lookalikes = RowLists.of(best(own, _LOOKALIKES, own > 0) for own in similarities)
+    return related_by(model, replace(context, seeds=lookalikes))
+
+
+def text_similarity(context: RankingContext) -> Floats:
+    """Up to 1, for the same text as the seeds'."""
+    return _text_similarity(context, context.eligible, _CLOSEST_BY_TEXT)
+
+
+def shared_labels(context: RankingContext) -> Floats:
+    """The categories, tags and brand shared with the seeds. A rare label says more."""
+    catalogue, shared = context.catalogue, np.zeros(context.eligible.shape)
+    for own, seeds in zip(shared, context.seeds, strict=True):
+        for label in sorted({label for seed in seeds for label in catalogue.labels(seed)}):
+            rows = np.unique(catalogue.slot_rows[catalogue.labelled_slots(*label)])
+            own[rows] += 1 / len(rows)
+    return shared * (1 + trained_popularity(context))
+
+
+def live_events(context: RankingContext) -> Floats:
+    nothing = np.zeros(context.models.size)
+    counts = (query.live_counts for query in context.queries)
+    return np.array([live.by_row(context.catalogue) if live else nothing for live in counts])
+
+
+def trained_popularity(context: RankingContext) -> Floats:
+    """From 0 to 1, for the bestseller."""
+    return np.broadcast_to(_relative(context.models.recent_events), context.eligible.shape)
+
+
+def _text_similarity(context: RankingContext, among: Mask, n: int) -> Floats:
+    similarities = np.zeros(among.shape, np.float32)
+    if text := context.models.text:
+        states = text.encode_products(context.seeds, context.models.size)
+        closest, scores = states.closest(n, among)
+        similarities[closest.owners, closest.rows] = scores / len(text.scorers)
+    return similarities
+
+
+def _relative(scores: Floats) -> Floats:
+    top = scores.max(axis=-1, keepdims=True, initial=0)
+    relative: Floats = scores / np.where(top > 0, top, 1)
+    return relative

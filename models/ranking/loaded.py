@@ -1,0 +1,91 @@
+"""A bundle's models in memory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from models.algorithms import registry
+from models.algorithms.popularity.model import POPULAR
+from models.algorithms.popularity.scorer import Popularity
+from models.bundle.manifest import Bundle
+from models.core.arrays import Floats, Ints, Mask
+from models.core.errors import BundleError
+from models.ranking.text import TextIndex
+
+
+@dataclass(frozen=True)
+class LoadedModels:
+    """Every model's scorer by name, and what they say about the live catalogue's rows.
+
+    Training gave the first rows to the products with events. Only those have a place in the
+    models that read a history; later rows are known by their text alone.
+    """
+
+    scorers: Mapping[str, Any]
+    size: int  # rows in the live catalogue
+
+    @classmethod
+    def load(cls, bundle: Bundle, size: int, threads: int) -> Self:
+        folders = bundle.manifest.folders
+        if unknown := [name for name in folders if name not in registry.MODELS]:
+            raise BundleError(
+                f"The bundle {bundle.folder} has models that this Tandem lacks "
+                f"({', '.join(unknown)}). Upgrade Tandem, or train again."
+            )
+        scorers = {
+            name: registry.load_scorer(name, bundle.folder / folder, threads)
+            for name, folder in folders.items()
+        }
+        return cls(scorers, size)
+
+    def with_scorers(self, changed: Mapping[str, Any]) -> Self:
+        return replace(self, scorers={**self.scorers, **changed})
+
+    def without(self, model: str) -> Self:
+        return replace(self, scorers={k: v for k, v in self.scorers.items() if k != model})
+
+    def reading(self, inputs: str) -> list[str]:
+        """The models that declare these inputs as what they read."""
+        return [name for name in self.scorers if registry.MODELS[name].reads == inputs]
+
+    @cached_property
+    def text(self) -> TextIndex | None:
+        scorers = {name: self.scorers[name] for name in self.reading("text")}
+        return TextIndex(scorers) if scorers else None
+
+    @property
+    def popularity(self) -> Popularity:
+        """Every bundle has it."""
+        popularity: Popularity = self.scorers[POPULAR.name]
+        return popularity
+
+    @property
+    def trained_rows(self) -> int:
+        return len(self.popularity.counts)
+
+    @cached_property
+    def cold(self) -> Mask:
+        """The products that training saw no event for."""
+        cold: Mask = self.padded(self.popularity.counts) == 0
+        return cold
+
+    @cached_property
+    def warm(self) -> Mask:
+        """Of the trained rows alone."""
+        return ~self.cold[: self.trained_rows]
+
+    @cached_property
+    def by_popularity(self) -> Ints:
+        ranked = self.popularity.ranked
+        return np.concatenate([ranked, np.arange(len(ranked), self.size)])
+
+    @cached_property
+    def recent_events(self) -> Floats:
+        return self.padded(self.popularity.recent)
+
+    def padded(self, values: Floats | Ints) -> Floats:
+        """Values of the trained rows, with zeros for the rest."""
+        return np.pad(values.astype(np.float32), (0, self.size - len(values)))

@@ -1,0 +1,141 @@
+"""The one way to rank: retrieve, score, rerank and backfill a batch, tier by tier."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from models.core.arrays import Ints, Mask
+from models.core.lists import RowLists
+from models.ranking.candidates import Candidates
+from models.ranking.context import RankingContext, States
+from models.ranking.explain import explain
+from models.ranking.request import Reason
+from models.ranking.rerank import RERANKERS
+from models.ranking.retrieval import REPEAT_SOURCE
+from models.ranking.scoring import log_probabilities
+from models.ranking.strategy import Strategy, Tier
+
+_BACKFILL_GAP = math.log(2)  # backfill is at most half as likely as the item before it
+
+
+class Ranking(NamedTuple):
+    listed: Candidates  # up to k for each request, best first
+    reasons: dict[tuple[int, int], Reason]  # by request and row, for those that ask
+
+
+def rank(context: RankingContext, strategy: Strategy) -> Ranking:
+    """A later tier runs only for the requests that are still short, and only appends to them.
+
+    No tier depends on k, so a shorter list is always the start of a longer one.
+    """
+    wanted = np.array([query.k for query in context.queries])
+    ranking = Ranking(Candidates.of(RowLists.empty(len(context)), ""), {})
+    for tier in strategy.tiers:
+        if (ranking.listed.lists.lengths >= wanted).all():
+            break
+        if tier.depth is None:
+            ranking = _exhaust(context, strategy, tier, ranking, wanted)
+        else:
+            limits = np.minimum(wanted, tier.depth)
+            requests = _short(context, tier, ranking.listed.lists, limits)
+            ranking, _ = _extend(context, strategy, tier, ranking, requests, limits)
+    return ranking
+
+
+def retrieve(context: RankingContext, states: States, tier: Tier) -> Candidates:
+    """The tier's pool, sorted by row."""
+    pool = Candidates.pooled([retriever(context, states) for retriever in tier.retrievers])
+    if not (tier.is_personal and context.may_repeat.any()):
+        return pool
+    _, is_repeat = context.histories.repeats.products.find(pool.lists)
+    return replace(pool, sources=np.where(is_repeat, REPEAT_SOURCE, pool.sources))
+
+
+def _exhaust(
+    context: RankingContext, strategy: Strategy, tier: Tier, ranking: Ranking, wanted: Ints
+) -> Ranking:
+    """Run the tier on what it has not tried yet, until the lists are full or it finds nothing."""
+    requests = _short(context, tier, ranking.listed.lists, wanted)
+    tried = ranking.listed.lists
+    while len(requests):
+        if len(tried.rows):
+            eligible = context.eligible.copy()
+            eligible[tried.owners, tried.rows] = False
+            context = replace(context, eligible=eligible)
+        ranking, tried = _extend(context, strategy, tier, ranking, requests, wanted)
+        requests = ((tried.lengths > 0) & (ranking.listed.lists.lengths < wanted)).nonzero()[0]
+    return ranking
+
+
+def _short(context: RankingContext, tier: Tier, listed: RowLists, limits: Ints) -> Ints:
+    """The requests that the tier can add to."""
+    is_short = (listed.lengths < limits) & _can_run(context, tier)
+    if len(listed.rows) and is_short.any():
+        is_short &= np.count_nonzero(context.eligible, axis=1) > listed.lengths
+    return is_short.nonzero()[0]
+
+
+def _can_run(context: RankingContext, tier: Tier) -> Mask:
+    match tier.needs:
+        case "history":
+            return context.has_warm_history
+        case "text":
+            return context.latest_with_text.lengths > 0
+        case "seeds":
+            return context.seeds.lengths > 0
+        case "nothing":
+            return np.ones(len(context), bool)
+
+
+def _extend(
+    whole: RankingContext,
+    strategy: Strategy,
+    tier: Tier,
+    ranking: Ranking,
+    requests: Ints,
+    limits: Ints,
+) -> tuple[Ranking, RowLists]:
+    """Run one tier for some of the requests. Returns the longer lists, and the tier's pools."""
+    if not len(requests):
+        return ranking, RowLists.empty(len(whole))
+    is_whole = len(requests) == len(whole)
+    context = whole if is_whole else whole.take(requests)
+    listed = ranking.listed if is_whole else ranking.listed.take(requests)
+
+    states = context.encode(tier.models)
+    pool = retrieve(context, states, tier)
+    if not len(pool.scores):
+        return ranking, RowLists.empty(len(whole))
+    scores = log_probabilities(pool.lists, tier.scorer(context, states, pool))
+    ranked = _unlisted(pool.with_scores(scores), listed).best_first()
+    for name in strategy.rerankers:
+        ranked = RERANKERS[name](context, ranked, listed)
+    room = limits[requests] - listed.lists.lengths
+    added = _below(ranked.select(ranked.lists.places < room[ranked.lists.owners]), listed)
+
+    reasons = {
+        (int(requests[request]), row): reason
+        for request, row, reason in explain(context, tier, pool, added)
+    }
+    if not is_whole:
+        added, pool = added.spread(requests, len(whole)), pool.spread(requests, len(whole))
+    longer = Candidates.joined([ranking.listed, added]) if len(ranking.listed.scores) else added
+    return Ranking(longer, ranking.reasons | reasons), pool.lists
+
+
+def _unlisted(pool: Candidates, listed: Candidates) -> Candidates:
+    if not len(listed.scores):
+        return pool
+    return pool.select(~np.isin(pool.lists.keys, listed.lists.keys))
+
+
+def _below(added: Candidates, listed: Candidates) -> Candidates:
+    """Each tier has a softmax of its own, so a later one is moved under those before it."""
+    if not len(listed.scores):
+        return added
+    lowest = listed.lists.reduce(np.minimum, listed.scores) - _BACKFILL_GAP
+    top = np.maximum(added.lists.reduce(np.maximum, added.scores), 0)
+    shifts = np.where(listed.lists.lengths > 0, lowest - top, 0)
+    return added.with_scores(added.scores + shifts[added.lists.owners])

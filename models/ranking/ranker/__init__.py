@@ -1,0 +1,1 @@
+"""The learned ranker behind `auto`, and what is stored with it."""

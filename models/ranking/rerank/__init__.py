@@ -1,0 +1,14 @@
+"""Re-rankers: what changes a scored list for reasons other than its scores. One file each."""
+
+from collections.abc import Callable
+
+from models.ranking.candidates import Candidates
+from models.ranking.context import RankingContext
+
+# Takes one tier's candidates, best first, and what earlier tiers have listed. Returns those to
+# keep, in their new order and with scores that do not rise along it. The result must not depend
+# on k, beyond where it ends, and a request that does not ask for the re-ranker is left as it is.
+Reranker = Callable[[RankingContext, Candidates, Candidates], Candidates]
+
+# They run in this order.
+RERANKERS: dict[str, Reranker] = {}

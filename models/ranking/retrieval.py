@@ -1,0 +1,131 @@
+"""Retrievers: each finds a fixed number of eligible products for every request, best first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+
+from models.algorithms.registry import MODELS
+from models.core.arrays import best, first_allowed
+from models.core.lists import RowLists
+from models.ranking.candidates import Candidates
+from models.ranking.context import RankingContext, States
+from models.ranking.evidence import Evidence
+from models.ranking.text import TEXT, SummedTextStates
+
+POPULAR_SOURCE, REPEAT_SOURCE = "popular", "repeat"
+
+
+class Retriever(Protocol):
+    @property
+    def models(self) -> Sequence[str]:
+        """Those whose states it reads."""
+
+    def __call__(self, context: RankingContext, states: States) -> Candidates: ...
+
+
+@dataclass(frozen=True)
+class ModelRetriever:
+    """One model's best products, among those that it can score."""
+
+    model: str
+    n: int
+
+    @property
+    def models(self) -> Sequence[str]:
+        return (self.model,)
+
+    def __call__(self, context: RankingContext, states: States) -> Candidates:
+        model = MODELS[self.model]
+        eligible = context.eligible if model.reads == "text" else context.eligible_warm
+        lists, streams = states[self.model].retrieve(self.n, eligible)
+        return Candidates.of(lists, model.source or model.name, streams)
+
+
+@dataclass(frozen=True)
+class TextRetriever:
+    """The products that read most like the history."""
+
+    n: int
+    among: Literal["all", "cold"] = "all"
+    models: Sequence[str] = (TEXT,)
+
+    def __call__(self, context: RankingContext, states: States) -> Candidates:
+        assert context.models.text
+        eligible = context.eligible if self.among == "all" else context.eligible_cold
+        lists = states[TEXT].retrieve(self.n, eligible).lists
+        return Candidates.of(lists, context.models.text.source)
+
+
+@dataclass(frozen=True)
+class TextQuotaRetriever:
+    """The same with places kept for new products, which known ones would otherwise crowd out."""
+
+    warm: int
+    cold: int
+    models: Sequence[str] = (TEXT,)
+
+    def __call__(self, context: RankingContext, states: States) -> Candidates:
+        text = states[TEXT]
+        assert context.models.text and isinstance(text, SummedTextStates)
+        warm = text.retrieve_roughly(self.warm, context.eligible_warm)
+        cold = text.retrieve_roughly(self.cold, context.eligible_cold)
+        lists = RowLists.of(map(np.concatenate, zip(warm, cold, strict=True)))
+        best_first = RowLists(lists.offsets, lists.rows[lists.order_by(text.score(lists))])
+        return Candidates.of(best_first, context.models.text.source)
+
+
+@dataclass(frozen=True)
+class RepeatRetriever:
+    """The history's own products, the likeliest to come back first."""
+
+    n: int
+    models: Sequence[str] = ()
+
+    def __call__(self, context: RankingContext, states: States) -> Candidates:
+        if not context.may_repeat.any():
+            return Candidates.of(RowLists.empty(len(context)), REPEAT_SOURCE)
+        own = context.histories.repeats
+        order = own.products.order_by(own.signals.sum(axis=0))
+        is_eligible = context.eligible[own.products.owners, own.products.rows]
+        lists = own.products.select(order[is_eligible[order]])
+        return Candidates.of(lists.select(lists.places < self.n), REPEAT_SOURCE)
+
+
+@dataclass(frozen=True)
+class PopularRetriever:
+    """The products with the most recent events in training."""
+
+    n: int
+    among: Literal["all", "warm"] = "all"
+    models: Sequence[str] = ()
+
+    def __call__(self, context: RankingContext, states: States) -> Candidates:
+        ranked, eligible = context.models.by_popularity, context.eligible
+        if self.among == "warm":
+            ranked, eligible = context.models.popularity.ranked, context.eligible_warm
+        lists = RowLists.of(first_allowed(ranked, self.n, allowed) for allowed in eligible)
+        return Candidates.of(lists, POPULAR_SOURCE)
+
+
+@dataclass(frozen=True)
+class EvidenceRetriever:
+    """The products with the highest positive sum of evidence, which becomes their score.
+
+    A product's source is the kind of evidence that adds the most.
+    """
+
+    evidence: Sequence[Evidence]
+    n: int
+    models: Sequence[str] = ()
+
+    def __call__(self, context: RankingContext, states: States) -> Candidates:
+        parts = [kind.weight * kind.compute(context) for kind in self.evidence]
+        totals = sum(parts[1:], parts[0])
+        pairs = zip(totals, context.eligible & (totals > 0), strict=True)
+        lists = RowLists.of(best(total, self.n, allowed) for total, allowed in pairs)
+        cells = lists.owners, lists.rows
+        names = np.array([kind.source for kind in self.evidence], object)
+        sources = names[np.argmax([part[cells] for part in parts], axis=0)]
+        return Candidates(lists, totals[cells], sources, np.empty(len(sources), object))

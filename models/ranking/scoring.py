@@ -1,0 +1,90 @@
+"""Scorers: each gives a request's candidates log-odds, which the pipeline then normalises."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from models.core.arrays import Floats
+from models.core.lists import RowLists
+from models.ranking.candidates import Candidates
+from models.ranking.context import RankingContext, States
+from models.ranking.ranker.calibration import LEADERS, TEXT_SLOPE, Calibration
+from models.ranking.text import TEXT
+
+
+class Scorer(Protocol):
+    @property
+    def models(self) -> Sequence[str]:
+        """Those whose states it reads."""
+
+    def __call__(self, context: RankingContext, states: States, pool: Candidates) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class CosineScorer:
+    """A text model's own score, or that of all of them."""
+
+    model: str = TEXT
+
+    @property
+    def models(self) -> Sequence[str]:
+        return (self.model,)
+
+    def __call__(self, context: RankingContext, states: States, pool: Candidates) -> Floats:
+        return TEXT_SLOPE * states[self.model].score(pool.lists)
+
+
+@dataclass(frozen=True)
+class ModelScorer:
+    """One model's own scores, with new products competing through their calibrated text scores."""
+
+    model: str
+    calibration: Calibration
+
+    @property
+    def models(self) -> Sequence[str]:
+        return (self.model,)
+
+    def __call__(self, context: RankingContext, states: States, pool: Candidates) -> Floats:
+        is_cold = context.models.cold[pool.lists.rows]
+        if not is_cold.any():
+            return states[self.model].score(pool.lists)
+        warm, cold = pool.lists.select(~is_cold), pool.lists.select(is_cold)
+        scores = np.empty(len(is_cold), np.float32)
+        scores[~is_cold] = own = states[self.model].score(warm)
+        by_text = states[TEXT].score(cold) if TEXT in states else np.zeros(len(cold.rows))
+        scores[is_cold] = self.calibration(by_text, _mean_of_leaders(warm, own)[cold.owners])
+        return scores
+
+
+@dataclass(frozen=True)
+class PopularityScorer:
+    models: Sequence[str] = ()
+
+    def __call__(self, context: RankingContext, states: States, pool: Candidates) -> Floats:
+        return np.log1p(context.models.recent_events[pool.lists.rows], dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class EvidenceScorer:
+    """Odds in proportion to the evidence that retrieved a product."""
+
+    models: Sequence[str] = ()
+
+    def __call__(self, context: RankingContext, states: States, pool: Candidates) -> Floats:
+        return np.log(pool.scores, dtype=np.float64)
+
+
+def log_probabilities(lists: RowLists, log_odds: Floats) -> Floats:
+    """A softmax over each list, so that a boost means the same under every scorer."""
+    shifted = log_odds.astype(np.float64) - lists.reduce(np.maximum, log_odds)[lists.owners]
+    normalised: Floats = shifted - np.log(lists.sums(np.exp(shifted))[lists.owners])
+    return normalised
+
+
+def _mean_of_leaders(lists: RowLists, scores: Floats) -> Floats:
+    leading = scores[lists.order_by(scores)] * (lists.places < LEADERS)
+    means: Floats = lists.sums(leading) / lists.lengths.clip(1, LEADERS)
+    return means
