@@ -39,6 +39,7 @@ def costly_lists(item_ids):
     return {
         "ordinary": ("/recommend", short),
         "largest of cost 1": ("/recommend", {"history": many[:249], "k": 100, "exclude": many[1:]}),
+        "k 100": ("/recommend", {"history": many[:100], "k": 100}),
         "k 500": ("/recommend", short | {"k": 500}),
         "long history": ("/recommend", {"history": many}),
         "dated history": ("/recommend", {"history": dated}),
@@ -60,7 +61,7 @@ def floods(item_ids, credential):
     lists = {name: post(*request) for name, request in costly_lists(item_ids).items()}
     views = [{"item_id": item_id, "event_type": "view"} for item_id in (item_ids * 100)[:100]]
     one_byte_chunks = b"1\r\n \r\n" * 100_000 + b"0\r\n\r\n"
-    served = ("recformer everything", "largest of cost 1", "dated history", "explain")
+    served = ("recformer everything", "k 100", "dated history", "explain")
     return {
         # Few enough connections that all are admitted, and none spends its turn on a refusal.
         **{name: Flood(lists[name], connections=8) for name in served},

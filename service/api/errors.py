@@ -9,7 +9,6 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from models.core.errors import ModelUnavailableError
-from service.api.schemas.common import MAX_DETAILS
 from service.store.errors import MergeConflictError, StoreUnavailableError
 from service.worker.inference_queue import OverloadedError
 
@@ -29,6 +28,7 @@ STATUSES = {
     500: ("internal_error", "A fault in Tandem."),
     503: ("unavailable", "The service is too busy, or its store is down; see Retry-After."),
 }
+MAX_DETAILS = 10  # the wrong fields that one error names
 MAX_FIELD_NAME = 300  # characters; an unknown field's name is the caller's text, of any length
 
 

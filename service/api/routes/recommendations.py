@@ -10,6 +10,7 @@ from service.api.schemas.recommendations import (
     Recommendations,
     RecommendRequest,
     SeedRequest,
+    history_cost,
 )
 from service.app import recommend as lists
 from service.app.recommend import Shopper
@@ -61,4 +62,5 @@ async def _respond(
     budget, query = access_of(request).budget, body.to_query(strategy)
     budget.charge(caller, body.cost - 1)  # it paid one unit on arrival
     served = await lists.recommend(request.state.worker, query, shopper, costly=body.is_costly)
+    budget.charge_afterwards(caller, history_cost(served.stored_events) * body.cost_factor)
     return Recommendations.of(served, true_scores=caller.is_backend)

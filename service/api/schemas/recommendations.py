@@ -29,7 +29,7 @@ _HISTORY_PER_UNIT = 250  # also the products of a cart
 _FILTER_VALUES_PER_UNIT = 1000
 # These repeat the ranking, or run a transformer, so they multiply the cost.
 _EXPLAIN_FACTOR = 6
-_RECFORMER_FACTOR = 8
+_RECFORMER_FACTOR = 10
 
 
 def history_cost(length: int) -> int:

@@ -51,6 +51,11 @@ def test_a_request_is_charged_by_its_cost(http, path, body, expected):
     assert answered(http, path, body) == expected
 
 
+def test_a_long_stored_history_is_charged_too(http):
+    post(http, "/events", events=[view("regular", f"item-{n}") for n in range(250)])
+    assert answered(http, "/recommend", {}, "regular") == 2
+
+
 def test_a_browser_has_a_smaller_body_limit(http):
     body = {"exclude": ["x" * 200] * 1000}
     refusal = http.post("/trending", json=body, headers=token_for(next(_users)))
