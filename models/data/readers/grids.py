@@ -13,6 +13,7 @@ from models.core.errors import DataError
 from models.data.readers.account import FileAccount, few
 from models.data.readers.columns import KNOWN_KEYS, name_key
 from models.data.readers.limits import (
+    MAX_COLUMN_NAME,
     MAX_COLUMNS,
     MAX_LINE,
     TableSize,
@@ -137,7 +138,12 @@ def read_workbook(content: bytes, account: FileAccount, options: ReadOptions) ->
 def _find_header(top: Sequence[Sequence[str]], options: ReadOptions) -> tuple[tuple[int, int], int]:
     """How much the best row looks like a header (known names, then width), and its index."""
     known = KNOWN_KEYS | {name_key(name) for name in options.columns.values() if name}
-    scores = [(len({name_key(cell) for cell in row} & known), sum(map(bool, row))) for row in top]
+
+    def score(row: Sequence[str]) -> tuple[int, int]:
+        keys = {name_key(cell) for cell in row if len(cell) <= MAX_COLUMN_NAME}
+        return len(keys & known), sum(map(bool, row))
+
+    scores = list(map(score, top))
     best = max(range(len(top)), key=lambda at: (scores[at][0], -at), default=0)
     if top and not scores[best][0]:
         best = max(range(len(top)), key=lambda at: (scores[at][1], -at))
