@@ -1,0 +1,1 @@
+"""The shop's own configuration: placements and merchandising rules, with their versions."""
