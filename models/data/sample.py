@@ -15,6 +15,9 @@ _OPENING = 1_704_067_200  # 2024-01-01
 _OPEN_SECONDS = 180 * 86_400
 _NEW_SHARE, _SOLD_OUT_SHARE = 0.05, 0.04
 _PRODUCTS_PER_KIND = 4  # at least; a smaller shop sells fewer kinds
+# The service serves both. Each kind of product has a drawing, whose colour the fragment chooses.
+_PRODUCT_PAGE = "/static/example.html"
+_PICTURES = "/static/sample"
 
 _Step = tuple[EventType, str]
 
@@ -25,11 +28,15 @@ class _Product:
     kind: Kind
     brand: str
     variants: tuple[Item, ...]
-    appeal: float
+    appeal: float  # how often it is chosen, relative to others of its kind
 
 
 def sample_shop(seed: int = 0, users: int = 1500, products: int = 300) -> Shop:
-    """Shoppers keep to a department and a brand, compare products, and buy what goes together."""
+    """Generate a catalogue and six months of events. The same arguments give the same shop.
+
+    Shoppers keep to a department and a brand, compare products, buy what goes together, and come
+    back for what they use up.
+    """
     rng = random.Random(seed)
     catalogue = _catalogue(rng, products)
     new = set(rng.sample(range(products), round(products * _NEW_SHARE)))
@@ -70,14 +77,15 @@ def _range(rng: random.Random, department: Department, kind: Kind) -> Iterator[_
     designs = list(product(kind.styles.split(", "), department.brands))
     rng.shuffle(designs)
     for number, (style, brand) in enumerate(cycle(designs), 1):
-        product_id = f"{kind.name.lower().replace(' ', '-')}-{number}"
+        product_id = f"{_slug(kind.name)}-{number}"
         finish = None if kind.used_up and kind.sizes else rng.choice(department.finishes)
         title = f"{brand} {style} {kind.name}" + (f", {finish}" if finish else "")
         price = round(kind.price * rng.lognormvariate(0, 0.25)) + rng.choice((0.0, 0.5, 0.95))
         sold_out = rng.random() < _SOLD_OUT_SHARE
+        sizes = {f"{product_id}-{size.lower().replace(' ', '')}": size for size in kind.sizes}
         variants = tuple(
             Item(
-                item_id=f"{product_id}-{size.lower().replace(' ', '')}" if size else product_id,
+                item_id=item_id,
                 title=title,
                 brand=brand,
                 description=f"{style} {kind.name.lower()}. {kind.blurb}",
@@ -86,11 +94,17 @@ def _range(rng: random.Random, department: Department, kind: Kind) -> Iterator[_
                 price=round(price * (3 if kind.used_up and place else 1), 2),
                 in_stock=not sold_out and (not place or rng.random() > 2 * _SOLD_OUT_SHARE),
                 group_id=product_id if size else None,
+                url=f"{_PRODUCT_PAGE}?item={item_id}",
+                image_url=f"{_PICTURES}/{_slug(kind.name)}.svg#{_slug(finish or style)}",
                 attributes={"size": size} if size else {},
             )
-            for place, size in enumerate(kind.sizes or ("",))
+            for place, (item_id, size) in enumerate((sizes or {product_id: ""}).items())
         )
         yield _Product(department.name, kind, brand, variants, rng.lognormvariate(0, 0.7))
+
+
+def _slug(name: str) -> str:
+    return name.lower().replace(" ", "-")
 
 
 def _visits(

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind of product. Its drawing is service/static/sample/<name>.svg."""
+
     name: str
-    shelf: str
+    shelf: str  # its category within the department
     price: float  # of a typical one
     styles: str  # separated by commas
     blurb: str
-    goes_with: tuple[str, ...]
+    goes_with: tuple[str, ...]  # the kinds that shoppers add to it
     sizes: tuple[str, ...] = ()
     used_up: bool = False  # people buy the same one again
 
@@ -21,7 +23,7 @@ class Kind:
 class Department:
     name: str
     brands: tuple[str, ...]
-    finishes: tuple[str, ...]
+    finishes: tuple[str, ...]  # colours
     kinds: tuple[Kind, ...]
 
 

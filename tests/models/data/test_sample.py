@@ -1,3 +1,7 @@
+from pathlib import Path
+from urllib.parse import urlsplit
+from xml.etree import ElementTree
+
 import polars as pl
 import pytest
 
@@ -31,3 +35,15 @@ def test_orders_hold_things_that_go_together():
     baskets = orders.agg(pl.col("item_id").str.join(" "))["item_id"]
     has_board = baskets.str.contains("chopping-board")
     assert has_board.filter(baskets.str.contains("knife")).mean() > 5 * has_board.mean()
+
+
+def test_every_product_has_a_page_and_a_drawing_in_its_own_colour():
+    served = Path(__file__).parents[3] / "service"
+    for item in sample_shop(users=1).items.iter_rows(named=True):
+        page, picture = urlsplit(item["url"]), urlsplit(item["image_url"])
+        assert (served / page.path.lstrip("/")).is_file()
+        assert page.query == f"item={item['item_id']}"
+        drawing = ElementTree.parse(served / picture.path.lstrip("/"))
+        assert drawing.find(f"*[@id='{picture.fragment}']") is not None
+        assert f"#{picture.fragment}:target" in drawing.findtext("{*}style")
+        assert picture.fragment.replace("-", " ") in item["title"].lower()
