@@ -1,7 +1,6 @@
 """Who is calling, and what they may do. Each route names its permission as a parameter type."""
 
 import hmac
-import secrets
 import time
 from typing import Annotated
 
@@ -12,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from service.api.addresses import client_address
 from service.api.budget import Budget
-from service.api.caller import NO_CREDENTIAL, Caller, unauthorized
+from service.api.caller import NO_CREDENTIAL, Caller, new_guest_id, unauthorized
 from service.api.rates import RateLimit
 from service.api.schemas.users import Session
 from service.api.tokens import sign_token, token_user
@@ -67,14 +66,19 @@ class Access:
         self.budget.charge(caller, cost)
 
     def start_session(self, caller: Caller) -> Session:
+        """A token for a new guest, or a fresh one for the guest whose token was sent."""
         if not (self._settings.public and self._signing_secret):
             raise HTTPException(403, "guest sessions need TANDEM_PUBLIC=true")
-        if not caller.is_backend:
-            self._sessions.spend(caller.address, 1, time.monotonic())
-        user_id = f"guest-{secrets.token_hex(16)}"
+        # Only the shop may prolong a customer's token.
+        user_id = caller.guest_id or self._new_guest(caller)
         expires_at = int(time.time() + self._settings.session_days * DAY)
         token = sign_token(user_id, expires_at, self._signing_secret)
         return Session(user_id=user_id, token=token, expires_at=expires_at)
+
+    def _new_guest(self, caller: Caller) -> str:
+        if not caller.is_backend:
+            self._sessions.spend(caller.address, 1, time.monotonic())
+        return new_guest_id()
 
 
 def _credential(request: Request) -> str | None:

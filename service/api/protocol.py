@@ -21,11 +21,15 @@ HEADER_SECONDS = 10  # also for the rest of a body that was answered without bei
 SEND_SECONDS = 20  # how long a client may leave a response unread
 # An unread body is thrown away up to here, so that a client still sending can read its answer.
 MAX_DISCARDED_BYTES, MAX_DISCARDED_CHUNKS = 4 * 1024 * 1024, 4096
-# One read. uvloop's own 256 kB would stay in memory for each request that waits for its turn.
-_READ_BYTES = 16 * 1024
+# The size of one read. What comes with the headers is parsed and held before the caller has been
+# checked, so it is small; uvloop's own is 256 kB. The large one is for a body in large chunks.
+_SMALL_READ, _LARGE_READ = 2 * 1024, 32 * 1024
+_LARGE_CHUNK = 256  # bytes, on average
 _FRAMING_PER_BYTE = 8  # a chunk of one byte comes with five bytes of framing
 _REFUSAL_DELAY = 0.01  # seconds for each unfinished connection, so a flood gets 100 a second
 _RECHECK_SECONDS = 0.2
+# Closing a socket with unread input resets it, which can cost the client an answer not yet read.
+_LINGER_SECONDS = 1
 
 BODY_CHUNKS = "tandem.body_chunks"  # in the ASGI scope: in how many pieces the body has come
 
@@ -80,8 +84,12 @@ class LimitedProtocol(HttpToolsProtocol):
     _read_timer: asyncio.TimerHandle | None = None
     _send_timer: asyncio.TimerHandle | None = None
     _is_mid_request = False
-    _header_bytes = _body_bytes = 0
+    _header_bytes = _body_bytes = _chunks = 0
     _overhead = 0  # bytes of this request that are not its body: headers, framing and trailers
+
+    @property
+    def read_size(self) -> int:
+        return _LARGE_READ if self._body_bytes > _LARGE_CHUNK * self._chunks else _SMALL_READ
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -100,6 +108,13 @@ class LimitedProtocol(HttpToolsProtocol):
         self._is_mid_request = True
         self._overhead += len(data)
         super().data_received(data)
+        if (
+            self.cycle
+            and self.cycle.body
+            and self.cycle.more_body
+            and not self.cycle.response_complete
+        ):
+            self.flow.pause_reading()  # until the application asks for the body
         if self._overhead > MAX_HEADER_BYTES + _FRAMING_PER_BYTE * self._body_bytes:
             self._refuse(_headers_too_large())
         self._review()
@@ -119,19 +134,17 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         scope: Any = self.scope
-        scope[BODY_CHUNKS] = chunks = scope.get(BODY_CHUNKS, 0) + 1
+        self._chunks = scope[BODY_CHUNKS] = self._chunks + 1
         self._body_bytes += len(body)
         if not self.cycle.response_complete:
             super().on_body(body)
-            if len(self.cycle.body) > _READ_BYTES // 2:
-                self.flow.pause_reading()  # until the application asks for the body
-        elif self._body_bytes > MAX_DISCARDED_BYTES or chunks > MAX_DISCARDED_CHUNKS:
+        elif self._body_bytes > MAX_DISCARDED_BYTES or self._chunks > MAX_DISCARDED_CHUNKS:
             self._stop_parsing(HTTPException(413, "the body is too large"))
 
     def on_message_complete(self) -> None:
         super().on_message_complete()
         self._is_mid_request = False
-        self._header_bytes = self._body_bytes = self._overhead = 0
+        self._header_bytes = self._body_bytes = self._chunks = self._overhead = 0
 
     def on_response_complete(self) -> None:
         if self.flow:
@@ -201,13 +214,19 @@ class LimitedProtocol(HttpToolsProtocol):
         if self.pipeline or (cycle and not is_current and not cycle.response_complete):
             self._read_timer = self.loop.call_later(_RECHECK_SECONDS, self._close_with, refusal)
             return
-        is_answered = is_current and cycle.response_started
-        if not (is_answered or self.transport.is_closing()):
+        if self.transport.is_closing():
+            return
+        if not (is_current and cycle.response_started):
             response = refusal_response(refusal)
             headers = [*response.raw_headers, (b"connection", b"close")]
             head = b"".join(b"%s: %s\r\n" % header for header in headers)
             self.transport.write(STATUS_LINE[refusal.status_code] + head + b"\r\n" + response.body)
-        self.transport.close()
+        if cycle:
+            cycle.disconnected = True  # so that the application writes nothing more
+        self.refusal = refusal
+        self.flow.pause_reading()
+        self.transport.write_eof()
+        self._read_timer = self.loop.call_later(_LINGER_SECONDS, self.transport.abort)
 
 
 def _headers_too_large() -> HTTPException:
@@ -218,13 +237,13 @@ def _headers_too_large() -> HTTPException:
 class SmallReads(asyncio.BufferedProtocol):
     """Feeds a LimitedProtocol a little at a time. Only a BufferedProtocol can size its reads."""
 
-    _buffer = memoryview(bytearray(_READ_BYTES))  # shared, since each read is copied out at once
+    _buffer = memoryview(bytearray(_LARGE_READ))  # shared, since each read is copied out at once
 
     def __init__(self, **arguments: Any) -> None:
         self._http = LimitedProtocol(**arguments)
 
     def get_buffer(self, sizehint: int) -> memoryview:
-        return self._buffer
+        return self._buffer[: self._http.read_size]
 
     def buffer_updated(self, nbytes: int) -> None:
         self._http.data_received(bytes(self._buffer[:nbytes]))

@@ -3,6 +3,7 @@ import time
 import pytest
 
 from models.ranking.recommender import Recommender
+from service.settings import Settings
 from tests.service.calls import bearer, history, ids, in_process, post, token_for, view
 from tests.service.servers import KEY, TOKEN_SECRET
 
@@ -161,6 +162,16 @@ def test_a_browser_is_limited_by_the_event_and_by_its_address(public):
 def test_sessions_are_limited(public):
     statuses = [public.post("/sessions", headers=visitor(5)).status_code for _ in range(4)]
     assert statuses == [200, 200, 200, 429]
+
+
+def test_a_guest_may_renew_its_token_and_a_customer_may_not(public):
+    guest, token = session(public, 6)
+    for _ in range(4):  # more than the limit on new sessions
+        renewed = post(public, "/sessions", token)
+        assert renewed["user_id"] == guest
+        token |= bearer(renewed["token"])
+    customer = token_for("guest-of-honour", Settings(secret_key=KEY, public=True).signing_secret)
+    assert post(public, "/sessions", customer | visitor(6))["user_id"] != "guest-of-honour"
 
 
 def test_cors_admits_the_listed_origin_even_for_errors(private, monkeypatch):

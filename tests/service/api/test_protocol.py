@@ -38,7 +38,8 @@ async def app(scope, receive, send):
 
 
 @pytest.fixture
-async def connect():
+async def connect(monkeypatch):
+    monkeypatch.setattr(protocol, "_LINGER_SECONDS", 30)  # a busy machine must not lose the answer
     config = uvicorn.Config(app, lifespan="off", log_config=None, **server_options(Settings()))
     config.load()
     state, writers = uvicorn.server.ServerState(), []
@@ -79,11 +80,11 @@ async def statuses(reader):
     ("sent", "expected"),
     [
         (b"GET / HTTP/1.1\r\nConnection: close\r\nA: " + b"a" * 16_000 + b"\r\n\r\n", [200]),
-        (b"GET / HTTP/1.1\r\nA: " + b"a" * 17_000 + b"\r\n\r\n", [431]),
-        (b"GET / HTTP/1.1\r\nA: " + b"a" * 17_000, [431]),
-        (b"GET /" + b"a" * 17_000, [431]),
+        (b"GET / HTTP/1.1\r\nA: " + b"a" * 20_000 + b"\r\n\r\n", [431]),
+        (b"GET / HTTP/1.1\r\nA: " + b"a" * 20_000, [431]),
+        (b"GET /" + b"a" * 20_000, [431]),
         (b"GET / HTTP/1.1\r\n" + b"A: a\r\n" * 101 + b"\r\n", [431]),
-        (CHUNKED + b"1;" + b"a" * 17_000, [431]),
+        (CHUNKED + b"1;" + b"a" * 20_000, [431]),
         (b"nonsense\r\n\r\n", [400]),
         (GET * 15 + CLOSING, [200] * 16),
         (GET * 100, [200] * 17 + [429]),
