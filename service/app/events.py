@@ -12,4 +12,11 @@ async def record_events(
 ) -> Tally:
     """Store events and count them towards trending. The shop's backend gives no address."""
     sender = Sender.BACKEND if browser_address is None else Sender.BROWSER
-    return await worker.store.users.add(events, now, sender)
+
+    def in_catalogue(item_id: str) -> bool:
+        record = worker.catalogue.replica.records.get(item_id)
+        return record is not None and record.live
+
+    return await worker.store.users.add(
+        events, now, sender, address=browser_address, in_catalogue=in_catalogue
+    )

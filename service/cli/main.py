@@ -6,11 +6,14 @@ import typer
 
 from models.core.errors import TandemError
 from service.cli import bundles
+from service.cli.backup import backup, restore
 from service.cli.demo import demo
 from service.cli.evaluate import evaluate
 from service.cli.serve import serve
 from service.cli.train import train
 from service.cli.transfer import export_files, import_files
+
+TRAINING_PACKAGES = ("torch", "transformers", "onnx", "onnxscript")  # the serving image has none
 
 app = typer.Typer(
     help="Recommendations for online shops.",
@@ -24,6 +27,8 @@ app.command()(serve)
 app.command()(evaluate)
 app.command("import")(import_files)
 app.command("export")(export_files)
+app.command()(backup)
+app.command()(restore)
 app.add_typer(bundles.app, name="models")
 
 
@@ -31,5 +36,16 @@ def main() -> None:
     try:
         app()
     except TandemError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except ModuleNotFoundError as error:
+        if error.name not in TRAINING_PACKAGES:
+            raise
+        _fail(
+            f"this command needs {error.name}, which is not installed. "
+            "In containers, use the trainer's image."
+        )
+
+
+def _fail(message: str) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(2)

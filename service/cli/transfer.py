@@ -39,15 +39,14 @@ def import_files(
     """Add a shop's files to the store. A running service follows at once."""
     if replace and items is None:
         raise ConfigError("--replace needs --items FILE, the whole catalogue")
-    settings, now = _bulk_settings(artifacts), time.time()
+    now = time.time()
     options = flags.read_options(
         column, event_type, encoding, date_order, decimal, stores_users=True
     )
     reading = flags.read_files(events, items, options)
     if replace and reading.shop.items.is_empty():
         raise DataError(f"{items} has no items, so --replace would retire the whole catalogue")
-    if settings.store_url is None:
-        _make_folder(artifacts)
+    settings = store_to_fill(artifacts)
 
     async def store_them(store: Store) -> None:
         listed, fields = items_from_table(reading.shop.items), reading.item_fields
@@ -63,7 +62,7 @@ def import_files(
                 f"{tally.erased:,} of erased users left out."
             )
 
-    _with_store(settings, store_them)
+    with_store(settings, store_them)
 
 
 def export_files(
@@ -82,20 +81,20 @@ def export_files(
         raise ConfigError("--events and --items name the same file")
     for path in filter(None, (events, items)):
         check_suffix(path)
-    settings = _existing_store(artifacts)
+    settings = existing_store(artifacts)
     if events:
-        table = _with_store(settings, tables.read_events)
+        table = with_store(settings, tables.read_events)
         write_events(table, events)
         _report(f"Wrote {len(table):,} events to {events}.")
     if items:
-        table = _with_store(settings, tables.read_items)
+        table = with_store(settings, tables.read_items)
         write_items(table, items)
         _report(f"Wrote {len(table):,} items to {items}.")
 
 
 def shop_from_store(artifacts: Path) -> Shop:
-    settings = _existing_store(artifacts)
-    shop = Shop(_with_store(settings, tables.read_events), _with_store(settings, tables.read_items))
+    settings = existing_store(artifacts)
+    shop = Shop(with_store(settings, tables.read_events), with_store(settings, tables.read_items))
     if shop.items.is_empty():
         raise DataError(
             "the store has no items; add some with `tandem import` or POST /items, "
@@ -105,7 +104,7 @@ def shop_from_store(artifacts: Path) -> Shop:
     return shop
 
 
-def _with_store(settings: Settings, work: Callable[[Store], Awaitable[T]]) -> T:
+def with_store(settings: Settings, work: Callable[[Store], Awaitable[T]]) -> T:
     async def run() -> T:
         async with aclosing(await Store.open(settings)) as store:
             return await work(store)
@@ -118,7 +117,7 @@ def _bulk_settings(artifacts: Path) -> Settings:
     return settings.model_copy(update={"store_timeout": max(settings.store_timeout, BULK_TIMEOUT)})
 
 
-def _existing_store(artifacts: Path) -> Settings:
+def existing_store(artifacts: Path) -> Settings:
     """Opening a mistyped path would make an empty store, and export that."""
     settings = _bulk_settings(artifacts)
     if settings.store_file and not settings.store_file.exists():
@@ -129,11 +128,15 @@ def _existing_store(artifacts: Path) -> Settings:
     return settings
 
 
-def _make_folder(artifacts: Path) -> None:
-    try:
-        artifacts.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise ConfigError(f"cannot make --artifacts {artifacts}: {error.strerror}") from None
+def store_to_fill(artifacts: Path) -> Settings:
+    """The settings of a store that need not exist yet."""
+    settings = _bulk_settings(artifacts)
+    if settings.store_url is None:
+        try:
+            artifacts.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise ConfigError(f"cannot make --artifacts {artifacts}: {error.strerror}") from None
+    return settings
 
 
 def _report(line: str) -> None:

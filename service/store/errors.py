@@ -1,6 +1,7 @@
 """How the store fails, and which failure stands at the moment."""
 
 import time
+from collections.abc import Callable
 from enum import StrEnum
 
 from models.core.errors import TandemError
@@ -41,6 +42,7 @@ class Health:
     """Remembers the last failure of a read and of a write, until the same kind of call works."""
 
     def __init__(self) -> None:
+        self.on_failure: Callable[[StoreUnavailableError], None] = lambda error: None
         self._failures: dict[bool, tuple[StoreUnavailableError, float]] = {}
 
     @property
@@ -51,6 +53,7 @@ class Health:
 
     def failed(self, error: StoreUnavailableError, *, writing: bool) -> None:
         self._failures[writing] = (error, time.monotonic() + STANDS_FOR.get(error.cause, 0))
+        self.on_failure(error)
 
     def succeeded(self, *, writing: bool) -> None:
         if writing in self._failures and time.monotonic() >= self._failures[writing][1]:

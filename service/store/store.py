@@ -3,10 +3,11 @@
 from typing import Self, TypeVar
 
 from service.pacing import Pace
-from service.settings import Settings
+from service.settings import DAY, Settings
+from service.store import clock
 from service.store.connections import Connection, connect, leases
 from service.store.entity import Entity
-from service.store.errors import StoreUnavailableError
+from service.store.errors import Cause, Health, StoreUnavailableError
 from service.store.items.rules import Items
 from service.store.migrations import Migration, migrate
 from service.store.trends.rules import Trends
@@ -16,7 +17,10 @@ from service.store.vectors.rules import Vectors
 E = TypeVar("E", bound=Entity)
 
 # For the tables that belong to no entity.
-MIGRATIONS = (Migration("store-1-leases", [leases.SQLITE_TABLE]),)
+MIGRATIONS = (
+    Migration("store-1-leases", [leases.SQLITE_TABLE]),
+    Migration("store-2-clock", [clock.SQLITE_TABLE]),
+)
 
 
 class Store:
@@ -30,10 +34,11 @@ class Store:
         self._connection = connection
         self.entities: list[Entity] = []
         self.pace = Pace()
+        self.clock = clock.Clock(connection, settings.retention_days * DAY)
         self.items = self.register(Items(connection, self.pace))
-        self.trends = self.register(Trends(connection, settings))
-        self.users = self.register(Users(connection, settings, self.trends))
-        self.vectors = self.register(Vectors(connection))
+        self.trends = self.register(Trends(connection, settings, self.clock))
+        self.users = self.register(Users(connection, settings, self.clock, self.trends))
+        self.vectors = self.register(Vectors(connection, self.clock))
 
     def register(self, entity: E) -> E:
         self.entities.append(entity)
@@ -47,10 +52,15 @@ class Store:
             store = cls(connection, settings)
             of_entities = [step for entity in store.entities for step in entity.migrations]
             await migrate(connection, [*MIGRATIONS, *of_entities])
+            await store.clock.load()
         except BaseException:
             await connection.close()
             raise
         return store
+
+    @property
+    def health(self) -> Health:
+        return self._connection.health
 
     @property
     def failure(self) -> StoreUnavailableError | None:
@@ -58,6 +68,12 @@ class Store:
         return self._connection.health.failure
 
     async def sweep(self, now: float) -> None:
+        """Remove what has expired. Always writes, so it keeps `failure` true while all is idle."""
+        try:
+            await self.clock.tick(now)
+        except StoreUnavailableError as error:
+            if error.cause is not Cause.FULL:  # a full store is in most need of the sweep
+                raise
         for entity in self.entities:
             await entity.sweep(now)
 

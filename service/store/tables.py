@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import track
 
 from models.data.tables import EVENT_SCHEMA, table_from_items
+from service.settings import DAY
 from service.store.store import Store
 from service.store.users.protocol import Event, Sender
 from service.store.users.rules import Tally
@@ -19,6 +20,7 @@ async def import_events(store: Store, events: pl.DataFrame, now: float) -> Tally
     table = _identified(events).with_columns(pl.col("timestamp").fill_null(now))
     # By user, for fewer and larger writes; and the longest idle first, to be the first evicted.
     table = table.sort(pl.col("timestamp").max().over("user_id"), "user_id", maintain_order=True)
+    catalogue = {item.item_id for item in await store.items.live()}
     console = Console(stderr=True)
     starts = range(0, len(table), BATCH)
     tallies = [Tally(0, 0, 0)]
@@ -26,7 +28,11 @@ async def import_events(store: Store, events: pl.DataFrame, now: float) -> Tally
         starts, "Importing", console=console, transient=True, disable=not console.is_terminal
     ):
         rows = table.slice(start, BATCH).select(Event._fields).iter_rows()
-        tallies.append(await store.users.add((Event(*row) for row in rows), time.time(), sender))
+        batch = (Event(*row) for row in rows)
+        tally = await store.users.add(
+            batch, time.time(), sender, in_catalogue=catalogue.__contains__
+        )
+        tallies.append(tally)
     await store.sweep(time.time())
     return Tally(*map(sum, zip(*tallies, strict=True)))
 
@@ -41,11 +47,17 @@ def _identified(events: pl.DataFrame) -> pl.DataFrame:
 
 async def read_events(store: Store) -> pl.DataFrame:
     """In time order; one user's equal times keep their order of arrival."""
+    now = time.time()
     pages = [
-        pl.DataFrame(page, schema=EVENT_SCHEMA, orient="row")
-        async for page in store.users.log(time.time())
+        pl.DataFrame(page, schema=EVENT_SCHEMA, orient="row") async for page in store.users.log(now)
     ]
-    return pl.concat([EVENT_SCHEMA.to_frame(), *pages]).sort("timestamp", maintain_order=True)
+    events = pl.concat([EVENT_SCHEMA.to_frame(), *pages]).sort("timestamp", maintain_order=True)
+    # Only a wrong clock dates an event further ahead than a file or a request may. Left so, a few
+    # of them would make all the others look old to a training.
+    latest, timestamp = store.clock.latest(now), pl.col("timestamp")
+    return events.with_columns(
+        pl.when(timestamp <= latest + DAY).then(timestamp).otherwise(latest).alias("timestamp")
+    )
 
 
 async def read_items(store: Store) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Real processes on free loopback ports: `tandem serve`, Redis, and a small Redis Cluster."""
 
+import asyncio
 import os
 import shutil
 import signal
@@ -8,8 +9,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -139,23 +141,59 @@ class RedisServer(Process):
         self.command += ["--dir", str(folder), "--save", "", *map(str, options)]
         self.client = redis.Redis(port=self.port, decode_responses=True, retry=None)
 
+    @classmethod
+    def of_cluster(cls, folder, *options):
+        bus_port = free_port()
+        node = cls(folder, "--cluster-enabled", "yes", "--cluster-port", bus_port, *options)
+        node.bus_port = bus_port
+        return node
+
+    def in_working_cluster(self):
+        return self.client.cluster("info")["cluster_state"] == "ok"
+
     def answers(self):
         with suppress(redis.ConnectionError):
             return self.client.ping()
 
 
 @contextmanager
-def redis_cluster(folder, size=3):
+def redis_cluster(folder, size=3, options=()):
     with ExitStack() as stack:
         nodes, slots = [], range(16384)
         for number in range(size):
-            bus = free_port()
-            options = ["--cluster-enabled", "yes", "--cluster-port", bus]
-            node = stack.enter_context(RedisServer(folder / str(number), *options))
+            node = stack.enter_context(RedisServer.of_cluster(folder / str(number), *options))
             share = slots[len(slots) * number // size : len(slots) * (number + 1) // size]
             node.client.execute_command("CLUSTER ADDSLOTSRANGE", share[0], share[-1])
             for other in nodes:
-                other.client.execute_command("CLUSTER MEET", "127.0.0.1", node.port, bus)
+                other.client.execute_command("CLUSTER MEET", "127.0.0.1", node.port, node.bus_port)
             nodes.append(node)
-        eventually(lambda: all(n.client.cluster("info")["cluster_state"] == "ok" for n in nodes))
+        eventually(lambda: all(node.in_working_cluster() for node in nodes))
         yield nodes
+
+
+@asynccontextmanager
+async def forwarded(port):
+    """One address in front of Redis, as a DNS name is: only new connections follow `target`."""
+    address, streams = SimpleNamespace(target=port), []
+
+    async def copy(source, sink):
+        with suppress(OSError):
+            while data := await source.read(65_536):
+                sink.write(data)
+                await sink.drain()
+        sink.close()
+
+    async def connect(reader, writer):
+        streams.append(writer)
+        with suppress(OSError):
+            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", address.target)
+            await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
+        writer.close()
+
+    async with await asyncio.start_server(connect, "127.0.0.1", 0) as server:
+        address.url = f"redis://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        try:
+            yield address
+        finally:
+            for writer in streams:
+                writer.close()

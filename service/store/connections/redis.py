@@ -2,7 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from models.core.errors import ConfigError
+from service.settings import DAY
 from service.store.errors import Cause, Health, StoreUnavailableError
 
 T = TypeVar("T")
@@ -21,6 +23,9 @@ R = TypeVar("R")
 CONNECTIONS = 32
 CALLS_AT_ONCE = 8  # a bulk job leaves most connections to requests
 SCAN_PAGE = 1000
+# Redis expires keys by its own clock, which may jump. So sweeps remove what is past its time, and
+# a key's own expiry comes this much later, for a store that no Tandem looks after any more.
+BACKSTOP_SECONDS = 3650 * DAY
 FAILURES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
 
 # redis-py has a class for some of the server's refusals, and leaves the code in the text of others.
@@ -89,54 +94,85 @@ class RedisConnection:
                 f"cannot reach Redis at {address}; start it, or correct TANDEM_STORE_URL ({error})"
             ) from None
         await single.aclose()
-        return cls(RedisCluster.from_url(url, **options), address, prefix, timeout)
+        # The configured address stays the first to ask. It may be a name that outlives every node.
+        cluster = RedisCluster.from_url(url, dynamic_startup_nodes=False, **options)
+        return cls(cluster, address, prefix, timeout)
 
     def key(self, hash_tag: str, name: str) -> str:
         return f"{self.prefix}:{{{hash_tag}}}:{name}"
 
     async def read(self, script: str, keys: Sequence[str], *args: str | float) -> Any:
-        return await self._call(lambda: self._evaluate(script, keys, args), writing=False)
+        return await self._call(script, keys, args, writing=False)
 
     async def write(self, script: str, keys: Sequence[str], *args: str | float) -> Any:
-        return await self._call(lambda: self._evaluate(script, keys, args), writing=True)
+        return await self._call(script, keys, args, writing=True)
 
-    async def scan(self, hash_tag: str, pattern: str) -> AsyncIterator[list[str]]:
-        """Pages of the keys under a hash tag whose names match. A key may come twice."""
-        match = self.key(hash_tag, pattern)
+    async def scan(self, hash_tag: str, name: str) -> AsyncIterator[list[str]]:
+        """Pages of the keys that match a pattern, from every node. A key may come twice."""
+        keys = self._redis.scan_iter(self.key(hash_tag, name), SCAN_PAGE)
+        page = []
+        # Not through `_call`, whose time limit is for one command: one key may take many to find.
+        with self._outages(writing=False):
+            async for key in keys:
+                page.append(key)
+                if len(page) == SCAN_PAGE:
+                    yield page
+                    page = []
+        if page:
+            yield page
+
+    async def members(self, key: str) -> AsyncIterator[list[tuple[str, float]]]:
+        """Pages of a sorted set's members with their scores. A member may come twice."""
+        script = "return redis.call('ZSCAN', KEYS[1], ARGV[1], 'COUNT', ARGV[2])"
         cursor = None
         while cursor != "0":
-            # As a script with a key, the scan goes to the node that holds the tag.
-            script = "return redis.call('SCAN', ARGV[1], 'MATCH', KEYS[1], 'COUNT', ARGV[2])"
-            cursor, keys = await self.read(script, [match], cursor or "0", SCAN_PAGE)
-            if keys:
-                yield keys
+            cursor, flat = await self.read(script, [key], cursor or "0", SCAN_PAGE)
+            yield list(zip(flat[::2], map(float, flat[1::2]), strict=True))
 
-    async def _call(self, send: Callable[[], Awaitable[T]], *, writing: bool) -> T:
+    async def _call(
+        self, script: str, keys: Sequence[str], args: Sequence[Any], *, writing: bool
+    ) -> Any:
         async with self._connections:
             # While Redis is away one call at a time looks for it, and the rest do not wait.
             if self._away and self._running:
                 raise StoreUnavailableError(f"Redis at {self.address} is not answering")
             self._running += 1
             try:
-                # The socket's own timeout comes first, because it makes a cluster client look
-                # for the node's replacement. This one bounds that search.
-                async with asyncio.timeout(self._timeout * 1.5):
-                    reply = await send()
-            except FAILURES as error:
-                if (cause := _cause(error)) is None:
-                    raise
-                self._away = cause is Cause.UNREACHABLE
-                message = f"Redis at {self.address} is {cause}: {str(error) or 'timed out'}"
-                failure = StoreUnavailableError(message, cause)
-                self.health.failed(failure, writing=writing)
-                raise failure from error
+                with self._outages(writing=writing):
+                    # The socket's own timeout comes first, because it makes a cluster client look
+                    # for the node's replacement. This one bounds that search.
+                    async with asyncio.timeout(self._timeout * 1.5):
+                        return await self._evaluate(script, keys, args)
             finally:
                 self._running -= 1
-            self._away = False
-            self.health.succeeded(writing=writing)
-            return reply
+
+    @contextmanager
+    def _outages(self, *, writing: bool) -> Iterator[None]:
+        """Turn the client's errors into StoreUnavailableError, and keep `health` up to date."""
+        try:
+            yield
+        except FAILURES as error:
+            if (cause := _cause(error)) is None:
+                raise
+            self._away = cause is Cause.UNREACHABLE
+            message = f"Redis at {self.address} is {cause}: {str(error) or 'timed out'}"
+            failure = StoreUnavailableError(message, cause)
+            self.health.failed(failure, writing=writing)
+            raise failure from error
+        self._away = False
+        self.health.succeeded(writing=writing)
 
     async def _evaluate(self, script: str, keys: Sequence[str], args: Sequence[Any]) -> Any:
+        try:
+            return await self._send(script, keys, args)
+        except exceptions.ReadOnlyError:
+            # After a failover the open connections lead to a replica, while the address leads to
+            # the new primary. A replica refuses a script's first write, so nothing is done twice.
+            if isinstance(self._redis, Redis):
+                await self._redis.connection_pool.disconnect(inuse_connections=False)
+            return await self._send(script, keys, args)
+
+    async def _send(self, script: str, keys: Sequence[str], args: Sequence[Any]) -> Any:
         try:
             return await self._redis.evalsha(_sha(script), len(keys), *keys, *args)
         except exceptions.NoScriptError:

@@ -23,7 +23,7 @@ T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]
 
 MIN_LOCK_WAIT = 2  # seconds; several workers and an import take turns at one write lock
-PAGE = 1000  # rows
+PAGE = 5000  # rows that one transaction of a long job reads or deletes
 NEARLY_FULL = 1 << 20  # free bytes under which an I/O error is put down to a full disk
 
 _CAUSES = {
@@ -88,6 +88,27 @@ class SqliteConnection:
         while rows := await self.read(partial(page, last_key)):
             yield rows
             last_key = rows[-1][:1]
+
+    async def delete_oldest(
+        self, table: str, key: str, age_column: str, *, up_to: float, keep: int
+    ) -> None:
+        """Delete the rows whose indexed column is at most `up_to`, and all but the `keep` highest.
+
+        It works in pages, so that other writers get their turn.
+        """
+        # Both statements count afresh, since several workers may be doing this at once.
+        too_old = f"SELECT 1 FROM {table} WHERE {age_column} <= ?1 LIMIT {PAGE}"
+        surplus = f"max((SELECT count(*) FROM {table}) - ?2, (SELECT count(*) FROM ({too_old})))"
+        delete = (
+            f"DELETE FROM {table} WHERE {key} IN (SELECT {key} FROM {table}"
+            f" ORDER BY {age_column}, {key} LIMIT min({surplus}, {PAGE}))"
+        )
+
+        def any_surplus(db: sqlite3.Connection) -> bool:
+            return bool(db.execute(f"SELECT {surplus}", (up_to, keep)).fetchone()[0])
+
+        while await self.read(any_surplus):
+            await self.execute(delete, up_to, keep)
 
     async def _run(self, work: Work[T], *, writing: bool) -> T:
         thread = self._writer if writing else self._reader

@@ -1,5 +1,6 @@
 """The atomic steps that shoppers' data needs from SQLite and from Redis."""
 
+import math
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,9 +9,10 @@ from typing import NamedTuple, Protocol
 from models.data.tables import EventType
 from service.settings import DAY
 
-ERASURE_SECONDS = 3650 * DAY
-RECOUNT_SECONDS = 7 * DAY  # how soon a browser may count for the same item again
-MAX_GUESTS = 1000
+ERASURE_SECONDS = 3650 * DAY  # longer than a shop is likely to keep an export
+MAX_GUESTS = 1000  # for one customer; past this, the earliest merges are forgotten
+# Past a user's cap, the events that say least go first, and the oldest among those.
+EVICTION_ORDER: tuple[EventType, ...] = ("view", "wishlist", "cart", "purchase")
 
 
 class Event(NamedTuple):
@@ -27,6 +29,13 @@ class Event(NamedTuple):
     recommendation_id: str | None = None
 
 
+class Arrival(NamedTuple):
+    """An event with the time at which it first reached the store, from which its life counts."""
+
+    event: Event
+    received: float
+
+
 class Sender(StrEnum):
     BACKEND = "backend"
     BROWSER = "browser"
@@ -35,7 +44,6 @@ class Sender(StrEnum):
 
 class Outcome(StrEnum):
     STORED = "s"
-    UNCOUNTED = "u"  # stored, but this browser has already counted for the item
     DUPLICATE = "d"
     ERASED = "e"
 
@@ -53,39 +61,83 @@ class User(NamedTuple):
     merged_into: str | None
 
 
+class Link(NamedTuple):
+    """A merge: from `time` on, the guest's events belong to the customer."""
+
+    guest: str
+    customer: str
+    time: float
+
+
+class Erasure(NamedTuple):
+    """Which of one id's events were erased, and must never be stored again."""
+
+    until: float = -math.inf  # every event dated up to this time
+    # And those that were dated in the future. Moving `until` past them would refuse new events.
+    later: frozenset[int] = frozenset()  # in microseconds
+
+    def covers(self, timestamp: float, sender: Sender = Sender.BACKEND) -> bool:
+        if sender is Sender.UNDATED_FILE:
+            return self.until > -math.inf
+        return timestamp <= self.until or microseconds(timestamp) in self.later
+
+
+def microseconds(timestamp: float) -> int:
+    """As precise as an export is, so that an event is still recognised when it is imported."""
+    return round(timestamp * 1e6)
+
+
 @dataclass(frozen=True)
-class Retention:
-    seconds: float
+class Caps:
     user_events: int
     events: int
 
 
 class UserStorage(Protocol):
+    """`expired` is always the latest time of arrival whose events are past their retention."""
+
     async def append(
-        self, batches: Mapping[str, Sequence[Event]], sender: Sender, now: float
+        self, batches: Mapping[str, Sequence[Arrival]], sender: Sender, expired: float
     ) -> list[Appended]:
         """Store each user's events, all or none. Every event has an event id or an order id."""
 
-    async def user(self, user_id: str, limit: int, now: float) -> User:
+    async def user(self, user_id: str, limit: int, expired: float) -> User:
         """The user's newest events."""
 
-    def all_events(self, now: float) -> AsyncIterator[list[Event]]:
-        """Pages of events. One user's equal times come in their order of arrival."""
+    async def arrivals(self, user_id: str) -> list[Arrival]:
+        """All of the user's events, expired or not, oldest first."""
 
-    async def link(self, guest: str, customer: str, now: float) -> str:
-        """Send the guest's future events to the customer, unless they go elsewhere. Say where."""
-
-    async def unlink(self, guest: str) -> None: ...
-
-    async def guests(self, customer: str) -> list[str]: ...
-
-    async def adopt(self, customer: str, guests: Sequence[str], now: float) -> None:
-        """Note the ids that the customer's erasure must cover."""
+    def all_arrivals(self, expired: float) -> AsyncIterator[list[Arrival]]:
+        """Pages of everyone's events. One user's equal times come in their order of arrival."""
 
     async def drop_events(self, user_id: str) -> None: ...
 
-    async def erase(self, user_id: str, now: float) -> None:
-        """Forget the id's events and links, and refuse its events up to now from here on."""
+    async def link(self, link: Link) -> None:
+        """Send the guest's future events to the customer, wherever they went before."""
 
-    async def sweep(self, now: float) -> None:
+    async def unlink(self, guest: str) -> None: ...
+
+    async def guests(self, customer: str) -> list[str]:
+        """The ids merged into this one. After a crash, it may name some that are not."""
+
+    async def drop_guests(self, customer: str) -> None:
+        """Empty the list that `guests` reads."""
+
+    def all_links(self) -> AsyncIterator[list[Link]]: ...
+
+    async def record_erasures(self, erasures: Mapping[str, Erasure]) -> None:
+        """Add to the erasure records of these digests of ids."""
+
+    async def erasure(self, user_id: str) -> Erasure: ...
+
+    def all_erasures(self) -> AsyncIterator[dict[str, Erasure]]:
+        """Pages of the erasure records, by the digests of their ids."""
+
+    async def drop_erased(self, user_id: str) -> None:
+        """Delete the events that the user's erasure record covers."""
+
+    async def scrub(self) -> None:
+        """Remove the bytes of deleted data from the store's files, where that can be done."""
+
+    async def sweep(self, now: float, expired: float) -> None:
         """Remove what has expired, and the oldest events past the overall cap."""

@@ -1,27 +1,25 @@
 """Events, links and erasures in SQLite."""
 
-import math
 from collections.abc import AsyncIterator, Mapping, Sequence
-from functools import partial
 from sqlite3 import Connection
+from typing import Any
 
 from service.store.connections.sqlite import SqliteConnection
 from service.store.digests import digest
 from service.store.users.protocol import (
     ERASURE_SECONDS,
+    EVICTION_ORDER,
     MAX_GUESTS,
-    RECOUNT_SECONDS,
     Appended,
+    Arrival,
+    Caps,
+    Erasure,
     Event,
+    Link,
     Outcome,
-    Retention,
     Sender,
     User,
 )
-
-COLUMNS = ", ".join(Event._fields)
-INSERT = f"INSERT OR IGNORE INTO events VALUES (NULL{', ?' * (len(Event._fields) + 2)})"
-PAGE = 5000
 
 TABLES = (
     """CREATE TABLE IF NOT EXISTS events (
@@ -39,144 +37,169 @@ TABLES = (
     "CREATE INDEX IF NOT EXISTS guests ON links (customer, time)",
     "CREATE TABLE IF NOT EXISTS erasures (digest TEXT PRIMARY KEY, time REAL) WITHOUT ROWID",
 )
+ERASED_TIMES = (
+    "CREATE TABLE erased_times (digest TEXT, microseconds INTEGER,"
+    " PRIMARY KEY (digest, microseconds)) WITHOUT ROWID",
+)
+# After a restore or a jump of the clock, the order of ids is not the order of arrival.
+ARRIVAL_INDEX = ("CREATE INDEX arrivals ON events (received)",)
+
+COLUMNS = ", ".join(Event._fields)
+# Only older releases use the last column, `counted`.
+INSERT = f"INSERT OR IGNORE INTO events VALUES (NULL{', ?' * len(Event._fields)}, ?, 0)"
 
 
 class SqliteUsers:
-    def __init__(self, connection: SqliteConnection, retention: Retention) -> None:
+    def __init__(self, connection: SqliteConnection, caps: Caps) -> None:
         self._connection = connection
-        self._retention = retention
+        self._caps = caps
 
     async def append(
-        self, batches: Mapping[str, Sequence[Event]], sender: Sender, now: float
+        self, batches: Mapping[str, Sequence[Arrival]], sender: Sender, expired: float
     ) -> list[Appended]:
         return await self._connection.write(
-            lambda db: [self._append(db, *batch, sender, now) for batch in batches.items()]
+            lambda db: [self._append(db, *batch, sender) for batch in batches.items()]
         )
 
     def _append(
-        self, db: Connection, user_id: str, events: Sequence[Event], sender: Sender, now: float
+        self, db: Connection, user_id: str, arrivals: Sequence[Arrival], sender: Sender
     ) -> Appended:
         if customer := _merged_into(db, user_id):
             return Appended(merged_into=customer)
-        erased_until = -math.inf
-        for (time,) in db.execute("SELECT time FROM erasures WHERE digest = ?", [digest(user_id)]):
-            erased_until = math.inf if sender is Sender.UNDATED_FILE else time
-        outcomes = [
-            _insert(db, event, sender, now) if event.timestamp > erased_until else Outcome.ERASED
-            for event in events
-        ]
-        db.execute(
-            "DELETE FROM events WHERE id IN (SELECT id FROM events WHERE user_id = ?"
-            " ORDER BY timestamp DESC, id DESC LIMIT -1 OFFSET ?)",
-            (user_id, self._retention.user_events),
-        )
+        erasure = _erasure(db, digest(user_id))
+        outcomes = []
+        for event, received in arrivals:
+            if erasure.covers(event.timestamp, sender):
+                outcomes.append(Outcome.ERASED)
+            elif db.execute(INSERT, (*event, received)).rowcount:
+                outcomes.append(Outcome.STORED)
+            else:
+                outcomes.append(Outcome.DUPLICATE)
+        self._hold_user_cap(db, user_id)
         return Appended(outcomes)
 
-    async def user(self, user_id: str, limit: int, now: float) -> User:
+    def _hold_user_cap(self, db: Connection, user_id: str) -> None:
+        (count,) = db.execute("SELECT count(*) FROM events WHERE user_id = ?", [user_id]).fetchone()
+        excess = count - self._caps.user_events
+        for event_type in EVICTION_ORDER:
+            if excess > 0:
+                excess -= db.execute(
+                    "DELETE FROM events WHERE id IN (SELECT id FROM events"
+                    " WHERE user_id = ? AND event_type = ? ORDER BY timestamp, id LIMIT ?)",
+                    (user_id, event_type, excess),
+                ).rowcount
+
+    async def user(self, user_id: str, limit: int, expired: float) -> User:
         def read(db: Connection) -> User:
             rows = db.execute(
                 f"SELECT {COLUMNS} FROM events WHERE user_id = ? AND received > ?"
                 " ORDER BY timestamp DESC, id DESC LIMIT ?",
-                (user_id, now - self._retention.seconds, limit),
+                (user_id, expired, limit),
             )
             return User(user_id, [Event(*row) for row in rows][::-1], _merged_into(db, user_id))
 
         return await self._connection.read(read)
 
-    async def all_events(self, now: float) -> AsyncIterator[list[Event]]:
-        def page(after: int, db: Connection) -> tuple[list[Event], int]:
-            rows = db.execute(
-                f"SELECT id, {COLUMNS} FROM events WHERE id > ? AND received > ?"
-                f" ORDER BY id LIMIT {PAGE}",
-                (after, now - self._retention.seconds),
-            ).fetchall()
-            return [Event(*row[1:]) for row in rows], rows[-1][0] if rows else after
+    async def arrivals(self, user_id: str) -> list[Arrival]:
+        query = (
+            f"SELECT id, received, {COLUMNS} FROM events WHERE user_id = ? ORDER BY timestamp, id"
+        )
+        rows = await self._connection.read(lambda db: db.execute(query, [user_id]).fetchall())
+        return [_arrival(row) for row in rows]
 
-        events, last = await self._connection.read(partial(page, 0))
-        while events:
-            yield events
-            events, last = await self._connection.read(partial(page, last))
+    async def all_arrivals(self, expired: float) -> AsyncIterator[list[Arrival]]:
+        async for rows in self._connection.pages("events", "id", f"received, {COLUMNS}"):
+            yield [arrival for arrival in map(_arrival, rows) if arrival.received > expired]
 
-    async def link(self, guest: str, customer: str, now: float) -> str:
-        def write(db: Connection) -> str:
-            db.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", (guest, customer, now))
-            return _merged_into(db, guest) or customer
+    async def drop_events(self, user_id: str) -> None:
+        await self._connection.execute("DELETE FROM events WHERE user_id = ?", user_id)
 
-        return await self._connection.write(write)
-
-    async def unlink(self, guest: str) -> None:
-        await self._execute("DELETE FROM links WHERE guest = ?", guest)
-
-    async def guests(self, customer: str) -> list[str]:
-        query = "SELECT guest FROM links WHERE customer = ? ORDER BY time"
-        return await self._connection.read(lambda db: [g for (g,) in db.execute(query, [customer])])
-
-    async def adopt(self, customer: str, guests: Sequence[str], now: float) -> None:
+    async def link(self, link: Link) -> None:
         def write(db: Connection) -> None:
-            db.executemany(
-                "UPDATE links SET customer = ?, time = ? WHERE guest = ?",
-                [(customer, now, guest) for guest in guests],
-            )
+            db.execute("REPLACE INTO links VALUES (?, ?, ?)", link)
             db.execute(
                 "DELETE FROM links WHERE guest IN (SELECT guest FROM links WHERE customer = ?"
                 f" ORDER BY time DESC LIMIT -1 OFFSET {MAX_GUESTS})",
-                [customer],
+                [link.customer],
             )
 
         await self._connection.write(write)
 
-    async def drop_events(self, user_id: str) -> None:
-        await self._execute("DELETE FROM events WHERE user_id = ?", user_id)
+    async def unlink(self, guest: str) -> None:
+        await self._connection.execute("DELETE FROM links WHERE guest = ?", guest)
 
-    async def erase(self, user_id: str, now: float) -> None:
+    async def guests(self, customer: str) -> list[str]:
+        query = "SELECT guest FROM links WHERE customer = ? ORDER BY time"
+        rows = await self._connection.read(lambda db: db.execute(query, [customer]).fetchall())
+        return [guest for (guest,) in rows]
+
+    async def drop_guests(self, customer: str) -> None:
+        """The list is the links themselves, so `unlink` has emptied it."""
+
+    async def all_links(self) -> AsyncIterator[list[Link]]:
+        async for rows in self._connection.pages("links", "guest", "customer, time"):
+            yield [Link(*row) for row in rows]
+
+    async def record_erasures(self, erasures: Mapping[str, Erasure]) -> None:
         def write(db: Connection) -> None:
-            db.execute(
-                "INSERT INTO erasures SELECT ?, max(?, coalesce(max(timestamp), 0)) FROM events"
-                " WHERE user_id = ? ON CONFLICT (digest)"
-                " DO UPDATE SET time = max(time, excluded.time)",
-                (digest(user_id), now, user_id),
-            )
-            db.execute("DELETE FROM events WHERE user_id = ?", [user_id])
-            db.execute("DELETE FROM links WHERE guest = ?", [user_id])
+            for name, (until, later) in erasures.items():
+                db.execute(
+                    "INSERT INTO erasures VALUES (?, ?)"
+                    " ON CONFLICT (digest) DO UPDATE SET time = max(time, excluded.time)",
+                    (name, until),
+                )
+                times = [(name, time) for time in later]
+                db.executemany("INSERT OR IGNORE INTO erased_times VALUES (?, ?)", times)
 
         await self._connection.write(write)
+
+    async def erasure(self, user_id: str) -> Erasure:
+        return await self._connection.read(lambda db: _erasure(db, digest(user_id)))
+
+    async def all_erasures(self) -> AsyncIterator[dict[str, Erasure]]:
+        later = (
+            "(SELECT group_concat(microseconds) FROM erased_times WHERE digest = erasures.digest)"
+        )
+        async for rows in self._connection.pages("erasures", "digest", f"time, {later}"):
+            yield {
+                name: Erasure(until, frozenset(map(int, times.split(",") if times else ())))
+                for name, until, times in rows
+            }
+
+    async def drop_erased(self, user_id: str) -> None:
+        def write(db: Connection) -> None:
+            erasure = _erasure(db, digest(user_id))
+            rows = db.execute("SELECT id, timestamp FROM events WHERE user_id = ?", [user_id])
+            covered = [[row_id] for row_id, timestamp in rows if erasure.covers(timestamp)]
+            db.executemany("DELETE FROM events WHERE id = ?", covered)
+
+        await self._connection.write(write)
+
+    async def scrub(self) -> None:
         await self._connection.empty_log()
 
-    async def sweep(self, now: float) -> None:
-        expired = now - self._retention.seconds
-
-        def last_to_go(db: Connection) -> int:
-            """Ids grow with the time of arrival, so what must go is a run of the lowest ids."""
-            (last,) = db.execute(
-                "SELECT coalesce((SELECT id - 1 FROM events WHERE received > ? ORDER BY id),"
-                " (SELECT max(id) FROM events), 0)",
-                [expired],
-            ).fetchone()
-            (count,) = db.execute("SELECT count(*) FROM events").fetchone()
-            if (excess := count - self._retention.events) > 0:
-                query = "SELECT id FROM events ORDER BY id LIMIT 1 OFFSET ?"
-                last = max(last, db.execute(query, [excess - 1]).fetchone()[0])
-            return int(last)
-
-        last = await self._connection.read(last_to_go)
-        # In pages, so that writers get their turn. SQLite reuses the ids of an emptied table,
-        # which is why the time is checked too.
-        while await self._execute(
-            "DELETE FROM events WHERE id IN"
-            f" (SELECT id FROM events WHERE id <= ? AND received <= ? LIMIT {PAGE})",
-            last,
-            now,
-        ):
-            pass
-        await self._execute(
-            "DELETE FROM links WHERE time <= ?"
-            " AND NOT EXISTS (SELECT 1 FROM events WHERE user_id = customer)",
-            expired,
+    async def sweep(self, now: float, expired: float) -> None:
+        await self._connection.delete_oldest(
+            "events", "id", "received", up_to=expired, keep=self._caps.events
         )
-        await self._execute("DELETE FROM erasures WHERE time <= ?", now - ERASURE_SECONDS)
 
-    async def _execute(self, statement: str, *values: str | float) -> int:
-        return await self._connection.write(lambda db: db.execute(statement, values).rowcount)
+        def write(db: Connection) -> None:
+            db.execute(
+                "DELETE FROM links WHERE time <= ?"
+                " AND NOT EXISTS (SELECT 1 FROM events WHERE user_id = customer)",
+                [expired],
+            )
+            if db.execute("DELETE FROM erasures WHERE time <= ?", [now - ERASURE_SECONDS]).rowcount:
+                db.execute(
+                    "DELETE FROM erased_times WHERE digest NOT IN (SELECT digest FROM erasures)"
+                )
+
+        await self._connection.write(write)
+
+
+def _arrival(row: Sequence[Any]) -> Arrival:
+    _, received, *columns = row
+    return Arrival(Event(*columns), received)
 
 
 def _merged_into(db: Connection, guest: str) -> str | None:
@@ -184,14 +207,9 @@ def _merged_into(db: Connection, guest: str) -> str | None:
     return row[0] if row else None
 
 
-def _insert(db: Connection, event: Event, sender: Sender, now: float) -> Outcome:
-    again = (
-        sender is Sender.BROWSER
-        and db.execute(
-            "SELECT 1 FROM events WHERE user_id = ? AND item_id = ? AND counted AND received > ?",
-            (event.user_id, event.item_id, now - RECOUNT_SECONDS),
-        ).fetchone()
-    )
-    if not db.execute(INSERT, (*event, now, sender is Sender.BROWSER and not again)).rowcount:
-        return Outcome.DUPLICATE
-    return Outcome.UNCOUNTED if again else Outcome.STORED
+def _erasure(db: Connection, name: str) -> Erasure:
+    row = db.execute("SELECT time FROM erasures WHERE digest = ?", [name]).fetchone()
+    if row is None:
+        return Erasure()
+    later = db.execute("SELECT microseconds FROM erased_times WHERE digest = ?", [name])
+    return Erasure(row[0], frozenset(time for (time,) in later))

@@ -7,6 +7,7 @@ import numpy as np
 
 from models.core.arrays import Floats
 from service.pacing import Pace
+from service.store.clock import Clock
 from service.store.connections import Connection
 from service.store.connections.sqlite import SqliteConnection
 from service.store.digests import digest
@@ -24,7 +25,8 @@ class Vectors(Entity):
     name = "vectors"
     migrations = (Migration("vectors-1-tables", sqlite.TABLES),)
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, clock: Clock) -> None:
+        self._clock = clock
         self._storage: VectorStorage = (
             SqliteVectors(connection)
             if isinstance(connection, SqliteConnection)
@@ -55,7 +57,7 @@ class Vectors(Entity):
             await self._storage.write({row[0]: row[1] for row in part}, now)
 
     async def sweep(self, now: float) -> None:
-        await self._storage.sweep(now)
+        await self._storage.sweep(self._clock.earliest(now))
 
 
 def _key(version: str, description: str) -> str:

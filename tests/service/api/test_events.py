@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from tests.service.calls import history, ids, post, view
@@ -17,8 +19,8 @@ def test_repeats_are_kept_and_resent_events_are_not(http):
 
 
 def test_a_history_is_in_time_order(http):
-    for time in (30, 10, 20):
-        send(http, view("late", time, timestamp=time))
+    for second in (30, 10, 20):
+        send(http, view("late", second, timestamp=second))
     assert history(http, "late") == ["10", "20", "30"]
 
 
@@ -79,6 +81,13 @@ def test_live_events_make_a_trend(http, products):
     send(http, *(view(f"fan-{n}", rising) for n in range(30)))
     eventually(lambda: ids(http, "/trending", k=1) == [rising])
     assert post(http, "/trending", k=1)["items"][0]["source"] == "trending"
+
+
+def test_made_up_ids_take_no_place_among_the_live_counts(http, products):
+    send(http, *(view(f"fan-{n}", item) for n in range(3) for item in ("made-up", products[0])))
+    counts = http.portal.call(http.app_state["worker"].store.trends.counts, time.time())
+    assert products[0] in counts
+    assert "made-up" not in counts
 
 
 def test_merge_and_erasure(http):

@@ -1,10 +1,14 @@
 """The contract for events, on every back end."""
 
 import asyncio
+import itertools
+import math
+from functools import partial
 
 import pytest
 
 from service.settings import DAY
+from service.store.connections import leases
 from service.store.errors import MergeConflictError, StoreUnavailableError
 from service.store.users.protocol import Event, Sender
 
@@ -117,12 +121,8 @@ async def test_opposite_merges_at_once_lose_nothing(store):
     await store.users.add([event("x", user="a"), event("y", user="b")], NOW)
     merges = (store.users.merge("a", "b", NOW), store.users.merge("b", "a", NOW))
     results = await asyncio.gather(*merges, return_exceptions=True)
-    assert any(isinstance(result, MergeConflictError) for result in results)
-    for (guest, customer), result in zip(("ab", "ba"), results, strict=True):
-        if isinstance(result, StoreUnavailableError):  # a 503, which the shop sends again
-            await store.users.merge(guest, customer, NOW)
-    assert "x" in await history(store, "a")
-    assert "y" in await history(store, "b")
+    assert sum(isinstance(result, MergeConflictError) for result in results) == 1
+    assert sorted(await history(store, "a")) == sorted(await history(store, "b")) == ["x", "y"]
 
 
 @pytest.mark.parametrize("asked", ["u", "account", "guest"])
@@ -144,21 +144,103 @@ async def test_erasure_covers_every_merged_id_and_outlasts_a_reimport(store, ask
     assert (await history(store, "guest"), await history(store)) == (["afresh"], [])
 
 
-async def test_trends_decay_and_weigh_and_skip_duplicates(store):
-    events = [
-        event("today"),
-        event("yesterday", NOW - DAY),
-        event("bought", kind="purchase", order_id="o"),
-        event("ancient", 1),
+async def test_views_make_room_first(open_store):
+    store = await open_store(max_user_events=250)
+    own = [event("bought", 1, kind="purchase"), event("carted", 2, kind="cart")]
+    views = [event(str(n), 10 + n, "guest") for n in range(250)]
+    await store.users.add([*own, *views], NOW)
+    await store.users.merge("guest", "u", NOW)
+    kept = (await store.users.history("u", 999, NOW, follow=True)).events
+    assert [e.item_id for e in kept] == ["bought", "carted", *map(str, range(2, 250))]
+
+    await store.users.add([event(str(n), 300 + n, kind="cart") for n in range(250)], NOW)
+    kept = (await store.users.history("u", 999, NOW, follow=True)).events
+    assert [e.item_id for e in kept] == ["bought", *map(str, range(1, 250))]
+
+
+async def test_a_chain_of_merges_at_once_succeeds_and_is_erased_whole(open_store):
+    first, second = await open_store(), await open_store()
+    for turn in range(5):
+        guest, account, customer = (f"{name}{turn}" for name in "gcz")
+        await first.users.add([event("a", user=guest), event("b", user=account)], NOW)
+        await asyncio.gather(
+            first.users.merge(guest, account, NOW), second.users.merge(account, customer, NOW)
+        )
+        assert sorted(await history(first, customer)) == ["a", "b"]
+        await second.users.erase(customer, NOW)
+        assert await first.users.add([event("a", user=guest)], NOW) == (0, 0, 1)
+    assert await log(first) == []
+
+
+async def test_erasing_a_future_dated_event_does_not_refuse_the_next_one(store):
+    early = event("early", NOW + 3600.1234565, "guest")
+    await store.users.add([early], NOW)
+    await store.users.merge("guest", "u", NOW)
+    await store.users.erase("u", NOW)
+    assert await store.users.add([event("next", NOW + 1)], NOW + 1) == (1, 0, 0)
+    assert await store.users.add([early, early._replace(user_id="u")], NOW + 1) == (0, 0, 2)
+
+
+async def test_an_erased_guests_past_does_not_return_through_a_later_merge(store):
+    await store.users.erase("guest", NOW)
+    await store.users.merge("guest", "u", NOW + 1)
+    sent = [event("old", NOW - 1, "guest"), event("new", NOW + 2, "guest")]
+    assert await store.users.add(sent, NOW + 2) == (1, 0, 1)
+    assert await history(store) == ["new"]
+
+
+async def test_a_merge_is_remembered_until_its_customer_has_no_events(open_store):
+    store = await open_store(retention_days=10)
+    for customer in ("idle", "active"):
+        await store.users.merge(f"{customer}-guest", customer, NOW)
+    await store.users.add([event("a", user="active")], NOW + 6 * DAY)
+    await store.sweep(NOW + 11 * DAY)
+    guests = [
+        await store.users.history(guest, 0, NOW + 11 * DAY, follow=False)
+        for guest in ("idle-guest", "active-guest")
     ]
-    await store.users.add(events, NOW)
-    await store.users.add([events[0], events[2]], NOW)
-    expected = {"today": 2, "yesterday": 0.5, "bought": 5}
-    assert await store.trends.counts(NOW) == pytest.approx(expected, rel=1e-6)
+    assert [guest.merged_into for guest in guests] == [None, "active"]
 
 
-async def test_a_browser_counts_once_for_an_item(store):
-    for user in ("u", "u", "v"):
-        sent = [event("a", user=user), event("a", user=user, kind="cart")]
-        assert await store.users.add(sent, NOW, Sender.BROWSER) == (2, 0, 0)
-    assert await store.trends.counts(NOW) == pytest.approx({"a": 2}, rel=1e-6)
+@pytest.mark.parametrize("store_url", ["sqlite", "redis"], indirect=True)
+async def test_a_merge_or_an_erasure_cut_short_at_any_write_is_finished_by_sending_it_again(
+    store, monkeypatch
+):
+    connection, writes_left = store._connection, math.inf
+    write = connection.write
+
+    async def failing_write(*args):
+        nonlocal writes_left
+        writes_left -= 1
+        if writes_left == -1:
+            raise StoreUnavailableError("cut short")
+        return await write(*args)
+
+    async def send_until_done(request, writes):
+        """Says whether the first try was cut short."""
+        nonlocal writes_left
+        writes_left = writes
+        try:
+            await request()
+        except StoreUnavailableError:
+            await request()
+            return True
+        finally:
+            writes_left = math.inf
+        return False
+
+    monkeypatch.setattr(connection, "write", failing_write)
+    monkeypatch.setattr(leases, "LEASE_SECONDS", 0.1)  # for when its release is the failed write
+    for writes in itertools.count():
+        ids = phone, guest, customer = [f"{name}{writes}" for name in "pgc"]
+        events = [event(user[0], NOW + n, user) for n, user in enumerate(ids)]
+        await store.users.add(events, NOW)
+        await store.users.merge(phone, guest, NOW)
+        cut = await send_until_done(partial(store.users.merge, guest, customer, NOW), writes)
+        assert await log(store) == [(customer, item) for item in "cgp"]
+        cut |= await send_until_done(partial(store.users.erase, phone, NOW), writes)
+        assert await store.users.add(events, NOW) == (0, 0, 3)
+        assert await log(store) == []
+        if not cut:
+            break
+    assert writes > 8
