@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without a GPU, point this at https://download.pytorch.org/whl/cpu to skip the CUDA libraries.
 TORCH_INDEX ?=
 
-.PHONY: demo test lint check-docker
+.PHONY: demo test lint check-docker check-docker-all
 
 demo: .venv/installed
 	$(BIN)/tandem demo $(ARGS)
@@ -11,8 +11,12 @@ demo: .venv/installed
 test: .venv/dev-installed
 	$(BIN)/pytest $(ARGS)
 
+# Both build the images and run Compose, with Docker or Podman. See docs/deployment.md.
 check-docker: .venv/dev-installed
-	TORCH_INDEX=$(TORCH_INDEX) $(BIN)/pytest -m docker tests/docker $(ARGS)
+	$(BIN)/pytest -m docker tests/docker/test_files.py tests/docker/test_first_start.py $(ARGS)
+
+check-docker-all: .venv/dev-installed
+	$(BIN)/pytest -m docker tests/docker $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -1,26 +1,73 @@
+# Two images of Tandem: `serving` has no torch, and `trainer`, the default, does everything.
+# Dependencies lie in layers below the source, so a change to the source rebuilds in seconds.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
+ARG PROXY_IMAGE=haproxy:3.0
+ARG K6_IMAGE=grafana/k6:1.2.3
 
-FROM ${BASE_IMAGE} AS build
-ARG PIP_INDEX_URL=https://pypi.org/simple
-ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-WORKDIR /source
-COPY constraints.txt pyproject.toml README.md LICENSE docker/install.sh ./
-COPY models models
-COPY service service
-RUN sh install.sh /opt/tandem
+# These two files are copied rather than mounted, since the images' users may not be allowed to
+# read a checkout.
+FROM ${PROXY_IMAGE} AS proxy
+COPY --chmod=644 docker/haproxy.cfg /usr/local/etc/haproxy/haproxy.cfg
 
-FROM ${BASE_IMAGE}
+FROM ${K6_IMAGE} AS load-test
+COPY --chmod=644 benchmarks/shop.js /shop.js
+
+FROM ${BASE_IMAGE} AS base
 RUN useradd --uid 10001 --create-home tandem \
-    && install -d -o tandem /artifacts /secrets /cache /load
-COPY --from=build /opt/tandem /opt/tandem
-COPY docker/entrypoint.sh docker/first-run.sh /opt/tandem/bin/
+    && install -d -o tandem /artifacts /secrets /cache /load \
+    && python3 -m venv /opt/tandem
 ENV PATH=/opt/tandem/bin:$PATH \
     HF_HOME=/cache \
     TANDEM_ARTIFACTS=/artifacts \
     TANDEM_HOST=0.0.0.0 \
     TANDEM_WORKERS=0
-USER 10001
 EXPOSE 8000
-HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["python", "-c", "import http.client, os, sys; c = http.client.HTTPConnection('127.0.0.1', os.environ.get('TANDEM_PORT', 8000)); c.request('GET', '/ready'); sys.exit(c.getresponse().status != 200)"]
+HEALTHCHECK --interval=10s --timeout=5s --start-period=300s CMD ["python", "-c", "import http.client, os, sys; c = http.client.HTTPConnection('127.0.0.1', os.environ.get('TANDEM_PORT', 8000)); c.request('GET', '/ready'); sys.exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["entrypoint.sh"]
 CMD ["tandem", "serve"]
+
+# A stage of its own, so that only a change to the dependencies themselves installs them again.
+FROM ${BASE_IMAGE} AS requirements
+WORKDIR /requirements
+COPY pyproject.toml docker/requirements.py ./
+RUN python3 requirements.py
+
+# Python cannot cache byte code on a read-only file system, so the build compiles it. That leaves
+# out the libraries' tests, and the hundreds of architectures in transformers.
+FROM base AS serving-dependencies
+ARG PIP_INDEX_URL=https://pypi.org/simple
+COPY constraints.txt /requirements/
+COPY --from=requirements /requirements/serving.txt /requirements/
+RUN pip install --quiet --no-cache-dir --no-compile \
+        --constraint /requirements/constraints.txt --requirement /requirements/serving.txt \
+    && python -m compileall -q -j 0 -x /tests/ /opt/tandem/lib
+
+# torch comes first and from its own index, or pip would bring gigabytes of CUDA.
+FROM serving-dependencies AS training-dependencies
+ARG PIP_INDEX_URL=https://pypi.org/simple
+ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+COPY --from=requirements /requirements/training.txt /requirements/
+RUN pip install --quiet --no-cache-dir --no-compile \
+        --constraint /requirements/constraints.txt ${TORCH_INDEX:+--extra-index-url $TORCH_INDEX} torch \
+    && pip install --quiet --no-cache-dir --no-compile \
+        --constraint /requirements/constraints.txt --requirement /requirements/training.txt \
+    && python -m compileall -q -j 0 -x '/(tests|testing|transformers/models)/' /opt/tandem/lib
+
+FROM base AS package
+ARG PIP_INDEX_URL=https://pypi.org/simple
+WORKDIR /source
+COPY pyproject.toml README.md LICENSE docker/*.sh ./
+COPY models models
+COPY service service
+# A checkout may have Windows line ends, or modes that shut other users out.
+RUN pip install --quiet --no-cache-dir --no-deps --no-warn-script-location --prefix /package . \
+    && sed -i 's/\r$//' *.sh \
+    && install -m 755 *.sh /package/bin/
+
+FROM serving-dependencies AS serving
+COPY --from=package /package /opt/tandem
+USER 10001
+
+FROM training-dependencies AS trainer
+COPY --from=package /package /opt/tandem
+USER 10001

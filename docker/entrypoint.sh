@@ -6,4 +6,8 @@ for file in "${SECRETS_FOLDER:-/secrets}"/TANDEM_*; do
         export "${file##*/}=$(cat "$file")"
     fi
 done
+
+# A worker keeps idle connections up to a quarter of its open files, and some engines start a
+# container with 1,024 of those. Where the hard limit is lower, it keeps fewer.
+[ "$(ulimit -n)" -ge 16384 ] || ulimit -S -n 16384 2>/dev/null || true
 exec "$@"

@@ -1,21 +1,69 @@
 #!/bin/sh
-# Makes the secrets and the first bundle: from the data folder's files, or else the sample shop.
+# Makes the secrets, then fills the store and trains the first bundle: on the data folder's files,
+# or on the sample shop if it has none. Arguments, such as `--events FILE`, replace the search for
+# files, and go to both `tandem import` and `tandem train`. The words of TRAIN_OPTIONS go to
+# `tandem train` alone.
 set -eu
 secrets="${SECRETS_FOLDER:-/secrets}"
+data="${DATA_FOLDER:-/data}"
+
+refuse() {
+    echo "error: $1" >&2
+    echo "Rename the files to events.* and items.*, or name them yourself:" >&2
+    echo "  docker compose run --rm trainer first-run.sh --events $data/FILE --items $data/FILE" >&2
+    exit 2
+}
+
+# Prints the data folder's entries that match a pattern, one a line.
+matching() {
+    find -L "$data" -mindepth 1 -maxdepth 1 -iname "$1" ! -name '.*' ! -name README.md | sort
+}
+
+# Prints the one file that matches the first pattern to match any.
+file_for() {
+    for pattern in "$@"; do
+        found="$(matching "$pattern")"
+        [ -n "$found" ] || continue
+        [ -e "$found" ] || refuse "more than one file matches $pattern:
+$found"
+        echo "$found"
+        return
+    done
+}
+
 for name in TANDEM_SECRET_KEY TANDEM_TOKEN_SECRET TANDEM_EMAIL_KEY; do
     [ -s "$secrets/$name" ] || python -c 'import secrets; print(secrets.token_hex(32))' >"$secrets/$name"
 done
-[ ! -e "$TANDEM_ARTIFACTS/current" ] || exit 0
 
-set --
-for kind in events items; do
-    for file in "${DATA_FOLDER:-/data}/$kind".*; do
-        [ ! -f "$file" ] || set -- "$@" "--$kind" "$file"
-    done
-done
+if [ -e "$TANDEM_ARTIFACTS/current" ]; then
+    echo "A bundle is active already, so no files are read. To add some, use \`tandem import\`."
+    if [ -e "$TANDEM_ARTIFACTS/generated-events.csv" ]; then
+        echo "This stack began with the sample shop. \`docker compose down --volumes\` deletes it all."
+    fi
+    [ $# -eq 0 ] || exit 2
+    exit 0
+fi
+
+if [ $# -eq 0 ] && [ -d "$data" ]; then
+    if [ ! -r "$data" ] || [ ! -x "$data" ]; then
+        echo "error: the data folder cannot be read. Let its group in: chmod -R g+rX data" >&2
+        exit 2
+    fi
+    events="$(file_for 'events.*' 'orders*')"
+    items="$(file_for 'items.*' 'products*')"
+    [ -z "$events" ] || set -- "$@" --events "$events"
+    [ -z "$items" ] || set -- "$@" --items "$items"
+    unused="$(matching '*' | grep -vxF -e "$events" -e "$items" || true)"
+    if [ -n "$unused" ]; then
+        [ $# -gt 0 ] || refuse "the names of these files do not say what they hold:
+$unused"
+        printf 'These files are not used:\n%s\n' "$unused"
+    fi
+fi
+
 if [ $# -gt 0 ]; then
     entrypoint.sh tandem import "$@"
-    entrypoint.sh tandem train "$@"
+    entrypoint.sh tandem train "$@" ${TRAIN_OPTIONS:-}
 else
     entrypoint.sh tandem demo --out "$TANDEM_ARTIFACTS" --no-serve
     entrypoint.sh tandem import --events "$TANDEM_ARTIFACTS/generated-events.csv"

@@ -33,7 +33,7 @@ spec:
       securityContext: {runAsNonRoot: true}
       containers:
         - name: api
-          image: tandem
+          image: tandem-serving
           envFrom:
             - configMapRef: {name: tandem}
             - secretRef: {name: tandem}
@@ -59,6 +59,7 @@ spec:
                 command: [sleep, "5"]
           securityContext:
             allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
             readOnlyRootFilesystem: true
           volumeMounts:
             - {name: artifacts, mountPath: /artifacts, readOnly: true}

@@ -1,5 +1,9 @@
-resources: [api.yaml, redis.yaml, training.yaml]
+resources: [admin.yaml, api.yaml, redis.yaml, training.yaml]
+# Where you pushed the images.
 images:
   - name: tandem
-    newName: registry.example/tandem # where you pushed the image
+    newName: registry.example/tandem
+    newTag: 0.1.0
+  - name: tandem-serving
+    newName: registry.example/tandem-serving
     newTag: 0.1.0

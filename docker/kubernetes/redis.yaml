@@ -14,7 +14,12 @@ spec:
       containers:
         - name: redis
           image: redis:7.4
-          args: [--appendonly, "yes", --appendfsync, always, --maxmemory-policy, noeviction]
+          # A full Redis refuses writes, where one with no limit is killed. 4 GB holds the default
+          # TANDEM_MAX_EVENTS. Rewriting the append-only file may need as much again.
+          args: [--appendonly, "yes", --appendfsync, always, --maxmemory, 4gb, --maxmemory-policy, noeviction]
+          resources:
+            requests: {memory: 4Gi}
+            limits: {memory: 8Gi}
           readinessProbe:
             exec:
               command: [sh, -c, redis-cli ping | grep -q PONG]
@@ -48,4 +53,4 @@ spec:
     - from:
         - podSelector:
             matchExpressions:
-              - {key: app, operator: In, values: [tandem-api, tandem-training]}
+              - {key: app, operator: In, values: [tandem-api, tandem-training, tandem-admin]}

@@ -33,11 +33,11 @@ class _Resolver(socketserver.BaseRequestHandler):
 
 
 class _Proxy(Process):
-    def __init__(self, api_port, dns_port):
+    def __init__(self, api_port, dns_port, variables):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.command = [shutil.which("haproxy") or pytest.skip("no haproxy"), "-db", "-f", CONFIG]
-        self.env = {
+        self.env = variables | {
             "LISTEN": f"127.0.0.1:{self.port}",
             "API_PORT": str(api_port),
             "DNS_SERVER": f"127.0.0.1:{dns_port}",
@@ -49,11 +49,11 @@ class _Proxy(Process):
 
 
 @contextmanager
-def proxy_for(api_port):
+def proxy_for(api_port, **variables):
     with socketserver.UDPServer(("127.0.0.1", 0), _Resolver) as resolver:
         threading.Thread(target=resolver.serve_forever, daemon=True).start()
         try:
-            with _Proxy(api_port, resolver.server_address[1]) as proxy:
+            with _Proxy(api_port, resolver.server_address[1], variables) as proxy:
                 yield proxy
         finally:
             resolver.shutdown()

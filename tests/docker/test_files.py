@@ -1,32 +1,77 @@
-"""The deployment files, against their schemas and against the files that they name."""
+"""The deployment files, against their schemas, each other and the manual. No engine is needed."""
 
-import subprocess
-from pathlib import Path
+import json
+import re
 
 import kubernetes_validate
 import pytest
 import yaml
 
+from tests.docker.engines import find_compose, run
+from tests.docker.stack import ROOT
+
 pytestmark = pytest.mark.docker
-ROOT = Path(__file__).parents[2]
+KUBERNETES = ROOT / "docker/kubernetes"
 
 
-def test_compose_is_valid_names_real_files_and_publishes_only_the_proxy():
-    command = ["docker-compose", "--profile", "retrain", "--profile", "load-test", "config", "-q"]
-    subprocess.run(command, cwd=ROOT, check=True)
-    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
-    mounts = [mount for service in services.values() for mount in service["volumes"]]
-    named = [mount.partition(":")[0] for mount in mounts if mount.startswith("./")]
-    named += [service["build"]["dockerfile"] for service in services.values() if "build" in service]
-    assert named and all((ROOT / name).is_file() for name in named)
+@pytest.fixture(scope="module")
+def services():
+    config = run(*find_compose(), "--profile", "*", "config", "--format", "json", cwd=ROOT)
+    return json.loads(config.stdout)["services"]
+
+
+@pytest.fixture(scope="module")
+def kustomization():
+    return yaml.safe_load((KUBERNETES / "kustomization.yaml").read_text())
+
+
+@pytest.fixture(scope="module")
+def resources(kustomization):
+    texts = [(KUBERNETES / name).read_text() for name in kustomization["resources"]]
+    return [resource for text in texts for resource in yaml.safe_load_all(text)]
+
+
+def test_only_the_proxy_is_published(services):
     assert [name for name, service in services.items() if "ports" in service] == ["proxy"]
 
 
-def test_the_kubernetes_manifests_match_the_schema():
-    folder = ROOT / "docker/kubernetes"
-    files = yaml.safe_load((folder / "kustomization.yaml").read_text())["resources"]
-    resources = [r for name in files for r in yaml.safe_load_all((folder / name).read_text())]
+def test_no_two_builds_write_one_tag(services):
+    tags = [service.get("image", name) for name, service in services.items() if "build" in service]
+    assert len(set(tags)) == len(tags) > 1
+
+
+def test_a_clone_has_the_data_folder():
+    assert run("git", "ls-files", "data", cwd=ROOT).stdout
+
+
+def test_the_kubernetes_manifests_match_the_schema(resources):
     for resource in resources:
         kubernetes_validate.validate(resource, "1.34", strict=True)
     with pytest.raises(kubernetes_validate.ValidationError):
         kubernetes_validate.validate(resources[0] | {"misspelt": 1}, "1.34", strict=True)
+
+
+def test_tandems_pods_have_their_secrets_their_volumes_and_a_way_to_redis(resources, kustomization):
+    def of_kind(kind):
+        return [resource for resource in resources if resource["kind"] == kind]
+
+    pods = [deployment["spec"]["template"] for deployment in of_kind("Deployment")]
+    pods += [job["spec"]["jobTemplate"]["spec"]["template"] for job in of_kind("CronJob")]
+    (policy,) = of_kind("NetworkPolicy")
+    (admitted,) = policy["spec"]["ingress"][0]["from"][0]["podSelector"]["matchExpressions"]
+    assert {pod["metadata"]["labels"]["app"] for pod in pods} == set(admitted["values"])
+
+    claims = {claim["metadata"]["name"] for claim in of_kind("PersistentVolumeClaim")}
+    assert claims == set(re.findall(r'"claimName": "(.*?)"', json.dumps(pods)))
+    for pod in pods:
+        (container,) = pod["spec"]["containers"]
+        assert container["image"] in [image["name"] for image in kustomization["images"]]
+        assert {"secretRef": {"name": "tandem"}} in container["envFrom"]
+        if container["image"] == "tandem-serving":
+            assert container["securityContext"]["readOnlyRootFilesystem"]
+
+
+def test_the_manuals_kubernetes_steps_name_real_workloads(resources):
+    manual = (ROOT / "docs/deployment.md").read_text("utf-8")
+    named = set(re.findall(r"\b(?:deployment|statefulset|cronjob)/tandem-\w+", manual))
+    assert named and named <= {f"{r['kind'].lower()}/{r['metadata']['name']}" for r in resources}

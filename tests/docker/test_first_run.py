@@ -1,0 +1,79 @@
+"""Which files `first-run.sh` trains on. `tandem` is a script here that records its arguments."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SCRIPTS = Path(__file__).parents[2] / "docker"
+
+
+@pytest.fixture
+def first_run(tmp_path):
+    """Returns a function from file names and arguments to the result and the commands run."""
+    for name in ("artifacts", "bin", "data", "secrets"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "bin/tandem").write_text("#!/bin/sh\nIFS='|'; echo \"$*\" >>commands\n")
+    (tmp_path / "bin/tandem").chmod(0o755)
+    (tmp_path / "commands").touch()
+    env = {
+        "PATH": f"{tmp_path}/bin:{SCRIPTS}:{os.environ['PATH']}",
+        "SECRETS_FOLDER": "secrets",
+        "DATA_FOLDER": "data",
+        "TANDEM_ARTIFACTS": "artifacts",
+    }
+    for name in ("TANDEM_SECRET_KEY", "TANDEM_TOKEN_SECRET", "TANDEM_EMAIL_KEY"):
+        (tmp_path / "secrets" / name).write_text("made earlier")
+
+    def first_run(files, *arguments):
+        for name in ("README.md", ".DS_Store", *files):
+            (tmp_path / "data" / name).touch()
+        command = ["first-run.sh", *arguments]
+        result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        return result, (tmp_path / "commands").read_text().splitlines()
+
+    return first_run
+
+
+@pytest.mark.parametrize(
+    ("files", "flags"),
+    [
+        (["events.csv.gz", "items.xlsx"], "--events|data/events.csv.gz|--items|data/items.xlsx"),
+        (["orders_export.csv"], "--events|data/orders_export.csv"),
+        (["Products export (1).csv"], "--items|data/Products export (1).csv"),
+    ],
+)
+def test_files_are_known_by_their_names(first_run, files, flags):
+    result, commands = first_run(files)
+    assert (result.returncode, result.stdout) == (0, "")
+    assert commands == [f"import|{flags}", f"train|{flags}"]
+
+
+def test_a_file_that_is_passed_over_is_named(first_run):
+    result, commands = first_run(["events.csv", "orders.csv"])
+    assert commands[-1] == "train|--events|data/events.csv"
+    assert result.stdout == "These files are not used:\ndata/orders.csv\n"
+
+
+def test_only_a_folder_without_files_gets_the_sample_shop(first_run):
+    _, commands = first_run([])
+    assert [command.split("|")[0] for command in commands] == ["demo", "import"]
+
+
+@pytest.mark.parametrize("files", [["events.csv", "events.jsonl"], ["sales.csv", "stock.csv"]])
+def test_unclear_files_are_refused_until_they_are_named(first_run, files):
+    result, commands = first_run(files)
+    assert (result.returncode, commands) == (2, [])
+    assert all(name in result.stderr for name in files)
+
+    _, commands = first_run(files, "--events", f"data/{files[0]}")
+    assert commands == [f"{verb}|--events|data/{files[0]}" for verb in ("import", "train")]
+
+
+def test_a_later_start_says_that_it_reads_no_files(first_run, tmp_path):
+    (tmp_path / "artifacts/current").touch()
+    (tmp_path / "artifacts/generated-events.csv").touch()
+    result, commands = first_run(["events.csv"])
+    assert (result.returncode, commands) == (0, [])
+    assert "no files are read" in result.stdout and "sample shop" in result.stdout

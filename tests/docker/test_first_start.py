@@ -1,0 +1,104 @@
+"""The first `docker compose up`, on the sample shop and on a shop's files, and the images."""
+
+import httpx
+import pytest
+
+from tests.docker.stack import SHORT_TRAINING
+from tests.service.calls import history, ids, plain_products, post, view
+from tests.service.servers import eventually
+
+pytestmark = pytest.mark.docker
+# Bytes. Half of what one image for both training and serving added to its base.
+SERVING_IMAGE_LIMIT = 850_000_000
+
+
+class TestSampleShop:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def stack(new_stack):
+        with new_stack().fresh() as stack:
+            stack.up()
+            yield stack
+
+    def test_it_serves_stored_shoppers_to_the_key_alone(self, stack):
+        rows = stack.exec("api", "head", "-2", "/artifacts/generated-events.csv").stdout
+        user = rows.splitlines()[1].split(",")[0]
+        assert history(stack.http, user)
+        assert len(ids(stack.http, "/recommend", user_id=user)) == 10
+        assert {"eager", "recformer"} <= set(stack.http.get("/models").json()["models"])
+        assert httpx.post(f"{stack.url}/recommend", json={}, trust_env=False).status_code == 401
+        assert "playground.js" in stack.http.get("/").text
+
+    def test_a_second_start_keeps_the_secrets_the_bundle_and_the_store(self, stack):
+        before = stack.version(), stack.http.headers["Authorization"]
+        item = ids(stack.http, "/trending")[0]
+        post(stack.http, "/events", events=[view("returning", item)])
+        stack.compose("down")
+        stack.up()
+        assert (stack.version(), stack.http.headers["Authorization"]) == before
+        assert history(stack.http, "returning") == [item]
+
+
+class TestShopFiles:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def stack(new_stack, shop_files):
+        with new_stack(DATA=shop_files, TRAIN_OPTIONS=SHORT_TRAINING).fresh() as stack:
+            stack.up()
+            yield stack
+
+    def test_it_serves_that_shop(self, stack, sample_shop):
+        user = sample_shop.events["user_id"][0]
+        stored = sample_shop.events.filter(user_id=user)["item_id"]
+        assert set(history(stack.http, user)) == set(stored)
+        recommended = ids(stack.http, "/recommend", user_id=user)
+        assert recommended and set(recommended) <= set(sample_shop.items["item_id"])
+        assert "generated-events.csv" not in stack.exec("api", "ls", "/artifacts").stdout
+
+    def test_nothing_of_tandems_runs_as_root(self, stack):
+        assert stack.exec("api", "id", "-u").stdout.strip() == "10001"
+        assert stack.run("trainer", "id", "-u").stdout.strip() == "10001"
+
+    def test_a_replica_cannot_write_even_to_its_own_home(self, stack):
+        refused = stack.exec("api", "touch", "/home/tandem/file", check=False)
+        assert "Read-only file system" in refused.stderr
+
+    def test_the_serving_image_is_small_and_has_no_torch(self, stack, engine):
+        images = [stack.image("api"), stack.image("trainer"), engine.base_image]
+        sizes = engine.command("image", "inspect", "--format", "{{.Size}}", *images).split()
+        serving, trainer, base = map(int, sizes)
+        print(f"Added to the base: {(serving - base) / 1e6:.0f} MB for serving, ", end="")
+        print(f"{(trainer - base) / 1e6:.0f} MB for the trainer")
+        assert serving - base <= SERVING_IMAGE_LIMIT
+        refused = stack.exec("api", "python", "-c", "import torch", check=False)
+        assert "No module named 'torch'" in refused.stderr
+
+    def test_the_serving_image_moves_data_and_switches_bundles(self, stack, sample_shop):
+        script = """
+            tandem export --events /tmp/events.parquet --items /tmp/items.csv
+            tandem import --events /tmp/events.parquet --items /tmp/items.csv
+            cp -r /artifacts /tmp/artifacts
+            export TANDEM_ARTIFACTS=/tmp/artifacts
+            tandem models promote "$0"
+            tandem models list
+        """
+        result = stack.run("api", "sh", "-ec", script, stack.version())
+        assert f"{len(sample_shop.items)} written" in result.stderr
+        assert f"{stack.version()} is now active" in result.stdout
+
+    def test_a_full_redis_refuses_writes_and_still_serves_reads(self, stack, sample_shop):
+        def maxmemory():
+            setting = stack.exec("redis", "redis-cli", "config", "get", "maxmemory").stdout
+            return int(setting.split()[1])
+
+        machine = int(stack.exec("redis", "head", "-1", "/proc/meminfo").stdout.split()[1]) * 1024
+        assert maxmemory() == pytest.approx(machine / 2, rel=0.01)
+
+        stack.variables["REDIS_MAXMEMORY"] = "1mb"
+        stack.compose("up", "--detach", "--wait", "redis")
+        assert maxmemory() == 2**20
+        user = sample_shop.events["user_id"][0]
+        eventually(lambda: stack.http.get(f"/users/{user}").is_success, 60)
+        event = view(user, plain_products(sample_shop)[0])
+        assert stack.http.post("/events", json={"events": [event]}).status_code == 503
+        assert history(stack.http, user) and ids(stack.http, "/recommend", user_id=user)
