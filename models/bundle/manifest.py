@@ -1,4 +1,4 @@
-"""The stored format: a folder of files, a manifest that vouches for them, and a pointer to it."""
+"""The stored format: a folder of files, a manifest of them, and the active version's name."""
 
 import hashlib
 import json
@@ -24,9 +24,12 @@ MANIFEST = "manifest.json"
 ITEMS = "items.parquet"
 PRODUCTS = "products.parquet"
 CURRENT = "current"
+USED, UNUSED = "in: ", "out: "  # how each reason in a manifest's `blend` begins
 
 
 class Manifest(BaseModel):
+    """What a bundle holds, how it was trained, and the checksum of each of its files."""
+
     format: int = FORMAT
     graphs: int = GRAPHS
     version: str
@@ -40,11 +43,11 @@ class Manifest(BaseModel):
     from_store: bool = False  # its items were read from the store
     has_times: bool
     exclude_seen: SeenRule
-    bare_event_type: EventType
+    bare_event_type: EventType  # assumed for a history entry that gives no type
     models: list[str]  # the names that a request may use
     folders: dict[str, str] = {}  # every trained model's folder, in training order
     blend: dict[str, str] = {}  # for each model, whether `auto` uses it and why
-    validation: dict[str, dict[str, float]] = {}
+    validation: dict[str, dict[str, float]] = {}  # for each model, metrics on held-out events
     notes: list[str] = []
     cut_stages: list[str] = []
     seconds: dict[str, float] = {}
@@ -53,6 +56,8 @@ class Manifest(BaseModel):
 
 @dataclass(frozen=True)
 class Bundle:
+    """A trained bundle on disk. `open` and `current` check its files first."""
+
     folder: Path
     manifest: Manifest
 
@@ -112,6 +117,7 @@ def verify(folder: Path, checksums: dict[str, str]) -> None:
 
 
 def is_derived(name: str) -> bool:
+    """Whether `tandem models upgrade` can make this file again from the stable ones."""
     return name.endswith((".onnx", ".data", ".faiss", "/tables.safetensors"))
 
 

@@ -1,4 +1,4 @@
-"""What a model trains on: events as row numbers, the products, and held-out cases."""
+"""What a model trains on: events as row numbers, the products, and held-out examples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from models.core.arrays import Floats, Ints, Mask
 from models.data.descriptions import describe
 from models.data.history import History, SeenRule
+from models.data.influence import ordinary_events, votes_of
 from models.data.tables import Item
 
 
@@ -46,6 +47,23 @@ class EventLog:
         """The events that have something before them."""
         return np.flatnonzero(self.context_ends > self.starts[self.users])
 
+    @cached_property
+    def votes(self) -> Floats:
+        """What each event adds to a count. A shopper's repeats share one vote."""
+        return votes_of(self.users, self.rows, self.types)
+
+    def with_ordinary_repeats(self) -> "EventLog":
+        """Without the earliest events of a shopper who repeats more than ordinary ones do."""
+        kept = ordinary_events(self.users, self.rows, self.types)
+        return EventLog(
+            starts=np.append(0, kept.cumsum())[self.starts],
+            rows=self.rows[kept],
+            types=self.types[kept],
+            times=self.times[kept],
+            steps=np.unique(self.steps[kept], return_inverse=True)[1],
+            in_order=self.in_order[kept],
+        )
+
     def between(self, start: int, end: int) -> History:
         return History(self.rows[start:end], self.types[start:end], self.times[start:end])
 
@@ -69,12 +87,12 @@ class ValidationExample:
 
 @dataclass(frozen=True)
 class TrainingData:
+    """All that a model's trainer is given."""
+
     log: EventLog
     size: int  # rows below this have events, if only held-out ones; id models cover just these
     products: Sequence[tuple[Item, ...]]  # every row's variants; none if the catalogue lacks it
-    validation: Sequence[
-        ValidationExample
-    ]  # in random order; empty for a refit, or with very little data
+    validation: Sequence[ValidationExample]  # shuffled; empty for a refit or a tiny shop
     hidden: Mask  # rows that the text model must not train on, and the ranker sees as new
     exclude_seen: SeenRule
     ordered: bool = True  # false when the order of a user's events means nothing
@@ -87,9 +105,9 @@ class TrainingData:
         return [describe(variants, self.text_attributes) for variants in self.products]
 
     @cached_property
-    def counts(self) -> Ints:
-        """Events of each row below `size`."""
-        return np.bincount(self.log.rows, minlength=self.size)
+    def counts(self) -> Floats:
+        """The votes for each row below `size`."""
+        return np.bincount(self.log.rows, self.log.votes, self.size).astype(np.float64)
 
     @cached_property
     def attributes(self) -> csr_array:

@@ -9,13 +9,11 @@ from models.algorithms.registry import MODELS
 from models.data.dataset import ValidationExample
 from models.data.tables import EVENT_TYPES
 from models.evaluation.metrics import margin, metrics_at, target_ranks
-from models.nn.run import Run
 from models.ranking.recommender import Recommender
 from models.ranking.request import Entry, Query
 
 LONGEST_HISTORY = 1000  # as over HTTP
 _BATCH = 16
-_FULL_PASS_CASES = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,69 +28,53 @@ class TestExample:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    trial: TestExample
-    ranks: list[int]
+    """How a recommender answered one example."""
+
+    example: TestExample
+    ranks: list[int]  # of the targets that were listed, counted from 1
     listed: list[str]  # product ids, best first
 
 
 def score_examples(
-    recommender: Recommender, trials: Sequence[TestExample], k: int
+    recommender: Recommender, examples: Sequence[TestExample], k: int
 ) -> list[Outcome]:
+    """Ask for a list of k for each example, and find its targets there."""
     outcomes = []
-    for start in range(0, len(trials), _BATCH):
-        batch = trials[start : start + _BATCH]
-        answers = recommender.recommend_many([replace(trial.query, k=k + 1) for trial in batch])
+    for start in range(0, len(examples), _BATCH):
+        batch = examples[start : start + _BATCH]
+        answers = recommender.recommend_many([replace(example.query, k=k + 1) for example in batch])
         outcomes += [
             Outcome(
-                trial,
-                target_ranks(answer.items, trial.targets),
+                example,
+                target_ranks(answer.items, example.targets),
                 [r.item.product_id for r in answer.items[:k]],
             )
-            for trial, answer in zip(batch, answers, strict=True)
+            for example, answer in zip(batch, answers, strict=True)
         ]
     return outcomes
 
 
-def figures(
+def mean_metrics(
     outcomes: Sequence[Outcome], cutoffs: Sequence[int]
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Each metric's mean over the outcomes, and the margin of its 95% interval."""
     means, margins = {}, {}
     for k in cutoffs:
-        rows = [metrics_at(outcome.ranks, len(outcome.trial.targets), k) for outcome in outcomes]
+        rows = [metrics_at(outcome.ranks, len(outcome.example.targets), k) for outcome in outcomes]
         for name in rows[0]:
             values = np.array([row[name] for row in rows])
             means[name], margins[name] = round(float(values.mean()), 5), round(margin(values), 5)
     return means, margins
 
 
-def validation_figures(
-    recommender: Recommender, cases: Sequence[ValidationExample], run: Run
-) -> dict[str, dict[str, float]]:
-    """Every model on the same cases, as far as time allows; Recformer's slow pass on the first."""
-    trials = [as_test_example(recommender, case) for case in cases]
-    outcomes: dict[str, list[Outcome]] = {model: [] for model in recommender.models}
-    for start in range(0, len(trials), _BATCH):
-        if start and not run.seconds_left:
-            run.cut("validation figures")
-            break
-        for model, found in outcomes.items():
-            if not is_slow(model) or start < _FULL_PASS_CASES:
-                batch = [asking(trial, model=model) for trial in trials[start : start + _BATCH]]
-                found += score_examples(recommender, batch, 10)
-    return {
-        model: figures(found, [10])[0] | {"cases": len(found)}
-        for model, found in outcomes.items()
-        if found
-    }
+def asking(example: TestExample, **changes: object) -> TestExample:
+    """The same example, with some fields of its query changed."""
+    return TestExample(replace(example.query, **changes), example.targets)  # type: ignore[arg-type]
 
 
-def asking(trial: TestExample, **changes: object) -> TestExample:
-    return TestExample(replace(trial.query, **changes), trial.targets)  # type: ignore[arg-type]
-
-
-def as_test_example(recommender: Recommender, case: ValidationExample) -> TestExample:
-    product_id, history = recommender.catalogue.product_id, case.history[-LONGEST_HISTORY:]
+def as_test_example(recommender: Recommender, example: ValidationExample) -> TestExample:
+    """The request in the shop's ids that a validation example stands for."""
+    product_id, history = recommender.catalogue.product_id, example.history[-LONGEST_HISTORY:]
     entries = [
         Entry(product_id(row), EVENT_TYPES[kind], moment)
         for row, kind, moment in zip(
@@ -100,8 +82,8 @@ def as_test_example(recommender: Recommender, case: ValidationExample) -> TestEx
         )
     ]
     latest = float(history.times[-1])
-    query = Query(latest + case.idle, entries, data_until=latest + case.data_lead)
-    return TestExample(query, frozenset(map(product_id, case.targets)))
+    query = Query(latest + example.idle, entries, data_until=latest + example.data_lead)
+    return TestExample(query, frozenset(map(product_id, example.targets)))
 
 
 def is_slow(model: str) -> bool:
@@ -109,10 +91,13 @@ def is_slow(model: str) -> bool:
     return model in MODELS and MODELS[model].reads == "text"
 
 
-def with_bare_ids(trial: TestExample) -> TestExample:
-    """Without types a seen item cannot be told from a bought one, so the shop excludes those."""
-    query = trial.query
-    bare = asking(trial, history=[Entry(entry.item_id) for entry in query.history])
+def with_bare_ids(example: TestExample) -> TestExample:
+    """The request of a shop that sends item ids alone, with no types or times.
+
+    Tandem cannot then tell which items were bought, so that shop would exclude them itself.
+    """
+    query = example.query
+    bare = asking(example, history=[Entry(entry.item_id) for entry in query.history])
     if query.exclude_seen != "purchased":
         return bare
     bought = [entry.item_id for entry in query.history if entry.event_type == "purchase"]

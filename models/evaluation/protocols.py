@@ -70,13 +70,15 @@ def examples_of(protocol: Protocol, shop: Shop, seed: int) -> list[TestExample]:
         .agg(targets="item_id")
         .join(histories, on=USER, how="left", maintain_order="left")
     )
-    trials = []
+    examples = []
     for targets, *columns in users.select("targets", *fields).iter_rows():
         history = list(map(Entry, *(column or [] for column in columns)))
         now = protocol.now or (history[-1].timestamp if history else None) or 0.0
         query = Query(now, history, exclude_seen=protocol.exclude_seen)
-        trials.append(TestExample(query, frozenset(product_of.get(item, item) for item in targets)))
-    return [trials[i] for i in np.random.default_rng(seed).permutation(len(trials))]
+        examples.append(
+            TestExample(query, frozenset(product_of.get(item, item) for item in targets))
+        )
+    return [examples[i] for i in np.random.default_rng(seed).permutation(len(examples))]
 
 
 def _moment(split: str, events: pl.DataFrame) -> float:

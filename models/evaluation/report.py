@@ -5,7 +5,7 @@ from html import escape
 
 import numpy as np
 
-from models.evaluation.examples import Outcome, figures
+from models.evaluation.examples import Outcome, mean_metrics
 from models.evaluation.plots import Bar, bar_chart
 from models.evaluation.results import ALL, Result
 from models.ranking.recommender import Recommender
@@ -30,7 +30,7 @@ def render_report(recommender: Recommender, protocol: str, results: Sequence[Res
     groups = dict.fromkeys(result.group for result in results if result.group != ALL)
     products = int(recommender.catalogue.stocked.sum())
     coverage = [
-        Bar(result.entrant, len({p for o in result.outcomes for p in o.listed[:10]}) / products)
+        Bar(result.name, len({p for o in result.outcomes for p in o.listed[:10]}) / products)
         for result in whole
         if len(result.outcomes) == max(len(other.outcomes) for other in whole)
     ]
@@ -55,7 +55,7 @@ def render_report(recommender: Recommender, protocol: str, results: Sequence[Res
         f"<h1>Tandem evaluation</h1><p>Protocol: {escape(protocol)}. {products:,} products, all "
         "ranked; ties count against the target. Whiskers span 95% intervals over users. "
         "Recformer's full pass is scored on a sample.</p>"
-        f"{body}<h2>Sample lists from {escape(whole[0].entrant)}</h2>"
+        f"{body}<h2>Sample lists from {escape(whole[0].name)}</h2>"
         f"{_samples(recommender, whole[0].outcomes[:_SAMPLES])}</html>"
     )
 
@@ -63,8 +63,8 @@ def render_report(recommender: Recommender, protocol: str, results: Sequence[Res
 def _chart(title: str, results: Sequence[Result], metric: str = "recall@10") -> str:
     bars = []
     for result in results:
-        means, margins = figures(result.outcomes, [10])
-        bars.append(Bar(result.entrant, means[metric], margins[metric]))
+        means, margins = mean_metrics(result.outcomes, [10])
+        bars.append(Bar(result.name, means[metric], margins[metric]))
     users = max(len(result.outcomes) for result in results)
     return bar_chart(f"{title}: {metric}, {users:,} users", bars)
 
@@ -73,15 +73,15 @@ def _sliced(results: Sequence[Result], band: Callable[[Outcome], tuple[int, str]
     slices: dict[tuple[int, str], dict[str, list[Outcome]]] = {}
     for result in results:
         for outcome in result.outcomes:
-            slices.setdefault(band(outcome), {}).setdefault(result.entrant, []).append(outcome)
+            slices.setdefault(band(outcome), {}).setdefault(result.name, []).append(outcome)
     return [
-        _chart(label, [Result(entrant, label, outcomes) for entrant, outcomes in found.items()])
+        _chart(label, [Result(name, label, outcomes) for name, outcomes in found.items()])
         for (_, label), found in sorted(slices.items())
     ]
 
 
 def _history_length(outcome: Outcome) -> tuple[int, str]:
-    length = len(outcome.trial.query.history)
+    length = len(outcome.example.query.history)
     bands = [
         (0, "Up to 4 events"),
         (5, "5 to 9 events"),
@@ -96,7 +96,7 @@ def _popularity_band(recommender: Recommender) -> Callable[[Outcome], tuple[int,
     tail, head = np.quantile(counts[counts > 0], [0.5, 0.9]) if counts.any() else (0, 0)
 
     def band(outcome: Outcome) -> tuple[int, str]:
-        events = counts[recommender.catalogue.rows(outcome.trial.targets)]
+        events = counts[recommender.catalogue.rows(outcome.example.targets)]
         typical = np.median(events) if len(events) else 0
         if not typical:
             return 3, "New items, with no events"
@@ -121,9 +121,9 @@ def _samples(recommender: Recommender, outcomes: Sequence[Outcome]) -> str:
         return f"<td><ol>{''.join(lines)}</ol></td>"
 
     rows = "".join(
-        f"<tr>{listing(entry.item_id for entry in outcome.trial.query.history[-5:])}"
-        f"{listing(outcome.listed[:10], outcome.trial.targets)}"
-        f"{listing(sorted(outcome.trial.targets)[:10])}</tr>"
+        f"<tr>{listing(entry.item_id for entry in outcome.example.query.history[-5:])}"
+        f"{listing(outcome.listed[:10], outcome.example.targets)}"
+        f"{listing(sorted(outcome.example.targets)[:10])}</tr>"
         for outcome in outcomes
     )
     return f"<table><tr><th>Latest events<th>Recommended<th>What came next</tr>{rows}</table>"

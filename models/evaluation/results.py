@@ -13,8 +13,8 @@ from models.evaluation.examples import (
     Outcome,
     TestExample,
     asking,
-    figures,
     is_slow,
+    mean_metrics,
     score_examples,
     with_bare_ids,
 )
@@ -31,29 +31,29 @@ _FULL_PASS_USERS, _FULL_PASS_NEW_USERS = 500, 5000  # a full pass takes some 50 
 
 @dataclass(frozen=True)
 class Result:
-    entrant: str  # a model, or one way of asking it
+    name: str  # a model, or one way of asking it
     group: str  # which users, and which products were ranked
     outcomes: list[Outcome] = field(repr=False)
 
     def summary(self, cutoffs: Sequence[int]) -> dict[str, Any]:
-        means, margins = figures(self.outcomes, cutoffs)
-        names = {"model": self.entrant, "targets": self.group, "users": len(self.outcomes)}
+        means, margins = mean_metrics(self.outcomes, cutoffs)
+        names = {"model": self.name, "targets": self.group, "users": len(self.outcomes)}
         return names | {"metrics": means, "margins": margins}
 
 
-def entrants_of(models: Iterable[str]) -> dict[str, Callable[[TestExample], TestExample]]:
+def table_rows(models: Iterable[str]) -> dict[str, Callable[[TestExample], TestExample]]:
     """The rows of the table, each with the way in which it asks about an example."""
-    entrants: dict[str, Callable[[TestExample], TestExample]] = {}
+    rows: dict[str, Callable[[TestExample], TestExample]] = {}
     for model in models:
-        entrants[model] = partial(asking, model=model)
+        rows[model] = partial(asking, model=model)
         if model == AUTO:
-            entrants[_BARE_IDS] = with_bare_ids
+            rows[_BARE_IDS] = with_bare_ids
         elif streams := MODELS[model].streams:
             for merge in ("confidence", *streams):
-                entrants[f"{model}:{merge}"] = partial(asking, model=model, merge=merge)
+                rows[f"{model}:{merge}"] = partial(asking, model=model, merge=merge)
     for strategy in filter(PERSONAL.__ne__, STRATEGIES):
-        entrants[strategy] = partial(_on_latest_product, strategy)
-    return entrants
+        rows[strategy] = partial(_on_latest_product, strategy)
+    return rows
 
 
 def _on_latest_product(strategy: str, example: TestExample) -> TestExample:
@@ -62,8 +62,8 @@ def _on_latest_product(strategy: str, example: TestExample) -> TestExample:
     return asking(example, strategy=strategy, item_ids=latest)
 
 
-def check_entrants(only: Sequence[str] | None, known: Sequence[str] | None = None) -> None:
-    known = known or list(entrants_of(selectable_names()))
+def check_row_names(only: Sequence[str] | None, known: Sequence[str] | None = None) -> None:
+    known = known or list(table_rows(selectable_names()))
     if unknown := set(only or ()) - set(known):
         raise ConfigError(f"--only {', '.join(unknown)}: choose from {', '.join(known)}.")
 
@@ -71,44 +71,44 @@ def check_entrants(only: Sequence[str] | None, known: Sequence[str] | None = Non
 def score_bundle(
     recommender: Recommender,
     protocol: Protocol,
-    trials: Sequence[TestExample],
+    examples: Sequence[TestExample],
     k: int,
     only: Sequence[str] | None,
     run: Run,
 ) -> list[Result]:
-    entrants = entrants_of(recommender.models)
+    rows = table_rows(recommender.models)
     for model in recommender.loaded.reading("history"):
         # Without text, tags or categories a model has one stream, and nothing to merge.
         if MODELS[model].streams and len(recommender.loaded.scorers[model].streams) < 2:
-            entrants = {k: v for k, v in entrants.items() if not k.startswith(f"{model}:")}
-    check_entrants(only, list(entrants))
+            rows = {k: v for k, v in rows.items() if not k.startswith(f"{model}:")}
+    check_row_names(only, list(rows))
     several_types = protocol.split.train["event_type"].n_unique() > 1
     results = []
     with threadpool_limits(1, "blas"):
-        for name in only or entrants:
+        for name in only or rows:
             run.say(f"scoring {name}")
-            asked = [entrants[name](trial) for trial in trials]
+            asked = [rows[name](example) for example in examples]
             outcomes = score_examples(
                 recommender, asked[: _FULL_PASS_USERS if is_slow(name) else None], k
             )
             results.append(Result(name, ALL, outcomes))
             if several_types:
-                results += _by_visit(name, outcomes, trials, recommender)
+                results += _by_visit(name, outcomes, examples, recommender)
             if protocol.cold_items:
                 results += _by_novelty(name, outcomes, asked, recommender, protocol.cold_items, k)
     return [result for result in results if result.outcomes]
 
 
 def _by_visit(
-    name: str, outcomes: list[Outcome], trials: Sequence[TestExample], recommender: Recommender
+    name: str, outcomes: list[Outcome], examples: Sequence[TestExample], recommender: Recommender
 ) -> Iterator[Result]:
     catalogue = recommender.catalogue
     groups: dict[bool, list[Outcome]] = {True: [], False: []}
-    for outcome, trial in zip(outcomes, trials, strict=False):
+    for outcome, example in zip(outcomes, examples, strict=False):
         visits = catalogue.rows(
-            e.item_id for e in trial.query.history if e.event_type != "purchase"
+            e.item_id for e in example.query.history if e.event_type != "purchase"
         )
-        groups[not trial.targets.isdisjoint(map(catalogue.product_id, visits))].append(outcome)
+        groups[not example.targets.isdisjoint(map(catalogue.product_id, visits))].append(outcome)
     yield Result(name, "visited", groups[True])
     yield Result(name, "unvisited", groups[False])
 
@@ -116,13 +116,13 @@ def _by_visit(
 def _by_novelty(
     name: str,
     outcomes: list[Outcome],
-    trials: Sequence[TestExample],
+    examples: Sequence[TestExample],
     recommender: Recommender,
     cold: frozenset[str],
     k: int,
 ) -> Iterator[Result]:
-    yield Result(name, "new, whole list", [o for o in outcomes if o.trial.targets <= cold])
-    known = [outcome for outcome in outcomes if not outcome.trial.targets <= cold]
+    yield Result(name, "new, whole list", [o for o in outcomes if o.example.targets <= cold])
+    known = [outcome for outcome in outcomes if not outcome.example.targets <= cold]
     yield Result(name, "known, whole list", known)
     if not is_slow(name):
         catalogue = recommender.catalogue
@@ -131,10 +131,12 @@ def _by_novelty(
         ]
         without = recommender.with_catalogue(catalogue.changed([], variants))
         yield Result(
-            name, "known, new items left out", score_examples(without, [o.trial for o in known], k)
+            name,
+            "known, new items left out",
+            score_examples(without, [o.example for o in known], k),
         )
 
-    among = [asking(t, filter=Filter(only_cold=True)) for t in trials if t.targets <= cold]
+    among = [asking(t, filter=Filter(only_cold=True)) for t in examples if t.targets <= cold]
     among = among[: _FULL_PASS_NEW_USERS if is_slow(name) else None]
     yield Result(name, "new, among new", score_examples(recommender, among, k))
     # What each text model that this one trains on adds to its new-product fallback.

@@ -27,7 +27,8 @@ def fit(
     """Train the parameters that require a gradient, and leave the network in eval mode.
 
     `batches` is called once an epoch. With `validate` (higher is better) the network ends at its
-    best weights, which may be those it came with, and their figure is returned.
+    best weights, which may be those it came with, and their metric is returned. A stage whose
+    loss or weights stop being finite ends there, at the best weights from before.
     """
     parameters = [p for p in network.parameters() if p.requires_grad]
     optimiser = torch.optim.AdamW(
@@ -36,18 +37,22 @@ def fit(
     average = _RunningMean(parameters, schedule.average_steps)
     best = _BestWeights(network, validate)
     started, step, losses = time.monotonic(), 0, list[float]()
+    diverged = False
 
     def check(epoch: int) -> None:
+        nonlocal diverged
         with average.applied():
-            figure = best.check()
+            if diverged := not all(p.isfinite().all() for p in parameters):
+                return
+            metric = best.check()
         progress = f"{stage}: epoch {epoch}, step {step}, loss {sum(losses) / len(losses):.3f}"
-        if figure is not None:
-            progress += f", validation {figure:.4f}"
+        if metric is not None:
+            progress += f", validation {metric:.4f}"
         run.say(f"{progress}, {time.monotonic() - started:.0f} s")
         losses.clear()
 
     def finished() -> bool:
-        return step == schedule.max_steps or best.misses >= schedule.patience
+        return diverged or step == schedule.max_steps or best.misses >= schedule.patience
 
     if run.seconds_left:
         best.check()
@@ -59,11 +64,13 @@ def fit(
             if out_of_time := run.seconds_left <= best.seconds_per_check:
                 break
             step += 1
-            warmth = min(step / max(schedule.warmup_steps, 1), 1.0)
-            optimiser.param_groups[0]["lr"] = schedule.learning_rate * warmth
+            warmup = min(step / max(schedule.warmup_steps, 1), 1.0)
+            optimiser.param_groups[0]["lr"] = schedule.learning_rate * warmup
             network.train()
             optimiser.zero_grad()
             value = loss(batch)
+            if diverged := not math.isfinite(value.item()):
+                break
             value.backward()
             optimiser.step()
             average.update(step)
@@ -72,15 +79,20 @@ def fit(
                 check(epoch)
             if finished():
                 break
-        if losses and not schedule.check_every:
+        if losses and not diverged and not schedule.check_every:
             check(epoch)
-    if losses:
+    if losses and not diverged:
         check(epoch)
+    if diverged:
+        run.note(
+            f"{stage}: training diverged at step {step}, so earlier weights are kept. "
+            "A lower learning_rate in --config may help"
+        )
     if out_of_time:
         run.cut(stage)
     best.restore()
     network.eval()
-    return best.figure
+    return best.metric
 
 
 class _RunningMean:
@@ -111,7 +123,7 @@ class _BestWeights:
     def __init__(self, network: nn.Module, validate: Callable[[], float] | None) -> None:
         self._network, self._validate = network, validate
         self._weights: dict[str, Tensor] = {}
-        self.figure = -math.inf
+        self.metric = -math.inf
         self.misses = 0
         self.seconds_per_check = 0.0
 
@@ -119,14 +131,14 @@ class _BestWeights:
         started = time.monotonic()
         self._network.eval()
         with torch.no_grad():
-            figure = self._validate() if self._validate else None
+            metric = self._validate() if self._validate else None
         self.seconds_per_check = time.monotonic() - started
-        if figure is None or figure > self.figure:
+        if metric is None or metric > self.metric:
             self._weights = {k: v.clone() for k, v in self._network.state_dict().items()}
-            self.figure, self.misses = self.figure if figure is None else figure, 0
+            self.metric, self.misses = self.metric if metric is None else metric, 0
         else:
             self.misses += 1
-        return figure
+        return metric
 
     def restore(self) -> None:
         if self._weights:

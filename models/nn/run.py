@@ -19,6 +19,8 @@ class OutOfTimeError(Exception):
 
 @dataclass(frozen=True)
 class Run:
+    """What every stage is given. Copies share their notes and their list of cut stages."""
+
     seed: int = 0
     device: str = "cpu"
     deadline: float = math.inf  # on the monotonic clock
@@ -48,6 +50,7 @@ class Run:
         self.say(line)
 
     def cut(self, stage: str) -> None:
+        """Record that a stage did not finish for lack of time."""
         self.cut_stages.append(stage)
         self.say(f"{stage}: cut short to keep to --minutes")
 
@@ -58,7 +61,23 @@ def keep_to_usable_cores() -> None:
     threadpool_limits(threads)
 
 
-def choose_device(wanted: str) -> str:
-    if wanted == "cuda" and not torch.cuda.is_available():
-        raise ConfigError("--device cuda: torch finds no GPU. Use --device cpu or auto.")
-    return "cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu"
+def on_device(run: Run, wanted: str) -> Run:
+    """The run on the device that --device asks for. `auto` takes a GPU only if one works."""
+    if wanted == "cpu":
+        return replace(run, device="cpu")
+    if not torch.cuda.is_available():
+        if wanted == "cuda":
+            raise ConfigError("--device cuda: torch finds no GPU. Use --device cpu or auto.")
+        return replace(run, device="cpu")
+    try:
+        # torch also reports a GPU that it has no kernels for, and fails only when it runs one.
+        torch.ones(2, device="cuda").sum().item()
+    except RuntimeError as error:
+        cause = f"torch {torch.__version__} cannot run on this GPU ({str(error).splitlines()[0]})"
+        if wanted == "cuda":
+            raise ConfigError(
+                f"--device cuda: {cause}. Install a build of torch for it, or use --device cpu."
+            ) from error
+        run.note(f"Training on the CPU, because {cause}")
+        return replace(run, device="cpu")
+    return replace(run, device="cuda")

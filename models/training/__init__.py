@@ -1,1 +1,1 @@
-"""The one training loop, and the pipeline that makes a bundle."""
+"""From a shop's tables to a bundle: the stages of training, and the promotion gate."""

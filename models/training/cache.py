@@ -1,4 +1,4 @@
-"""Keeping finished stages, so that changing one model's settings retrains only that one."""
+"""`--cache`: a stage's files are reused while its data, settings and code stay the same."""
 
 import hashlib
 import json
@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 from models.nn.run import Run
@@ -15,12 +14,19 @@ from models.nn.run import Run
 
 @dataclass(frozen=True)
 class StageCache:
-    folder: Path | None
+    folder: Path | None  # with none, nothing is kept
 
-    def fill(self, target: Path, inputs: str, work: Callable[[], None], run: Run) -> float:
-        """Make `target` by doing the work, or from a run with the same inputs; give its seconds."""
-        key = hashlib.sha256((version("tandem-rec") + inputs).encode()).hexdigest()[:20]
-        entry = self.folder / f"{target.name}-{key}" if self.folder else None
+    def fill(
+        self, target: Path, inputs: Callable[[], str], work: Callable[[], None], run: Run
+    ) -> float:
+        """Make `target` by doing the work, or copy it from a run that had the same inputs.
+
+        `inputs` describes all that the work depends on. Returns the seconds that the work took.
+        """
+        entry = None
+        if self.folder:
+            key = hashlib.sha256(inputs().encode()).hexdigest()[:20]
+            entry = self.folder / f"{target.name}-{key}"
         if entry and entry.exists():
             run.say(f"{target.name}: taken from --cache")
             shutil.copytree(entry / "files", target, dirs_exist_ok=True)
@@ -32,6 +38,7 @@ class StageCache:
         started, notes = time.monotonic(), len(run.notes)
         work()
         seconds = time.monotonic() - started
+        # After a cut, this stage or one that it builds on is not what its inputs would give.
         if entry and not run.cut_stages:
             entry.parent.mkdir(parents=True, exist_ok=True)
             aside = Path(tempfile.mkdtemp(prefix=".", dir=entry.parent))

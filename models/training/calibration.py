@@ -1,4 +1,4 @@
-"""Fitting what a new product is worth against a known one."""
+"""Putting new products' text scores on the scale of one model's scores for known products."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,24 +9,27 @@ from models.core.arrays import Floats, Mask
 from models.ranking.ranker.calibration import LEADERS, Calibration
 from models.training.ranker_dataset import CalibrationExample
 
-MIN_HITS = 20
+MIN_HITS = 20  # chosen products of each kind, below which a fit would be noise
 MAX_BOOST = 1.0  # in log-odds: a new product never counts as over 2.7 times what it earned
 
 
 def calibrate(examples: Sequence[CalibrationExample], cost: float) -> Calibration | None:
-    """Equal scores mean equal odds of being chosen; then new products get the boost they may."""
+    """Fit the scale on which equal scores mean equal odds of being chosen, or none if unsure.
+
+    New products then get the largest boost that displaces at most `cost` of the known ones' hits.
+    """
     chosen = np.concatenate([example.chosen for example in examples])
     text_chosen = np.concatenate([example.text_chosen for example in examples])
     if min(chosen.sum(), text_chosen.sum()) < MIN_HITS:
         return None
     leaders = np.array([example.scores[:LEADERS].mean() for example in examples])
     known = [
-        np.concatenate([c.scores for c in examples]),
-        leaders.repeat([len(c.scores) for c in examples]),
+        np.concatenate([one.scores for one in examples]),
+        leaders.repeat([len(one.scores) for one in examples]),
     ]
     of_score, of_leaders, base = _logistic(np.array(known), chosen)
     of_text, text_base = _logistic(
-        np.concatenate([c.text_scores for c in examples])[None], text_chosen
+        np.concatenate([one.text_scores for one in examples])[None], text_chosen
     )
     if min(of_score, of_text) <= 0:
         return None
@@ -36,8 +39,8 @@ def calibrate(examples: Sequence[CalibrationExample], cost: float) -> Calibratio
         offset=(text_base - base) / of_score,
     )
     lists = (
-        (c.scores, c.chosen, even(c.text_scores, mean))
-        for c, mean in zip(examples, leaders, strict=True)
+        (one.scores, one.chosen, even(one.text_scores, mean))
+        for one, mean in zip(examples, leaders, strict=True)
     )
     boost = min(affordable_boost(lists, cost), MAX_BOOST / of_score)
     return even.model_copy(update={"offset": even.offset + boost})

@@ -14,25 +14,29 @@ from models.data.history import SeenRule
 from models.data.splits import USER, Holdout, Split
 from models.data.tables import PURCHASE, Item, Shop, items_from_table
 
-MAX_CASES, MAX_CONTEST_CASES = 40_000, 5000
-MIN_CASES = 20
-MIN_BUYERS = 500  # with fewer, purchases alone are too few to validate on
-HIDDEN_SHARE = 0.1
-RECENCY_HALF_LIFE = 90 * 86_400
-_BUNDLE_AGE = 86_400
-REPEAT_SHARE = 0.03  # of validation targets, above which repeats are allowed
+_MAX_EXAMPLES, _MAX_GATE_EXAMPLES = 40_000, 5000
+_MIN_EXAMPLES = 20  # fewer would say nothing, and are better spent on training
+_MIN_BUYERS = 500  # with fewer, purchases alone are too few to validate on
+_HIDDEN_SHARE = 0.1  # of the products; they show the ranker what a new product is worth
+_RECENCY_HALF_LIFE = 90 * 86_400
+_BUNDLE_AGE = 86_400  # at a typical request, when a shop retrains nightly
+_REPEAT_SHARE = 0.03  # of validation targets, above which repeats are allowed
+# The part of the examples that measures accuracy. A small shop gives up to a third, to reach 100.
+_CHECK_SHARE, _WANTED_CHECKS, _MAX_CHECKS = 0.15, 100, 1500
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """A shop's data, as each stage of training takes it."""
+
     product_ids: list[str]  # in row order
     items: list[Item]
-    fitting: TrainingData  # without the validation events
-    complete: TrainingData  # with them, for the refit
-    contest: list[
-        ValidationExample
-    ]  # recent events, held out of everything to compare with another bundle
-    contestant: TrainingData  # all but those
+    fitting: TrainingData  # without any held-out event; it has the validation examples
+    # Held out too, but they fit and stop nothing, so accuracy on them is a fair estimate.
+    check_examples: list[ValidationExample]
+    gate_examples: list[ValidationExample]  # events that the active bundle has not seen either
+    without_gate: TrainingData  # all events but the gate's
+    complete: TrainingData  # all events, for the refit
 
 
 def prepare(
@@ -43,6 +47,12 @@ def prepare(
     unseen_after: float | None = None,
     text_attributes: Sequence[str] = (),
 ) -> Prepared:
+    """Number the products, and hold out at most one example of each kind for each user.
+
+    Given `unseen_after`, events later than that are set aside for the promotion gate. Models train
+    on no more repeats than ordinary shoppers make; an example keeps its whole history, as a
+    request would.
+    """
     rng = np.random.default_rng(seed)
     items = items_from_table(shop.items)
     events, product_ids, size = _numbered(splits.in_sequence(shop.events), items)
@@ -50,29 +60,41 @@ def prepare(
     for item in items:
         variants[item.product_id].append(item)
 
-    everything, contest = _event_log(events), list[ValidationExample]()
-    uncontested = everything
+    everything = without_gate = _event_log(events).with_ordinary_repeats()
+    gate_examples = []
     if unseen_after is not None:
-        recent = _validation_split(events, holdout, seed, MAX_CONTEST_CASES, unseen_after)
-        events, uncontested = recent.train, _event_log(recent.train)
-        contest = _cases(recent, uncontested, rng, holdout)
-    split = _validation_split(events, holdout, seed, MAX_CASES)
+        recent = _validation_split(events, holdout, seed, _MAX_GATE_EXAMPLES, unseen_after)
+        events, earlier = recent.train, _event_log(recent.train)
+        gate_examples = _examples(recent, earlier, rng, holdout)
+        without_gate = earlier.with_ordinary_repeats()
+    split = _validation_split(events, holdout, seed, _MAX_EXAMPLES)
     log = _event_log(split.train)
-    cases = _cases(split, log, rng, holdout)
+    examples = _examples(split, log, rng, holdout)
+    first_check = len(examples) - _check_count(len(examples))
     fitting = TrainingData(
-        log=log,
+        log=log.with_ordinary_repeats(),
         size=size,
         products=[tuple(group) for group in variants.values()],
-        validation=cases,
-        hidden=(rng.random(size) < HIDDEN_SHARE) & bool(cases),
-        exclude_seen=_seen_rule(cases) if exclude_seen == "auto" else exclude_seen,
+        validation=examples[:first_check],
+        hidden=(rng.random(size) < _HIDDEN_SHARE) & bool(examples),
+        exclude_seen=_seen_rule(examples) if exclude_seen == "auto" else exclude_seen,
         ordered=holdout != "random-purchase",
         text_attributes=text_attributes,
     )
-    complete = replace(fitting, log=everything, validation=[])
     return Prepared(
-        product_ids, items, fitting, complete, contest, replace(complete, log=uncontested)
+        product_ids,
+        items,
+        fitting,
+        check_examples=examples[first_check:],
+        gate_examples=gate_examples,
+        without_gate=replace(fitting, log=without_gate, validation=[]),
+        complete=replace(fitting, log=everything, validation=[]),
     )
+
+
+def _check_count(examples: int) -> int:
+    at_least = min(examples // 3, _WANTED_CHECKS)
+    return min(max(int(examples * _CHECK_SHARE), at_least), _MAX_CHECKS)
 
 
 def _numbered(events: pl.DataFrame, items: list[Item]) -> tuple[pl.DataFrame, list[str], int]:
@@ -94,7 +116,7 @@ def _validation_split(
 ) -> Split:
     if holdout == "auto":
         purchases = events.filter(pl.col("event_type") == "purchase")
-        for_purchases = len(purchases) < len(events) and purchases[USER].n_unique() >= MIN_BUYERS
+        for_purchases = len(purchases) < len(events) and purchases[USER].n_unique() >= _MIN_BUYERS
         holdout = "last-purchase" if for_purchases else "last-event"
     if holdout == "last-event":
         split = splits.last_event(events)
@@ -109,7 +131,7 @@ def _validation_split(
     # Most users of some shops act only twice; holding all of them out would leave no sequences.
     transitions = events["step"].n_unique() - events[USER].n_unique()
     count = min(len(users), limit, transitions // 3)
-    chosen = pl.col(USER).is_in(users.sample(count * (count >= MIN_CASES), seed=seed).implode())
+    chosen = pl.col(USER).is_in(users.sample(count * (count >= _MIN_EXAMPLES), seed=seed).implode())
     kept = ~chosen | pl.col("step").is_in(split.train["step"].implode())
     return Split(events.filter(kept), split.targets.filter(chosen))
 
@@ -126,7 +148,7 @@ def _event_log(events: pl.DataFrame) -> EventLog:
     )
 
 
-def _cases(
+def _examples(
     split: Split, log: EventLog, rng: np.random.Generator, holdout: Holdout
 ) -> list[ValidationExample]:
     numbers = split.train.select(pl.col(USER).unique(maintain_order=True)).with_row_index("user")
@@ -136,37 +158,39 @@ def _cases(
         .agg("row", pl.col("timestamp").max().fill_null(0.0))
     )
     weights = _recency_weights(held["timestamp"].to_numpy())
-    cases = [
+    examples = [
         ValidationExample(user, log.history(user), np.array(rows), weight)
         for user, rows, weight in zip(held["user"], held["row"].to_list(), weights, strict=True)
     ]
     if holdout == "auto":
         # In use, a request comes about when its next event does, and the bundle is a day old.
         # The named protocols ask at the time of the history's last event.
-        cases = [
+        examples = [
             replace(
-                case,
-                idle=max(moment - case.history.times[-1], 0.0),
-                data_lead=moment - _BUNDLE_AGE - case.history.times[-1],
+                example,
+                idle=max(moment - example.history.times[-1], 0.0),
+                data_lead=moment - _BUNDLE_AGE - example.history.times[-1],
             )
-            for case, moment in zip(cases, held["timestamp"], strict=True)
+            for example, moment in zip(examples, held["timestamp"], strict=True)
         ]
-    return [cases[i] for i in rng.permutation(len(cases))]
+    return [examples[i] for i in rng.permutation(len(examples))]
 
 
 def _recency_weights(times: Floats) -> Floats:
     """The latest weeks count up to twice as much as the distant past."""
-    weights: Floats = 1 + 0.5 ** ((times.max(initial=0.0) - times) / RECENCY_HALF_LIFE)
+    weights: Floats = 1 + 0.5 ** ((times.max(initial=0.0) - times) / _RECENCY_HALF_LIFE)
     return weights
 
 
-def _seen_rule(cases: list[ValidationExample]) -> SeenRule:
+def _seen_rule(examples: list[ValidationExample]) -> SeenRule:
     """Allow the kinds of repeat that this shop's customers really make."""
 
     def common(histories: list[np.ndarray]) -> bool:
-        shares = [np.isin(c.targets, h).mean() for c, h in zip(cases, histories, strict=True)]
-        return sum(shares) > REPEAT_SHARE * len(cases)
+        shares = [
+            np.isin(one.targets, rows).mean() for one, rows in zip(examples, histories, strict=True)
+        ]
+        return sum(shares) > _REPEAT_SHARE * len(examples)
 
-    if common([case.history.rows[case.history.types == PURCHASE] for case in cases]):
+    if common([example.history.rows[example.history.types == PURCHASE] for example in examples]):
         return "none"
-    return "purchased" if common([case.history.rows for case in cases]) else "all"
+    return "purchased" if common([example.history.rows for example in examples]) else "all"

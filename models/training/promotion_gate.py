@@ -1,4 +1,4 @@
-"""A new bundle against the active one, on events that neither has trained on."""
+"""`--if-no-worse`: a new bundle against the active one, on events that neither has trained on."""
 
 from collections.abc import Sequence
 
@@ -6,37 +6,39 @@ import numpy as np
 
 from models.data.dataset import ValidationExample
 from models.data.tables import Item
-from models.evaluation.examples import as_test_example, figures, score_examples
+from models.evaluation.comparison import K, compare
+from models.evaluation.examples import as_test_example, score_examples
 from models.ranking.recommender import Recommender
 
-MIN_CASES = 100
+MIN_USERS = 100  # with fewer, the interval is too wide to catch even a broken bundle
 
 
 class NotBetterError(Exception):
     """The active bundle stays. This is an outcome, and no mistake of the user's."""
 
 
-def require_enough(cases: Sequence[ValidationExample]) -> None:
-    if len(cases) < MIN_CASES:
+def require_enough(examples: Sequence[ValidationExample]) -> None:
+    if len(examples) < MIN_USERS:
         raise NotBetterError(
-            f"a comparison needs {MIN_CASES} returning users with a timed event later than any "
-            f"that it trained on, and there are {len(cases)}"
+            f"a comparison needs {MIN_USERS} returning users with a timed event later than any "
+            f"that it trained on, and there are {len(examples)}"
         )
 
 
 def require_no_worse(
-    challenger: Recommender, active: Recommender, cases: Sequence[ValidationExample]
+    challenger: Recommender, champion: Recommender, examples: Sequence[ValidationExample]
 ) -> str:
-    trials = [as_test_example(challenger, case) for case in cases]
-    active = _with_items(active, list(challenger.catalogue.items()))
-    new, old = (
-        figures(score_examples(side, trials, 10), [10])[0]["ndcg@10"]
-        for side in (challenger, active)
-    )
-    verdict = f"NDCG@10 on {len(cases):,} recent users is {new:.4f}, against the active {old:.4f}"
-    if new < old:
-        raise NotBetterError(f"the new bundle's {verdict}")
-    return verdict
+    """Describe the comparison, or raise NotBetterError if its whole interval shows a loss.
+
+    A difference that may be noise goes to the challenger, which knows later events and products.
+    """
+    requests = [as_test_example(challenger, example) for example in examples]
+    champion = _with_items(champion, list(challenger.catalogue.items()))
+    comparison = compare(*(score_examples(side, requests, K) for side in (challenger, champion)))
+    summary = "the new bundle's " + comparison.describe("the active one's")
+    if comparison.is_worse():
+        raise NotBetterError(summary)
+    return summary
 
 
 def _with_items(recommender: Recommender, items: Sequence[Item]) -> Recommender:
@@ -44,13 +46,11 @@ def _with_items(recommender: Recommender, items: Sequence[Item]) -> Recommender:
     before = recommender.catalogue
     gone = {item.item_id for item in before.items()} - {item.item_id for item in items}
     catalogue = before.changed(items, gone)
-    recommender, rows = (
-        recommender.with_catalogue(catalogue),
-        np.arange(before.size, catalogue.size),
-    )
+    recommender = recommender.with_catalogue(catalogue)
+    rows = np.arange(before.size, catalogue.size)
     if (text := recommender.text) is None or not len(rows):
         return recommender
-    words = [text.describe(catalogue.variants(row)) for row in rows.tolist()]
+    descriptions = [text.describe(catalogue.variants(row)) for row in rows.tolist()]
     return recommender.with_text(
-        text.with_words(rows, words).with_vectors(rows, text.encode(words))
+        text.with_words(rows, descriptions).with_vectors(rows, text.encode(descriptions))
     )

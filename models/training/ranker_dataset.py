@@ -48,20 +48,25 @@ class CalibrationExample:
 
 @dataclass
 class RankerDataset:
+    """All that the ranker and the new-product calibrations are fitted on."""
+
     feature_names: list[str] = field(default_factory=available_features)
     examples: list[RankerExample] = field(default_factory=list)
     calibration: dict[str, list[CalibrationExample]] = field(
         default_factory=lambda: defaultdict(list)
     )
+    is_cut_short: bool = False  # time ran out before every example was scored
 
 
 def build_ranker_dataset(
     recommender: Recommender, examples: Sequence[ValidationExample], run: Run
 ) -> RankerDataset:
+    """Retrieve and describe candidates for each example, as serving would."""
     dataset = RankerDataset()
     for start in range(0, len(examples), _BATCH):
         if not run.seconds_left:
             run.cut("ranker: scoring the validation examples")
+            dataset.is_cut_short = True
             break
         if start % 5000 == 0:
             run.say(f"ranker: scoring validation examples, {start:,} of {len(examples):,}")

@@ -1,173 +1,75 @@
-"""Fitting the ranker's network, and choosing which models it reads."""
+"""Fitting the ranker, and choosing which models it reads."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
-
-import numpy as np
-import torch
-from rich.console import Console
-from torch import Tensor, nn
 
 from models.algorithms.registry import MODELS
-from models.nn.layers import BLOCKED
-from models.nn.loop import fit
+from models.bundle.manifest import UNUSED, USED
 from models.nn.run import Run
-from models.ranking.ranker.config import PoolSizes, RankerConfig
 from models.ranking.ranker.network import LearnedRanker
-from models.ranking.text import GAP_FEATURE
-from models.training.calibration import MAX_BOOST, MIN_HITS, affordable_boost, calibrate
-from models.training.ranker_dataset import RankerDataset, RankerExample
+from models.training.calibration import calibrate
+from models.training.ranker_dataset import RankerDataset
+from models.training.ranker_network import FOLDS, RankerTrainer
 from models.training.settings import RankerSettings
 
-MIN_EXAMPLES = 200
-_FOLDS = 5  # one network alone is noisy, so each fold stops one, and they are averaged
-_MIN_STEPS = 50  # an epoch
-
-
-class _Batch(NamedTuple):
-    inputs: Tensor  # [cases, candidates, features], standardised
-    padding: Tensor
-    weights: Tensor  # zero for all but the chosen
-
-
-class _Network(nn.Module):
-    def __init__(self, used: Tensor, width: int) -> None:
-        super().__init__()
-        self.used = used
-        self.direct = nn.Parameter(torch.zeros(len(used)))
-        self.hidden = nn.Linear(len(used), width)
-        self.output = nn.Parameter(torch.randn(width) * 0.05)
-
-    def forward(self, batch: _Batch) -> Tensor:
-        """The summed negative log-likelihood of the chosen candidates."""
-        hidden = (batch.inputs @ (self.hidden.weight * self.used).T + self.hidden.bias).relu_()
-        scores = batch.inputs @ (self.direct * self.used) + hidden @ self.output + batch.padding
-        return -(scores.log_softmax(1) * batch.weights).sum()
+MIN_EXAMPLES = 200  # fewer cannot fit a network over some eighty features
 
 
 def fit_ranker(
     dataset: RankerDataset, models: Sequence[str], settings: RankerSettings, run: Run
 ) -> tuple[LearnedRanker, dict[str, str]]:
-    """The ranker, and for each id model whether it is in it and why."""
+    """The ranker with its calibrations, and for each history model whether it is used and why."""
     members = [model for model in models if MODELS[model].retrieves]
-    verdicts = dict.fromkeys(members, "in: it proposes candidates")
+    reasons = dict.fromkeys(members, f"{USED}it retrieves candidates")
     optional = [model for model in models if model not in members]
-    if len(dataset.examples) < MIN_EXAMPLES or not run.seconds_left:
-        run.note("auto: uses fixed weights, since there is too little data or time to fit a ranker")
-        verdicts |= dict.fromkeys(optional, "out: there is no ranker to weigh it")
-        ranker = LearnedRanker.fixed(members)
+    if len(dataset.examples) >= MIN_EXAMPLES and run.seconds_left:
+        ranker, chosen = _learn(RankerTrainer(dataset, settings), models, optional, settings, run)
+        reasons |= chosen
     else:
-        fitting = _Fitting(dataset, settings, run)
-        network, figure = fitting.train(optional, run.share(1 / (1 + len(optional))))
-        for tried, model in enumerate(list(optional)):
-            others = [name for name in optional if name != model]
-            trial, trial_figure = fitting.train(
-                others, run.share(1 / (len(models) - len(members) - tried + 1))
-            )
-            joins = trial_figure - figure >= settings.min_gain
-            verdicts[model] = (
-                f"{'in' if joins else 'out'}: it adds {trial_figure - figure:.3f} to the "
-                f"validation log-likelihood, and {settings.min_gain} would pay for its latency"
-            )
-            if joins:
-                network, figure, optional = trial, trial_figure, others
-        networks = [network]
-        while len(networks) < _FOLDS and run.seconds_left > 2 * fitting.latest_seconds:
-            networks.append(fitting.train(optional, run, len(networks))[0])
-        if len(networks) < _FOLDS:
-            run.cut("ranker: averaging several networks")
-        ranker = fitting.ranker(networks, [model for model in models if model not in optional])
+        cause = (
+            "time ran out before its ranker could be fitted"
+            if dataset.is_cut_short or not run.seconds_left
+            else f"fitting its ranker takes {MIN_EXAMPLES} usable held-out examples, "
+            f"and there are {len(dataset.examples)}"
+        )
+        run.note(f"auto: uses fixed weights, because {cause}")
+        reasons |= dict.fromkeys(optional, f"{UNUSED}no ranker was fitted to weigh it")
+        ranker = LearnedRanker.fixed(members)
     fits = {
         key: calibrate(examples, settings.new_item_cost)
         for key, examples in dataset.calibration.items()
     }
     calibrations = {key: fitted for key, fitted in fits.items() if fitted}
-    return replace(
-        ranker, config=ranker.config.model_copy(update={"calibrations": calibrations})
-    ), verdicts
+    config = ranker.config.model_copy(update={"calibrations": calibrations})
+    return replace(ranker, config=config), reasons
 
 
-class _Fitting:
-    def __init__(self, dataset: RankerDataset, settings: RankerSettings, run: Run) -> None:
-        self._names, self._examples, self._settings = (
-            dataset.feature_names,
-            dataset.examples,
-            settings,
+def _learn(
+    trainer: RankerTrainer,
+    models: Sequence[str],
+    optional: Sequence[str],
+    settings: RankerSettings,
+    run: Run,
+) -> tuple[LearnedRanker, dict[str, str]]:
+    """Add each optional model in turn if it gains enough, then average a network of each fold."""
+    unused, reasons = list(optional), {}
+    network, likelihood = trainer.train(unused, run.share(1 / (1 + len(optional))))
+    for tried, model in enumerate(optional):
+        others = [name for name in unused if name != model]
+        with_model, its_likelihood = trainer.train(
+            others, run.share(1 / (len(optional) - tried + 1))
         )
-        sample = np.hstack([example.features for example in dataset.examples[:2000]])
-        self._means = sample.mean(axis=1, dtype=np.float64).astype(np.float32)
-        # The floor keeps a rare flag from becoming a huge input.
-        self._scales = sample.std(axis=1).clip(0.1)
-        self._varies = np.ptp(sample, axis=1) > 0
-        self.latest_seconds = 0.0
-        size = min(64, len(dataset.examples) // _MIN_STEPS)
-        self._folds = [
-            self._batches(dataset.examples[fold::_FOLDS], size) for fold in range(_FOLDS)
-        ]
-
-    def train(self, without: Sequence[str], run: Run, fold: int = 0) -> tuple[_Network, float]:
-        run, checked = replace(run, seed=run.seed + fold), self._folds[fold]
-        trained = [batch for part in self._folds if part is not checked for batch in part]
-        rng, left_out = run.seeded(), {*without, *self._settings.without}
-        used = self._varies & [name.partition(".")[0] not in left_out for name in self._names]
-        network = _Network(torch.tensor(used), self._settings.width)
-        checked_weight = sum(batch.weights.sum().item() for batch in checked)
-
-        def batches() -> Iterator[_Batch]:
-            return (trained[i] for i in rng.permutation(len(trained)))
-
-        def validate() -> float:
-            return -sum(float(network(batch)) for batch in checked) / checked_weight
-
-        quiet, started = replace(run, console=Console(quiet=True)), time.monotonic()
-        figure = fit("ranker", network, batches, network, self._settings.schedule, quiet, validate)
-        self.latest_seconds = time.monotonic() - started
-        leaving = f" without {', '.join(without)}" if without else ""
-        run.say(f"ranker{leaving}, validation log-likelihood {figure:.4f}")
-        return network, figure
-
-    def ranker(self, networks: list[_Network], members: list[str]) -> LearnedRanker:
-        """The networks' mean as one, with the standardisation folded in and only used features."""
-        used, states = networks[0].used.numpy(), [network.state_dict() for network in networks]
-        stored = {name: np.concatenate([state[name] for state in states]) for name in states[0]}
-        hidden = (stored["hidden.weight"] / self._scales)[:, used]
-        weights = {
-            "direct": (stored["direct"].reshape(len(states), -1).mean(axis=0) / self._scales)[used],
-            "hidden": np.ascontiguousarray(hidden),
-            "hidden_bias": (stored["hidden.bias"] - hidden @ self._means[used])[:, None],
-            "output": stored["output"] / len(states),
-        }
-        names = [name for name, kept in zip(self._names, used, strict=True) if kept]
-        ranker = LearnedRanker(
-            RankerConfig(members=members, features=names, pool=PoolSizes.for_models(members)),
-            weights,
+        gain = its_likelihood - likelihood
+        is_used = gain >= settings.min_gain
+        reasons[model] = (
+            f"{USED if is_used else UNUSED}it adds {gain:.3f} to the validation log-likelihood, "
+            f"and must add {settings.min_gain} to be worth its latency"
         )
-
-        lists, new_hits = [], 0
-        for example in self._examples:
-            scores = ranker.forward(example.features[used])
-            order = np.argsort(-scores)
-            known, new = order[~example.is_new[order]], order[example.is_new[order]]
-            lists.append((scores[known], example.chosen[known], scores[new]))
-            new_hits += example.chosen[new].sum()
-        boost = min(affordable_boost(lists, self._settings.new_item_cost), MAX_BOOST)
-        offered = new_hits >= MIN_HITS and GAP_FEATURE in names
-        return replace(
-            ranker, weights=weights | {"new_boost": np.array([boost * offered], np.float32)}
-        )
-
-    def _batches(self, examples: Sequence[RankerExample], size: int) -> list[_Batch]:
-        batches = []
-        for start in range(0, len(examples), size):
-            part = examples[start : start + size]
-            shape = len(part), max(len(example.chosen) for example in part)
-            inputs = np.zeros((*shape, len(self._names)), np.float32)
-            padding, weights = np.full(shape, BLOCKED, np.float32), np.zeros(shape, np.float32)
-            for i, example in enumerate(part):
-                count = len(example.chosen)
-                inputs[i, :count] = (example.features.T - self._means) / self._scales
-                padding[i, :count], weights[i, :count] = 0, example.chosen * example.weight
-            batches.append(_Batch(*map(torch.from_numpy, (inputs, padding, weights))))
-        return batches
+        if is_used:
+            network, likelihood, unused = with_model, its_likelihood, others
+    networks = [network]
+    while len(networks) < FOLDS and run.seconds_left > 2 * trainer.latest_seconds:
+        networks.append(trainer.train(unused, run, len(networks))[0])
+    if len(networks) < FOLDS:
+        run.cut("ranker: averaging several networks")
+    return trainer.ranker(networks, [model for model in models if model not in unused]), reasons

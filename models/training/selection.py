@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from models.algorithms import registry
 from models.algorithms.registry import AUTO, MODELS
 from models.core.errors import ConfigError
+from models.core.wording import in_words
 from models.data.dataset import TrainingData
 from models.nn.run import Run
 from models.training.settings import TrainSettings
@@ -15,7 +16,7 @@ _SECONDS_FOR_EXTRAS = 15 * 60  # with less left, the time is better spent on the
 def choose_models(
     wanted: Sequence[str] | None, data: TrainingData, settings: TrainSettings, run: Run
 ) -> list[str]:
-    """Those asked for by name, with what they need; or else all that the data can feed."""
+    """The models asked for by name, with what they need; or else all that suit the data."""
     named = set(wanted or [AUTO])
     if unknown := named - {AUTO, *MODELS}:
         choices = ", ".join(registry.selectable_names())
@@ -23,7 +24,7 @@ def choose_models(
     needed = {name for asked in named - {AUTO} for name in MODELS[asked].depends_on}
     unasked = ("always", "by_default", "if_time") if AUTO in named else ("always",)
 
-    chosen = []
+    chosen, skipped = [], dict[str, list[str]]()
     for name, model in MODELS.items():
         is_required = name in named or name in needed
         if not is_required and model.trained not in unasked:
@@ -32,9 +33,13 @@ def choose_models(
         if reason and name in named:
             raise ConfigError(f"--models {name}: {reason}. Leave it out of --models.")
         if reason:
-            run.note(f"{name}: left out, since {reason}")
+            if model.selectable:  # a shop neither chooses nor misses the others
+                skipped.setdefault(reason, []).append(name)
         elif is_required or model.trained != "if_time" or run.seconds_left >= _SECONDS_FOR_EXTRAS:
             chosen.append(name)
         else:
-            run.cut(f"{name} (all of it)")
+            run.cut(f"{name} (not trained)")
+    for reason, names in skipped.items():
+        verb = "is" if len(names) == 1 else "are"
+        run.note(f"{reason[0].upper()}{reason[1:]}, so {in_words(names)} {verb} skipped")
     return chosen

@@ -14,7 +14,9 @@ from models.data.history import SeenRule
 
 
 class RankerSettings(Config):
-    cases: int = Field(24_000, ge=0, description="validation cases that the ranker learns from")
+    """The config file's `[blend]` section."""
+
+    cases: int = Field(24_000, ge=0, description="validation examples that the ranker learns from")
     width: int = Field(16, ge=1, description="hidden units of each averaged network")
     schedule: Schedule = Schedule(
         learning_rate=5e-3, weight_decay=0.05, epochs=12, patience=2, average_steps=150
@@ -23,7 +25,7 @@ class RankerSettings(Config):
         0.035, ge=0, le=1, description="share of known products' hits that new products may take"
     )
     min_gain: float = Field(0.01, ge=0, description="log-likelihood that an extra model must add")
-    without: tuple[str, ...] = Field((), description="signal groups to leave out")
+    without: tuple[str, ...] = Field((), description="feature groups to leave out")
 
 
 class TrainSettings(Config):

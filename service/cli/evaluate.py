@@ -65,12 +65,12 @@ def evaluate(
     run = training.start_run(seed, device, minutes)
     from models.evaluation import protocols
     from models.evaluation.report import render_report
-    from models.evaluation.results import check_entrants, score_bundle
+    from models.evaluation.results import check_row_names, score_bundle
     from models.ranking.recommender import Recommender
     from models.training.pipeline import Job, train_bundle
     from models.training.settings import read_settings
 
-    check_entrants(training.names_in(only))
+    check_row_names(training.names_in(only))
     settings = read_settings(config, encoder)
     options = reading.read_options(column, event_type, encoding, date_order, decimal)
     shop = reading.read_files(events, items, options).shop
@@ -91,9 +91,9 @@ def evaluate(
         bundle = Bundle.open(train_bundle(job, out or Path(scratch), run).folder)
         training_seconds = round(time.time() - started_at)
         recommender = Recommender.load(bundle, threads=1)
-        trials = protocols.examples_of(protocol, shop, seed)
+        examples = protocols.examples_of(protocol, shop, seed)
         results = score_bundle(
-            recommender, protocol, trials, max(*cutoffs, 10), training.names_in(only), run
+            recommender, protocol, examples, max(*cutoffs, 10), training.names_in(only), run
         )
 
     summaries = [result.summary(cutoffs) for result in results]

@@ -11,8 +11,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from models.bundle.manifest import Manifest
+from models.bundle.manifest import UNUSED, USED, Manifest
 from models.core.errors import ConfigError
+from models.core.wording import in_words
 
 if TYPE_CHECKING:
     from models.nn.run import Run
@@ -37,7 +38,7 @@ EncoderOption = Annotated[
 DeviceOption = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to train.")]
 CacheOption = Annotated[
     Path | None,
-    typer.Option(metavar="FOLDER", help="Reuse models whose data and settings have not changed."),
+    typer.Option(metavar="FOLDER", help="Reuse models whose data, settings and code are the same."),
 ]
 
 
@@ -45,10 +46,10 @@ def start_run(seed: int, device: str, minutes: float | None) -> "Run":
     if minutes is not None and not minutes > 0:
         raise ConfigError(f"--minutes {minutes}: give a number above zero.")
     deadline = time.monotonic() + 60 * (minutes or math.inf)
-    from models.nn.run import Run, choose_device, keep_to_usable_cores
+    from models.nn.run import Run, keep_to_usable_cores, on_device
 
     keep_to_usable_cores()
-    return Run(seed, choose_device(device), deadline)
+    return on_device(Run(seed, deadline=deadline), device)
 
 
 def names_in(listed: str | None) -> list[str] | None:
@@ -63,16 +64,26 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
 
 
 def print_validation(manifest: Manifest) -> None:
+    """What a training ends with: each model's accuracy, what `auto` uses, and what was cut."""
     if manifest.validation:
-        metrics = ("recall@10", "ndcg@10", "mrr@10")
-        rows = [
-            [model, *(f"{figures[metric]:.4f}" for metric in metrics), f"{figures['cases']:,.0f}"]
-            for model, figures in manifest.validation.items()
-        ]
-        print_table("On held-out events", ["model", *metrics, "users"], rows)
+        header = ["model", "recall@10", "ndcg@10", "mrr@10", "users"]
+        rows = [_validation_row(model, metrics) for model, metrics in manifest.validation.items()]
+        print_table("On held-out events (± spans a 95% interval)", header, rows)
     else:
-        print("There are too few events to hold any out, so there are no validation figures.")
-    for model, verdict in manifest.blend.items():
-        print(f"auto and {model}: {verdict}")
+        print("There are too few events to hold any out, so accuracy was not measured.")
+    if used := [model for model, reason in manifest.blend.items() if reason.startswith(USED)]:
+        print(f"auto uses {in_words(used)}.")
+    for model, reason in manifest.blend.items():
+        if model not in used:
+            print(f"auto does not use {model}: {reason.removeprefix(UNUSED)}.")
     if manifest.cut_stages:
-        print(f"Cut short to keep to --minutes: {'; '.join(manifest.cut_stages)}")
+        print(f"Cut short to keep to --minutes: {'; '.join(manifest.cut_stages)}.")
+        print("For better lists, train again with more --minutes or on a less busy machine.")
+
+
+def _validation_row(model: str, metrics: dict[str, float]) -> list[str]:
+    ndcg = f"{metrics['ndcg@10']:.4f}"
+    if "ndcg@10_margin" in metrics:  # bundles of format 1 have none
+        ndcg += f" ±{metrics['ndcg@10_margin']:.4f}"
+    recall, mrr = (f"{metrics[name]:.4f}" for name in ("recall@10", "mrr@10"))
+    return [model, recall, ndcg, mrr, f"{metrics['cases']:,.0f}"]

@@ -33,7 +33,7 @@ def train(data: TrainingData, config: BasketsConfig, run: Run, folder: Path) -> 
     orders, recency = _orders(data, config)
     pair_weights = recency / np.maximum(np.diff(orders.indptr) - 1, 1) ** config.size_damping
     # One more sale each, so that a single lucky order does not make a rare product the best match.
-    sales = orders.T @ recency + 1
+    sales = (orders * orders).T @ recency + 1
     by_seed = csr_array((orders * pair_weights[:, None] * sales**-config.seed_damping).T)
     by_partner = csr_array(orders * sales**-config.popularity_damping)
 
@@ -56,13 +56,17 @@ def train(data: TrainingData, config: BasketsConfig, run: Run, folder: Path) -> 
 
 
 def _orders(data: TrainingData, config: BasketsConfig) -> tuple[csr_array, Floats]:
-    """Orders by products, and the weight that each order's age leaves it."""
+    """Orders by products, and the weight that each order's age leaves it.
+
+    A line holds the square root of its vote, so that a shopper who orders the same two products
+    many times adds one pair and one sale of each.
+    """
     log = data.log
     lines = np.flatnonzero(log.in_order & (log.types == PURCHASE))
     # Pairs grow with the square of an order's size, which is why a huge one is cut up.
     starts = np.flatnonzero((lines - log.context_ends[lines]) % config.max_order_size == 0)
     orders = csr_array(
-        (np.ones(len(lines)), log.rows[lines], np.append(starts, len(lines))),
+        (np.sqrt(log.votes[lines]), log.rows[lines], np.append(starts, len(lines))),
         shape=(len(starts), data.size),
     )
     times = log.times[lines[starts]]

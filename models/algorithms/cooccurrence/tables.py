@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, diags_array, vstack
 from models.algorithms.cooccurrence.config import CooccurrenceConfig
 from models.core.arrays import spans
 from models.data.dataset import EventLog
+from models.data.influence import ordinary_limit
 
 _ROWS_AT_ONCE = 2000
 
@@ -22,7 +23,9 @@ def count_tables(
         before, after = log.rows[:-distance], log.rows[distance:]
         paired = (log.users[:-distance] == log.users[distance:]) & (before != after)
         paired &= log.steps[:-distance] != log.steps[distance:]
-        weights = np.full(paired.sum(), distance**-0.5, np.float32)
+        # All of one shopper's pairs of two products then add up to one pair at most.
+        votes = log.votes[:-distance][paired] * log.votes[distance:][paired]
+        weights = (votes * distance**-0.5).astype(np.float32)
         follows = follows + csr_array(
             (weights, (before[paired], after[paired])), shape=(size, size)
         )
@@ -43,7 +46,11 @@ def _shared_buyers(log: EventLog, size: int, length: int) -> Iterable[csr_array]
     chose.data[:] = 1
     # The added five keep one shared buyer of two rare products from looking like a rule.
     chose = csr_array(chose @ diags_array((chose.sum(axis=0) + 5) ** -0.5))
-    chosen_by = chose.T.tocsr()
+    # A shopper with more products than ordinary ones have spreads an ordinary weight over them.
+    breadths = np.diff(chose.indptr)
+    chosen_by = (
+        diags_array(1 / np.maximum(breadths / ordinary_limit(breadths), 1)) @ chose
+    ).T.tocsr()
     for start in range(0, size, _ROWS_AT_ONCE):
         block = (chosen_by[start : start + _ROWS_AT_ONCE] @ chose).tocoo()
         block.data[block.row + start == block.col] = 0

@@ -89,7 +89,7 @@ class Examples:
 def _fit(stage: str, network: Dymus, data: TrainingData, schedule: Schedule, run: Run) -> None:
     log, config, types = data.log, network.config, network.types.tolist()
     read = np.isin(log.types, [*types, PURCHASE])
-    priors = np.log1p(np.bincount(log.rows[read], minlength=data.size))
+    priors = np.log1p(np.bincount(log.rows[read], log.votes[read], data.size))
     network.priors.copy_(torch.as_tensor(priors - priors.mean()))
     if network.pointer is not None:
         network.pointer.timed.fill_(bool(log.times.any()))

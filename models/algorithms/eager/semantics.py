@@ -18,9 +18,12 @@ def semantic_embeddings(data: TrainingData, run: Run) -> Tensor | None:
         return torch.tensor(data.text_vectors[: data.size])
     attributes = data.attributes
     if not attributes.shape[1]:
-        run.note("eager: runs on one stream, since the items have no text, tags or categories")
+        run.note(
+            "eager: uses its behaviour stream alone, because no text model was trained and no "
+            "brand, category or tag tells the products apart"
+        )
         return None
-    run.note("eager: the semantic tree is built from tags, brands and categories, not from text")
+    run.note("eager: uses brands, categories and tags, because no text model was trained")
     weighted = attributes @ diags_array(np.log(data.size / attributes.sum(axis=0)))
     # A randomised SVD: two rounds of subspace iteration find the leading directions well enough.
     rng = np.random.default_rng(run.seed)

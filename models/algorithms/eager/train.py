@@ -66,7 +66,7 @@ def train(data: TrainingData, config: EagerConfig, run: Run, folder: Path) -> No
         return torch.stack(list(network.log_probabilities(histories).values())).sum(0)
 
     targets = {name: (e / e.std().clamp(min=1e-6)).to(run.device) for name, e in embeddings.items()}
-    validate = validator(data, summed, cases=2000)
+    validate = validator(data, summed, limit=2000)
     _fit_streams("eager: decoders", network, targets, batches, config.generation, run, validate)
     config.save(folder)
     save_weights(network, folder)
@@ -177,7 +177,7 @@ def _fit_sequence_encoder(
         return memory[torch.arange(len(rows)), lengths - 1] @ table.T
 
     both = nn.ModuleList([items, encoder])
-    validate = validator(data, scores, cases=3000)
+    validate = validator(data, scores, limit=3000)
     fit("eager: behaviour", both, batches, loss, config.behavior, run, validate)
 
 

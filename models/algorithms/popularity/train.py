@@ -1,4 +1,4 @@
-"""Counting each product's events."""
+"""Counting the shoppers of each product."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ def train(data: TrainingData, config: ModelConfig, run: Run, folder: Path) -> No
 
 def refit(data: TrainingData, run: Run, folder: Path) -> None:
     log = data.log
-    Popularity.of_events(log.users, log.rows, log.times, data.size).save(folder)
+    Popularity.of_events(log.users, log.rows, log.times, data.size, log.types).save(folder)
 
 
 def compile(folder: Path) -> None:

@@ -32,10 +32,7 @@ def unsuitable(data: TrainingData, config: S3RecConfig) -> str | None:
     if not len(data.log.predictable):
         return "no user has one event after another"
     if config.pretrain and not data.attributes.nnz:
-        return (
-            "no brand, category or tag tells the products apart "
-            "(pretrain = false trains it without them)"
-        )
+        return "the items have no brands, categories or tags to pre-train on (see `pretrain`)"
     return None
 
 
