@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 from rich.console import Console
 
+from models.core.lists import RowLists
 from models.data.dataset import EventLog, TrainingData, ValidationExample
-from models.data.history import History
+from models.data.history import Histories, History
 from models.data.tables import CART, PURCHASE, VIEW, Item
 from models.nn.run import Run
 
@@ -70,6 +71,12 @@ def aisle_shop(users=240):
     return replace(data, validation=cases)
 
 
+def all_scores(scorer, histories, size):
+    """[histories, size], from one batch."""
+    every_row = RowLists.of(np.arange(size) for _ in histories)
+    return scorer.encode(Histories.of(histories)).score(every_row).reshape(-1, size)
+
+
 def assert_scorer_matches(scorer, reference):
     """At several batch sizes and lengths, and whatever else is in the batch."""
     rng = np.random.default_rng(1)
@@ -81,7 +88,7 @@ def assert_scorer_matches(scorer, reference):
     assert expected.shape == (len(histories), SIZE)
     assert np.isfinite(expected).all()
     for part in (*(slice(i, i + 1) for i in range(len(histories))), slice(1, 4), slice(None)):
-        scores = [read.score(np.arange(SIZE)) for read in scorer.read(histories[part])]
+        scores = all_scores(scorer, histories[part], SIZE)
         np.testing.assert_allclose(scores, expected[part], rtol=1e-4, atol=1e-4)
 
 

@@ -31,3 +31,10 @@ def test_mapped_arrays_are_those_that_were_saved(tmp_path):
     }
     save_file(arrays, tmp_path / "file")
     np.testing.assert_equal(mapped_arrays(tmp_path / "file"), arrays)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.booleans())), st.integers(0, 8))
+def test_best_is_a_stable_sort_of_the_allowed(pairs, n):
+    scores, allowed = np.array([s for s, _ in pairs], float), np.array([a for _, a in pairs], bool)
+    expected = sorted(np.flatnonzero(allowed), key=lambda i: -scores[i])[:n]
+    assert best(scores, n, allowed).tolist() == expected

@@ -7,23 +7,30 @@ import numpy as np
 import pytest
 
 from models.algorithms.recformer.neighbours import Neighbours, write_neighbours
+from models.core.lists import RowLists
+from models.ranking.text import TextIndex
 
 
 @pytest.fixture(scope="module")
 def indexed(planted, tmp_path_factory):
     folder = tmp_path_factory.mktemp("index")
-    write_neighbours(planted.text.recformer.item_vectors, folder)
-    recformer = copy.copy(planted.text.recformer)
-    recformer.scan, recformer.neighbours = None, Neighbours(folder)
-    return replace(planted.text, recformer=recformer)
+    recformer = copy.copy(planted.text.scorers["recformer"])
+    write_neighbours(recformer.items.stored, folder)
+    recformer.items = replace(recformer.items, search=Neighbours(folder))
+    return TextIndex({**planted.text.scorers, "recformer": recformer})
+
+
+@pytest.fixture(autouse=True)
+def every_catalogue_is_large(monkeypatch):
+    monkeypatch.setattr("models.algorithms.tfidf.scorer.LARGE_CATALOGUE", 0)
 
 
 def test_the_eight_bit_scan_is_close_and_the_same_in_any_batch(planted):
-    recformer = planted.text.recformer
-    vectors = recformer.item_vectors[:5] * np.float32([[1], [0], [0.1], [1], [1]])
-    rough = recformer.scan(vectors)
-    np.testing.assert_allclose(rough, vectors @ recformer.item_vectors.T, atol=0.02)
-    np.testing.assert_array_equal(rough[2:3], recformer.scan(vectors[2:3]))
+    items = planted.text.scorers["recformer"].items
+    vectors = items.stored[:5] * np.float32([[1], [0], [0.1], [1], [1]])
+    rough = items.search(vectors)
+    np.testing.assert_allclose(rough, vectors @ items.stored.T, atol=0.02)
+    np.testing.assert_array_equal(rough[2:3], items.search(vectors[2:3]))
 
 
 @pytest.mark.parametrize(("share", "least"), [(1, 0.95), (0.3, 0.95), (0.02, 1)])
@@ -31,8 +38,11 @@ def test_the_shortlist_finds_what_the_scan_does(planted, indexed, share, least):
     size, rng = planted.catalogue.size, np.random.default_rng(0)
     eligible, agreements = rng.random(size) < share, []
     for history in rng.integers(size, size=(30, 2)):
-        totals = planted.text.read(history, size).score(np.arange(size))
-        rows = indexed.read(history, size).propose(5, eligible)
+        latest, every_row = RowLists.of([history]), RowLists.of([np.arange(size)])
+        totals = planted.text.encode_histories(latest, size).score(every_row)
+        states = indexed.encode_histories(latest, size)
+        assert states.is_large
+        rows = states.retrieve(5, eligible[None]).lists.rows
         assert len(set(rows)) == 5 and eligible[rows].all()
         agreements += list(totals[rows] >= np.sort(totals[eligible])[-5] - 1e-6)
     assert np.mean(agreements) >= least
@@ -41,5 +51,5 @@ def test_the_shortlist_finds_what_the_scan_does(planted, indexed, share, least):
 def test_a_product_added_since_the_index_was_built_is_found(planted, indexed):
     size, words = planted.catalogue.size, ["title\tfamily33 kind33 model1\nbrand\tbrand3"]
     live = indexed.with_words([size], words).with_vectors([size], indexed.encode(words))
-    reading = live.read(planted.catalogue.rows(["p33-1"]), size + 1)
-    assert size in reading.propose(7, np.ones(size + 1, bool))
+    states = live.encode_histories(RowLists.of([planted.catalogue.rows(["p33-1"])]), size + 1)
+    assert size in states.retrieve(7, np.ones((1, size + 1), bool)).lists.rows

@@ -4,8 +4,10 @@ import polars as pl
 from models.algorithms.baskets.config import BasketsConfig
 from models.algorithms.baskets.scorer import BasketScorer
 from models.algorithms.baskets.train import train
+from models.core.lists import RowLists
 from models.data.tables import EVENT_SCHEMA, Item, Shop, table_from_items
 from models.training.prepare import prepare
+from tests.tiny import quiet_run
 
 
 def partners(folder, orders, cart, days=None, **config):
@@ -18,9 +20,10 @@ def partners(folder, orders, cart, days=None, **config):
     rows = [(*row, None, None, None) for row in rows]
     events = pl.DataFrame(rows, schema=EVENT_SCHEMA, orient="row")
     prepared = prepare(Shop(events, table_from_items([Item("new")])))
-    train(prepared.complete, BasketsConfig(**config), folder)
+    train(prepared.complete, BasketsConfig(**config), quiet_run(), folder)
     ids = prepared.product_ids
-    scores = BasketScorer(folder).score(np.array([ids.index(item) for item in cart]), len(ids))
+    carts = RowLists.of([np.array([ids.index(item) for item in cart])])
+    (scores,) = BasketScorer(folder).related(carts, len(ids))
     return [ids[row] for row in np.argsort(-scores, kind="stable") if scores[row] > 0]
 
 

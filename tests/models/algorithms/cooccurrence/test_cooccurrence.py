@@ -5,10 +5,9 @@ import pytest
 
 from models.algorithms.cooccurrence import train
 from models.algorithms.cooccurrence.config import CooccurrenceConfig
-from models.algorithms.cooccurrence.network import count_tables
-from models.algorithms.cooccurrence.repeats import repeats
-from models.data.history import History
-from models.data.tables import CART, PURCHASE, VIEW, Item, Shop, table_from_items
+from models.algorithms.cooccurrence.tables import count_tables
+from models.data.history import Histories
+from models.data.tables import Item, Shop, table_from_items
 from models.training.prepare import prepare
 from tests.models.planted import events_table
 from tests.tiny import quiet_run
@@ -49,17 +48,6 @@ def test_only_the_strongest_neighbours_are_kept():
     assert (follows[0] > 0).tolist() == [False, True, True, False]
 
 
-def test_repeat_signals_by_hand():
-    days = np.array([0, 120, 120, 120, 120]) * 86_400.0
-    own = repeats(
-        History(np.array([5, 2, 2, 5, 9]), np.array([PURCHASE, VIEW, CART, PURCHASE, VIEW]), days)
-    )
-    assert own.rows.tolist() == [2, 5, 9]
-    expected = [[1, 0, 1], [3**-0.5, 0, 1], [1, 0, 0], [0, math.log1p(0.5 + 1), 0]]
-    np.testing.assert_allclose(own.signals, expected, rtol=1e-6)
-    assert own.spread(own.counts, np.array([1, 5, 10])).tolist() == [0, 2, 0]
-
-
 @pytest.mark.parametrize("returns", [True, False])
 def test_the_weights_follow_the_shop(tmp_path, returns):
     """Shoppers buy, and then buy either the first product again or the last one's partner."""
@@ -71,6 +59,6 @@ def test_the_weights_follow_the_shop(tmp_path, returns):
     prepared = data_of(rows)
     train.train(prepared.fitting, CooccurrenceConfig(), quiet_run(), tmp_path)
     case = prepared.fitting.validation[0]
-    (reading,) = train.CooccurrenceScorer(tmp_path).read([case.history])
-    leaders = reading.propose(3, np.ones(prepared.fitting.size, bool))
+    states = train.CooccurrenceScorer(tmp_path).encode(Histories.of([case.history]))
+    leaders = states.retrieve(3, np.ones((1, prepared.fitting.size), bool)).lists.rows
     assert case.targets[0] in leaders[: 3 if returns else 1]

@@ -9,9 +9,11 @@ from models.algorithms.eager import train
 from models.algorithms.eager.clustering import build_tree
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.encoder import Encoder, ItemTable
+from models.algorithms.eager.model import STREAMS
 from models.algorithms.eager.network import Eager
-from models.algorithms.eager.scorer import STREAMS, EagerScorer
-from models.data.history import History
+from models.algorithms.eager.scorer import EagerScorer
+from models.core.lists import RowLists
+from models.data.history import Histories, History
 from models.nn.export import save_weights
 
 PRODUCTS = 100
@@ -43,12 +45,14 @@ def exhaustive(folder):
     return {name: scores[0].numpy() for name, scores in totals.items()}
 
 
-def read(folder, beam=2, merge="sum"):
+def encode(folder, beam=2, merge="sum"):
     scorer = EagerScorer(folder)
     scorer.config = scorer.config.model_copy(update={"beam": beam})
-    (reading,) = scorer.read([HISTORY])
-    reading.merge = merge
-    return reading
+    return scorer.encode(Histories.of([HISTORY]), merge)
+
+
+def best_rows(states, n, eligible=EVERYTHING):
+    return states.retrieve(n, eligible[None]).lists.rows[:n]
 
 
 def test_each_stream_is_a_distribution_over_real_products(exhaustive):
@@ -58,30 +62,36 @@ def test_each_stream_is_a_distribution_over_real_products(exhaustive):
 
 @pytest.mark.parametrize("stream", STREAMS)
 def test_a_beam_wider_than_the_catalogue_equals_exhaustive_scoring(folder, exhaustive, stream):
-    reading = read(folder, beam=1000, merge=stream)
-    rows = reading.propose(1000, EVERYTHING)
+    states = encode(folder, beam=1000, merge=stream)
+    rows = best_rows(states, 1000)
     assert rows.tolist() == np.argsort(-exhaustive[stream]).tolist()
-    np.testing.assert_allclose(reading.score(rows), exhaustive[stream][rows], atol=1e-4)
+    np.testing.assert_allclose(
+        states.score(RowLists.of([rows])), exhaustive[stream][rows], atol=1e-4
+    )
 
 
 @pytest.mark.parametrize(("merge", "combine"), [("sum", np.add), ("confidence", np.maximum)])
 def test_the_merges(folder, exhaustive, merge, combine):
-    reading = read(folder, beam=1000, merge=merge)
+    states = encode(folder, beam=1000, merge=merge)
     expected = combine(*exhaustive.values())
-    assert reading.propose(5, EVERYTHING).tolist() == np.argsort(-expected)[:5].tolist()
-    np.testing.assert_allclose(reading.score(np.arange(PRODUCTS)), expected, atol=1e-4)
+    # The sum's best need not be among either stream's first five, so pools are deeper than lists.
+    depth = 40 if merge == "sum" else 5
+    assert best_rows(states, depth)[:5].tolist() == np.argsort(-expected)[:5].tolist()
+    np.testing.assert_allclose(
+        states.score(RowLists.of([np.arange(PRODUCTS)])), expected, atol=1e-4
+    )
 
 
 def test_a_selective_mask_is_searched_exactly(folder, exhaustive):
     few = np.arange(0, PRODUCTS, 4)
-    rows = read(folder, 1, "behavior").propose(5, np.isin(np.arange(PRODUCTS), few))
+    rows = best_rows(encode(folder, 1, "behavior"), 5, np.isin(np.arange(PRODUCTS), few))
     assert rows.tolist() == few[np.argsort(-exhaustive["behavior"][few])[:5]].tolist()
 
 
 @pytest.mark.parametrize("count", [12, 40, 70])
 def test_a_narrow_beam_still_finds_the_unlikeliest_products(folder, exhaustive, count):
     worst = np.argsort(exhaustive["behavior"])[:count]
-    rows = read(folder, beam=1).propose(10, np.isin(np.arange(PRODUCTS), worst))
+    rows = best_rows(encode(folder, beam=1), 10, np.isin(np.arange(PRODUCTS), worst))
     assert len(set(rows)) == 10 and set(rows) <= set(worst)
 
 
@@ -102,6 +112,6 @@ def test_the_decoders_overlap_and_the_encoder_runs_once(folder):
     scorer.streams = {n: replace(s, decoder=meeting(s.decoder)) for n, s in scorer.streams.items()}
     encoder = scorer._encoder
     scorer._encoder = lambda *inputs: encoder_calls.append(1) or encoder(*inputs)
-    rows = scorer.read([HISTORY])[0].propose(5, EVERYTHING)
-    assert rows.tolist() == read(folder).propose(5, EVERYTHING).tolist()
+    rows = best_rows(scorer.encode(Histories.of([HISTORY])), 5)
+    assert rows.tolist() == best_rows(encode(folder), 5).tolist()
     assert len(encoder_calls) == 1

@@ -1,0 +1,90 @@
+"""RowLists against plain lists of lists."""
+
+from itertools import chain
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from models.core.lists import RowLists
+
+rows = st.integers(0, 5) | st.just(2**31 - 1)
+one_list = st.lists(rows, max_size=5)
+batches = st.lists(one_list, max_size=5)
+# Each row with a number beside it. Few values, so that ties are common.
+valued_batches = st.lists(st.lists(st.tuples(rows, st.integers(-2, 2)), max_size=5), max_size=5)
+
+
+def packed(batch):
+    return RowLists.of(np.array(own, np.int64) for own in batch)
+
+
+def unpacked(lists):
+    return [own.tolist() for own in lists]
+
+
+def packed_with_values(batch):
+    values = np.array([value for _, value in chain(*batch)], float)
+    return packed([[row for row, _ in own] for own in batch]), values
+
+
+@given(batches)
+def test_it_holds_the_lists_that_it_was_given(batch):
+    lists = packed(batch)
+    assert unpacked(lists) == batch and len(lists) == len(batch)
+    assert lists.lengths.tolist() == list(map(len, batch))
+    assert lists.owners.tolist() == [i for i, own in enumerate(batch) for _ in own]
+    assert lists.places.tolist() == [place for own in batch for place in range(len(own))]
+    assert unpacked(RowLists.of_owners(lists.owners, lists.rows, len(batch))) == batch
+    assert unpacked(RowLists.empty(len(batch))) == [[] for _ in batch]
+
+
+@given(batches)
+def test_keys_compare_as_pairs_of_list_and_row(batch):
+    pairs = [(i, row) for i, own in enumerate(batch) for row in own]
+    keys = packed(batch).keys
+    assert (keys[:, None] < keys).tolist() == [[a < b for b in pairs] for a in pairs]
+
+
+@given(valued_batches)
+def test_select_keeps_the_marked_entries(batch):
+    lists, values = packed_with_values(batch)
+    expected = [[row for row, value in own if value > 0] for own in batch]
+    assert unpacked(lists.select(values > 0)) == expected
+
+
+@given(valued_batches)
+def test_order_by_is_a_stable_sort_of_each_list(batch):
+    lists, values = packed_with_values(batch)
+    expected = [[row for row, _ in sorted(own, key=lambda pair: -pair[1])] for own in batch]
+    assert unpacked(lists.select(lists.order_by(values))) == expected
+
+
+@given(valued_batches)
+def test_reductions_give_zero_for_an_empty_list(batch):
+    lists, values = packed_with_values(batch)
+    plain = [[value for _, value in own] for own in batch]
+    highest, lowest = ([pick(own, default=0) for own in plain] for pick in (max, min))
+    assert lists.sums(values).tolist() == list(map(sum, plain))
+    assert lists.reduce(np.maximum, values).tolist() == highest
+    table = np.array([values, -values])
+    assert lists.reduce(np.minimum, table).tolist() == [lowest, [-value for value in highest]]
+    assert [part[0].tolist() for part in lists.split(table)] == plain
+
+
+@given(st.lists(one_list, min_size=1, max_size=5), st.data())
+def test_take_gives_lists_in_any_order_and_any_number_of_times(batch, data):
+    chosen = data.draw(st.lists(st.integers(0, len(batch) - 1), max_size=6))
+    lists, positions = packed(batch), np.array(chosen, np.int64)
+    expected = [batch[i] for i in chosen]
+    assert unpacked(lists.take(positions)) == expected
+    assert lists.rows[lists.entries_of(positions)].tolist() == list(chain(*expected))
+
+
+@given(st.lists(st.tuples(one_list, one_list), max_size=5))
+def test_find_looks_only_in_the_matching_list(pairs):
+    lists, wanted = packed([sorted(own) for own, _ in pairs]), packed([other for _, other in pairs])
+    entries, found = lists.find(wanted)
+    assert found.tolist() == [row in own for own, other in pairs for row in other]
+    assert lists.rows[entries[found]].tolist() == wanted.rows[found].tolist()
+    assert lists.owners[entries[found]].tolist() == wanted.owners[found].tolist()
