@@ -1,4 +1,4 @@
-"""What the short candidate lists, the beam and the text indexes cost in Recall@10.
+"""What the small candidate pools, the beam and the text indexes cost in Recall@10.
 
     python -m benchmarks.approximations FOLDER ARTIFACTS [--users 8000]
 
@@ -8,6 +8,7 @@ ARTIFACTS holds an active bundle from `tandem evaluate --out` on FOLDER's files.
 import argparse
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,14 +16,23 @@ from threadpoolctl import threadpool_limits
 
 from models.algorithms.eager import train as eager
 from models.algorithms.recformer import neighbours
+from models.algorithms.tfidf import scorer as tfidf
 from models.bundle.manifest import Bundle
 from models.data.readers.reading import read_shop
-from models.evaluation.examples import asking, figures, score_examples
+from models.evaluation.examples import asking, mean_metrics, score_examples
 from models.evaluation.protocols import choose_protocol, examples_of
-from models.ranking import blend
+from models.ranking import strategies
 from models.ranking.recommender import Recommender
 
-WIDE = 300  # candidates from each source
+WIDE = 300  # candidates from each retriever
+
+
+def with_wide_pool(recommender):
+    config = recommender.ranker.config
+    wide = dict.fromkeys(("repeats", "warm_by_text", "cold_by_text"), WIDE)
+    pool = config.pool.model_copy(update=wide | {"models": dict.fromkeys(config.pool.models, WIDE)})
+    ranker = replace(recommender.ranker, config=config.model_copy(update={"pool": pool}))
+    return replace(recommender, ranker=ranker)
 
 
 def main():
@@ -32,28 +42,32 @@ def main():
     parser.add_argument("--users", type=int, default=8000)
     options = parser.parse_args()
     shop = read_shop(options.folder / "events.csv.gz", options.folder / "items.csv.gz").shop
-    trials = examples_of(choose_protocol(shop, None, None, None), shop, 0)[: options.users]
+    examples = examples_of(choose_protocol(shop, None, None, None), shop, 0)[: options.users]
 
-    def report(name, bundle, k):
-        recommender = Recommender.load(bundle, threads=1)
+    def report(name, recommender):
         for model in ("auto", "eager"):
+            asked = [asking(example, model=model) for example in examples]
             with threadpool_limits(1):
-                outcomes = score_examples(recommender, [asking(t, model=model) for t in trials], k)
-            print(f"{name}, {model}: {figures(outcomes, [10])[0]['recall@10']:.4f}", flush=True)
+                outcomes = score_examples(recommender, asked, 10)
+            print(
+                f"{name}, {model}: {mean_metrics(outcomes, [10])[0]['recall@10']:.4f}", flush=True
+            )
 
     bundle = Bundle.current(options.artifacts)
-    with patch.object(blend, "_FROM_TEXT", WIDE):
-        report("wide candidate lists", bundle, WIDE)
-    report("as served", bundle, 10)
+    served = Recommender.load(bundle, threads=1)
+    with patch.object(strategies, "_MODEL_DEPTHS", (WIDE,)):
+        report("wide candidate pools", with_wide_pool(served))
+    report("as served", served)
     with (
         tempfile.TemporaryDirectory() as scratch,
         patch.object(eager, "_WHOLE_BEAMS", 0),
+        patch.object(tfidf, "LARGE_CATALOGUE", 0),
     ):
         copy = Bundle(shutil.copytree(bundle.folder, Path(scratch, "copy")), bundle.manifest)
         eager.compile(copy.folder / "eager")
-        vectors = Recommender.load(bundle).text.recformer.item_vectors
+        vectors = served.text.scorers["recformer"].items.stored
         neighbours.write_neighbours(vectors, copy.folder / "recformer")
-        report("as a large catalogue is served", copy, 10)
+        report("as a large catalogue is served", Recommender.load(copy, threads=1))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import numpy as np
 
 from models.bundle.manifest import Bundle
 from models.ranking.recommender import Recommender
-from models.ranking.widgets import WidgetQuery, similar
+from models.ranking.request import Query
 
 
 def main():
@@ -23,7 +23,8 @@ def main():
     shelves = {item.product_id: set(item.categories) for item in bundle.items() if item.categories}
     listed, by_chance = [], []
     for product, shelf in shelves.items():
-        answer = similar(recommender, WidgetQuery([product], options.k))
+        query = Query(0, k=options.k, strategy="similar", item_ids=[product])
+        answer = recommender.recommend(query)
         listed += [bool(shelf.intersection(found.item.categories)) for found in answer.items]
         by_chance += [bool(shelf & other) for name, other in shelves.items() if name != product]
     print(

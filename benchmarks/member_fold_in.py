@@ -26,7 +26,7 @@ from models.training.settings import read_settings
 BATCH = 256
 
 
-def cases_of(events, test, row_of):
+def examples_of(events, test, row_of):
     """For each user of `events`, as they first appear: the history, and the test row or -1."""
     row = pl.col("item_id").replace_strict(row_of, default=-1, return_dtype=pl.Int64)
     users = (
@@ -46,11 +46,11 @@ def cases_of(events, test, row_of):
     ]
 
 
-def ranks_of(tables, cases, users=None):
+def ranks_of(tables, examples, users=None):
     """Each target's rank in the whole list, its rank among its own expert's rows, and which."""
     found = []
-    for start in range(0, len(cases), BATCH):
-        histories, targets = zip(*cases[start : start + BATCH], strict=True)
+    for start in range(0, len(examples), BATCH):
+        histories, targets = zip(*examples[start : start + BATCH], strict=True)
         vectors = tables.users(histories) if users is None else users[start : start + BATCH]
         all_scores = tables.gated(vectors, histories).numpy()
         for history, target, scores in zip(histories, targets, all_scores, strict=True):
@@ -68,8 +68,8 @@ def ranks_of(tables, cases, users=None):
 
 def show(name, ranks):
     hits = (ranks <= 10).astype(float)
-    figures = f"{hits.mean():.4f} / {np.mean(hits / np.log2(1 + ranks)):.4f}"
-    print(f"{name:48}{len(ranks):7,}  {figures}  (recall ±{margin(hits):.4f})")
+    metrics = f"{hits.mean():.4f} / {np.mean(hits / np.log2(1 + ranks)):.4f}"
+    print(f"{name:48}{len(ranks):7,}  {metrics}  (recall ±{margin(hits):.4f})")
 
 
 def main():
@@ -93,17 +93,18 @@ def main():
         trained = trainer.network.vectors(views.overall, views.local)[data.size :]
     tables = trainer.fold_in()
     row_of = {product: row for row, product in enumerate(prepared.product_ids[: data.size])}
-    cases = cases_of(events, test, row_of)
-    if len(cases) != data.log.user_count:
+    examples = examples_of(events, test, row_of)
+    if len(examples) != data.log.user_count:
         raise SystemExit("Every user needs an event besides the one held out for validation.")
-    cases = [cases[user] for user in trainer.steps.users]
+    examples = [examples[user] for user in trainer.steps.users]
 
     print(f"{'':48}  users  Recall@10 / NDCG@10")
-    show("trained users, their trained vectors", ranks_of(tables, cases, trained)[0])
-    whole, own, visited = ranks_of(tables, cases)
+    show("trained users, their trained vectors", ranks_of(tables, examples, trained)[0])
+    whole, own, visited = ranks_of(tables, examples)
     show("trained users, folded in", whole)
     show(
-        "users never trained on, folded in", ranks_of(tables, cases_of(strangers, test, row_of))[0]
+        "users never trained on, folded in",
+        ranks_of(tables, examples_of(strangers, test, row_of))[0],
     )
     show("visited expert, among visited products", own[visited > 0])
     show("unvisited expert, among unvisited products", own[visited == 0])

@@ -21,14 +21,13 @@ from safetensors.numpy import load_file, save_file
 from benchmarks.serving import pinned, resident_megabytes
 from benchmarks.traffic import arrivals, bodies_of
 from models.algorithms import registry
-from models.algorithms.cooccurrence.config import CooccurrenceConfig
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.encoder import Encoder, ItemTable
+from models.algorithms.eager.model import STREAMS
 from models.algorithms.eager.network import Eager
-from models.algorithms.eager.scorer import STREAMS
 from models.algorithms.eager.tree import EMPTY, Tree, tree_shape
 from models.algorithms.recformer.scorer import VECTORS
-from models.algorithms.recformer.text import describe
+from models.algorithms.registry import MODELS
 from models.algorithms.s3rec.config import S3RecConfig
 from models.algorithms.s3rec.network import S3Rec
 from models.bundle import manifest as bundle
@@ -40,11 +39,10 @@ from models.data.tables import PURCHASE, Item, table_from_items
 from models.data.writing import write_events
 from models.nn.export import save_weights
 from models.nn.run import Run
-from models.ranking.blend import FOLDER
-from models.ranking.popularity import Popularity
-from models.ranking.words import WordIndex
+from models.ranking.ranker.network import FOLDER
 
 HISTORY, EVENTS_PER_PRODUCT = 8, 8
+COUNTED = ("rules", "tfidf", "popular")  # quick enough to train on the generated shop
 
 
 def generated_items(size, rng):
@@ -88,10 +86,9 @@ def generate(real, artifacts, size):
     items, log = generated_items(size, rng), generated_log(warm, rng)
     table_from_items(items).write_parquet(draft / bundle.ITEMS)
     pl.DataFrame({"product_id": [i.item_id for i in items]}).write_parquet(draft / bundle.PRODUCTS)
-    WordIndex.of_descriptions([describe([item], ()) for item in items]).save(draft)
-    Popularity.of_events(log.users, log.rows, log.times, warm).save(draft)
-    data = TrainingData(log, warm, [], [], np.zeros(warm, bool), "all")
-    registry.trainer("rules").train(data, CooccurrenceConfig(), Run(), draft / "rules")
+    data = TrainingData(log, warm, [(item,) for item in items], [], np.zeros(warm, bool), "all")
+    for name in COUNTED:
+        registry.trainer(name).train(data, MODELS[name].config(), Run(), draft / name)
 
     stored = load_file(draft / "recformer" / VECTORS)
     stored["items"] = unit(rng.standard_normal((size, stored["items"].shape[1]), np.float32))
@@ -104,7 +101,13 @@ def generate(real, artifacts, size):
         save_weights(network, draft / name)
     for name in ("recformer", *networks):
         registry.trainer(name).compile(draft / name)
-    changes = {"version": "generated", "notes": ["Generated, with random weights."]}
+    names = [name for name in MODELS if name in (*COUNTED, "recformer", *networks)]
+    changes = {
+        "version": "generated",
+        "notes": ["Generated, with random weights."],
+        "folders": {name: name for name in names},
+        "models": [name for name in real.manifest.models if name in ("auto", *names)],
+    }
     bundle.seal(draft, real.manifest.model_copy(update=changes))
     promote(artifacts, "generated")
 
