@@ -1,20 +1,34 @@
-"""Prometheus metrics. Workers write them to files in one folder, so any worker reports for all."""
+"""Prometheus metrics. Several workers share them through files, so any one reports for all."""
 
 import collections
 import os
 import time
 from pathlib import Path
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    disable_created_metrics,
+    generate_latest,
+)
 from prometheus_client.multiprocess import MultiProcessCollector, mark_process_dead
 
+from models.algorithms.registry import MODELS
 from models.bundle.manifest import Manifest
 from models.ranking.request import Answer
+from models.ranking.retrieval import POPULAR_SOURCE
+
+# A `_created` series for each counter would double a scrape, and cannot be shared between workers.
+disable_created_metrics()
 
 _SECONDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5)
 
 
 class Metrics:
+    """One worker's instruments. docs/operations.md lists them all."""
+
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
         self._folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
@@ -30,8 +44,9 @@ class Metrics:
             name = f"tandem_{name}"
             return Gauge(name, meaning, [label], registry=registry, multiprocess_mode="livesum")
 
-        def highest(name: str, meaning: str) -> Gauge:
-            return Gauge(f"tandem_{name}", meaning, registry=registry, multiprocess_mode="livemax")
+        def highest(name: str, meaning: str, *labels: str) -> Gauge:
+            name = f"tandem_{name}"
+            return Gauge(name, meaning, labels, registry=registry, multiprocess_mode="livemax")
 
         self.requests = histogram("request_seconds", "Whole requests.", "route", "status")
         self.stages = histogram("stage_seconds", "Parts of a recommendation.", "stage")
@@ -43,8 +58,14 @@ class Metrics:
         self._unknown = counter("unknown_items", "Requested ids that the catalogue lacks.")
         self._workers = summed("model_workers", "Workers that serve a bundle.", "version")
         self._age = highest("model_age_seconds", "Since the oldest served bundle began training.")
+        self._products = highest("products", "Products in stock.")
         self._backlog = highest("vector_backlog", "Products that await their text vector.")
-        self._store_down = highest("store_down", "1 while a worker cannot reach the store.")
+        self.store_down = highest("store_down", "1 while a worker's reads or writes fail.")
+        self.store_failing = highest("store_failing", "1 while they fail for a cause.", "cause")
+        self.store_failures = counter("store_failures", "Failed calls to the store.", "cause")
+        self.clock_lead = highest("clock_lead_seconds", "How far the catalogue's clock is ahead.")
+        self._started = highest("worker_start_time_seconds", "When the newest worker started.")
+        self._started.set(time.time())
 
     def count_answer(self, answer: Answer, *, degraded: bool) -> None:
         sources = collections.Counter(item.source for item in answer.items)
@@ -54,21 +75,21 @@ class Metrics:
             self._unknown.inc(len(answer.unknown_items))
         kinds = {
             "no_store": degraded,
-            "popular": set(sources) == {"popular"} and answer.model not in ("popular", "trending"),
+            "popular": set(sources) == {POPULAR_SOURCE} and _is_personal(answer.model),
             "new_item": any(item.is_cold for item in answer.items),
         }
         for kind in filter(kinds.__getitem__, kinds):
             self._fallbacks.labels(kind).inc()
 
-    def note_state(self, manifest: Manifest, vector_backlog: int, *, store_is_up: bool) -> None:
+    def note_state(self, manifest: Manifest, products: int, vector_backlog: int) -> None:
         if self._version != manifest.version:
             if self._version:
                 self._workers.labels(self._version).set(0)
             self._workers.labels(manifest.version).set(1)
             self._version = manifest.version
         self._age.set(time.time() - manifest.started_at)
+        self._products.set(products)
         self._backlog.set(vector_backlog)
-        self._store_down.set(not store_is_up)
 
     def render(self) -> bytes:
         if not self._folder:
@@ -80,6 +101,11 @@ class Metrics:
         merged = CollectorRegistry()
         MultiProcessCollector(merged, self._folder)
         return generate_latest(merged)
+
+
+def _is_personal(model: str) -> bool:
+    """Whether a list of nothing but popular items is less than the caller asked for."""
+    return MODELS[model].reads != "nothing" if model in MODELS else model != "trending"
 
 
 def _is_running(process: int) -> bool:

@@ -15,6 +15,3 @@ def server_options(settings: Settings) -> dict[str, Any]:
         "server_header": False,
         "timeout_keep_alive": settings.keep_alive,
     }
-
-
-SERVER_OPTIONS = server_options(Settings.model_construct())

@@ -2,37 +2,47 @@
 
 import asyncio
 import gc
+import logging
 import multiprocessing
 import os
 import secrets
 import signal
 import socket
 import sys
-import tempfile
 import threading
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
 
-from models.bundle.manifest import Bundle
+from models.bundle.manifest import Bundle, current_version
 from models.core.cores import usable_cores
-from models.core.errors import ConfigError
-from service.api.connections import SERVER_OPTIONS
+from models.core.errors import ConfigError, TandemError
+from service.api import metrics_files
+from service.api.connections import server_options
 from service.api.loopback import is_loopback
 from service.logs import LOGGING
 from service.settings import Settings, read_settings
 from service.store.store import Store
+from service.worker.fallback import first_sound
+
+log = logging.getLogger("tandem")
+
+STOP_POLL = 0.1  # seconds between two looks at whether a starting worker was told to stop
 
 
 def run(artifacts: Path, host: str, port: int, workers: int) -> None:
+    """Serve until SIGTERM or SIGINT. Exits with status 3 if a worker cannot start."""
     settings = read_settings(artifacts)
     check_address(settings, host, port)
-    Bundle.current(artifacts)
-    asyncio.run(_check_store(settings))
+    asyncio.run(_check_store_and_bundle(settings))
 
     # Workers read their settings from the environment that they inherit.
     os.environ["TANDEM_ARTIFACTS"] = str(artifacts)
@@ -40,26 +50,41 @@ def run(artifacts: Path, host: str, port: int, workers: int) -> None:
         os.environ["TANDEM_TOKEN_SECRET"] = secrets.token_hex(32)
     workers = workers or usable_cores()
     os.environ.setdefault("TANDEM_THREADS", "2" if usable_cores() >= 2 * workers else "1")
-    # uvicorn raises the signal again after its shutdown, which would skip the clean-up below.
+    os.environ.pop(metrics_files.FOLDER_VARIABLE, None)
+    # uvicorn raises the signal again after its shutdown, which would make the status non-zero.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with tempfile.TemporaryDirectory(prefix="tandem-metrics-") as folder:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        uvicorn.run(
-            f"{__name__}:start_worker",
-            factory=True,
-            host=host,
-            port=port,
-            workers=workers,
-            lifespan="on",
-            log_config=LOGGING,
-            access_log=False,  # its paths hold user ids
-            timeout_graceful_shutdown=10,
-            timeout_worker_healthcheck=30,
-            **SERVER_OPTIONS,
-        )
+    config = uvicorn.Config(
+        f"{__name__}:start_worker",
+        factory=True,
+        host=host,
+        port=port,
+        workers=workers,
+        lifespan="on",
+        log_config=LOGGING,
+        access_log=False,  # its paths hold user ids
+        timeout_graceful_shutdown=10,
+        timeout_worker_healthcheck=30,
+        **server_options(settings),
+    )
+    with suppress(KeyboardInterrupt):
+        if workers == 1:
+            uvicorn.Server(config).run()
+        else:
+            _supervise(config)
+
+
+def _supervise(config: uvicorn.Config) -> None:
+    """Run the workers, and replace any that dies."""
+    with metrics_files.shared_folder():
+        supervisor = Multiprocess(config, sockets=[config.bind_socket()])
+        supervisor.run()
+    if any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes):
+        sys.exit(STARTUP_FAILURE)
 
 
 def start_worker() -> FastAPI:
+    """Set up one worker process, and return its application."""
+    metrics_files.reserve_space()
     # Not before now: prometheus_client looks for its folder when it is first imported.
     from service.api.app import create_app
 
@@ -72,7 +97,40 @@ def start_worker() -> FastAPI:
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_with, args=[parent], daemon=True).start()
-    return create_app(read_settings())
+    app = create_app(read_settings())
+    _end_failed_starts(app)
+    return app
+
+
+def _end_failed_starts(app: FastAPI) -> None:
+    """Exit at once if the start fails, or if a signal comes during it.
+
+    uvicorn acts on a signal only after the start, which lasts as long as a store's outage. And its
+    supervisor waits out a whole health check on a worker that is slow to exit. Nothing has been
+    served yet, and the store is safe from a kill, so there is nothing to clean up.
+    """
+    # Its signal handler is a method of the server, which it gives an application no other way.
+    server: uvicorn.Server = signal.getsignal(signal.SIGTERM).__self__  # type: ignore[union-attr]
+    start = app.router.lifespan_context
+
+    async def exit_on_signal() -> None:
+        while not server.should_exit:
+            await asyncio.sleep(STOP_POLL)
+        os._exit(0)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[Any]:
+        watcher = asyncio.create_task(exit_on_signal())
+        async with AsyncExitStack() as stack:
+            try:
+                state = await stack.enter_async_context(start(app))
+            except Exception as error:
+                log.error("Cannot start: %s", error, exc_info=not isinstance(error, TandemError))
+                os._exit(STARTUP_FAILURE)
+            watcher.cancel()
+            yield state
+
+    app.router.lifespan_context = lifespan
 
 
 def _stop_with(parent: BaseProcess) -> None:
@@ -96,5 +154,9 @@ def check_address(settings: Settings, host: str, port: int) -> None:
         ) from None
 
 
-async def _check_store(settings: Settings) -> None:
-    await (await Store.open(settings)).aclose()
+async def _check_store_and_bundle(settings: Settings) -> None:
+    if current_version(settings.artifacts) is None:
+        Bundle.current(settings.artifacts)  # says so, before a mistyped folder gets a store
+    async with aclosing(await Store.open(settings)) as store:
+        served = await store.items.bundles.applied_versions()
+    first_sound(settings.artifacts, served, lambda bundle: bundle)

@@ -1,7 +1,6 @@
 """Reading and changing the live catalogue."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,8 +12,7 @@ import numpy as np
 from models.data.catalogue import Catalogue
 from models.data.tables import Item
 from models.ranking.recommender import Recommender
-from service.store.backend import StoreUnavailableError
-from service.store.records import change, removal
+from service.store.errors import StoreUnavailableError
 from service.worker.worker import Worker
 
 
@@ -37,18 +35,14 @@ async def upsert_items(worker: Worker, changes: Iterable[tuple[str, dict[str, An
             is_variant = given.get("group_id") == shop_id  # one that shares its group's id
             for item_id in [shop_id] if is_variant else _item_ids(catalogue, shop_id):
                 fields[item_id] |= given
-    now = time.time()
-    await worker.catalogue.write(
-        change("posted", Item(item_id, **given), given, now, position)
-        for position, (item_id, given) in enumerate(fields.items())
-    )
+    await worker.catalogue.write(fields)
     return len(fields)
 
 
 async def delete_item(worker: Worker, shop_id: str) -> None:
     """Delete an item, or all of a group's variants."""
-    item_ids, now = _item_ids(await _fresh_catalogue(worker), shop_id), time.time()
-    await worker.catalogue.write(removal("deleted", gone, now) for gone in item_ids)
+    item_ids = _item_ids(await _fresh_catalogue(worker), shop_id)
+    await worker.catalogue.write(dict.fromkeys(item_ids))
 
 
 async def read_item(worker: Worker, shop_id: str) -> CatalogueEntry | None:
@@ -72,7 +66,7 @@ async def search_items(worker: Worker, query: str, limit: int) -> list[Catalogue
 async def _fresh_catalogue(worker: Worker) -> Catalogue:
     """Another worker may just have made the group that an id names."""
     if not await worker.catalogue.catch_up():
-        raise StoreUnavailableError
+        raise StoreUnavailableError("the catalogue cannot be read")
     return worker.serving.recommender.catalogue
 
 

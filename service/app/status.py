@@ -7,6 +7,7 @@ from typing import Literal
 
 from models.data.history import SeenRule
 from models.data.tables import EventType
+from service.store.errors import Cause
 from service.worker.worker import Worker
 
 
@@ -15,6 +16,7 @@ class WorkerStatus:
     worker: int  # the process id
     model_version: str
     store: Literal["up", "down"]
+    store_cause: Cause | None
     vector_backlog: int
 
 
@@ -37,10 +39,12 @@ class BundleStatus:
 
 
 def worker_status(worker: Worker) -> WorkerStatus:
+    failure = worker.store.failure
     return WorkerStatus(
         worker=os.getpid(),
         model_version=worker.serving.version,
-        store="up" if worker.catalogue.store_is_up else "down",
+        store="down" if failure else "up",
+        store_cause=failure.cause if failure else None,
         vector_backlog=worker.serving.vector_backlog,
     )
 

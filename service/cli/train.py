@@ -10,7 +10,7 @@ from models.bundle.manifest import Bundle, current_version
 from models.bundle.versions import promote
 from models.core.errors import ConfigError
 from models.data.tables import ITEM_SCHEMA
-from service.cli import reading, training
+from service.cli import items_file, reading, training
 
 
 def train(
@@ -38,6 +38,7 @@ def train(
             "--if-no-worse", help="Keep the active bundle if it does better on recent events."
         ),
     ] = False,
+    allow_retire: items_file.AllowRetireOption = False,
     column: reading.ColumnOption = None,
     event_type: reading.EventTypeOption = None,
     encoding: reading.EncodingOption = None,
@@ -48,6 +49,7 @@ def train(
     if from_store and (events or items):
         raise ConfigError("--from-store takes no files. Add them first with `tandem import`.")
     started_at = time.time()
+    items_file.note_training(out, started_at)
     run = training.start_run(seed, device, minutes)
     from models.training.pipeline import Job, train_bundle
     from models.training.promotion_gate import NotBetterError
@@ -62,6 +64,8 @@ def train(
         options = reading.read_options(column, event_type, encoding, date_order, decimal)
         read = reading.read_files(events, items, options)
         shop, fields = read.shop, list(read.item_fields)
+        if items and not allow_retire:
+            items_file.check_items_file(out, set(shop.items["item_id"]))
     job = Job(
         shop,
         settings,

@@ -14,6 +14,7 @@ from models.core.errors import ConfigError, DataError
 from models.data.tables import Shop, items_from_table
 from models.data.writing import check_suffix, write_events, write_items
 from service.cli import reading as flags
+from service.cli.items_file import AllowRetireOption
 from service.cli.options import DEFAULT_ARTIFACTS, ArtifactsOption
 from service.settings import Settings, read_settings
 from service.store import tables
@@ -29,6 +30,7 @@ def import_files(
     replace: Annotated[
         bool, typer.Option("--replace", help="Retire the items that the items file lacks.")
     ] = False,
+    allow_retire: AllowRetireOption = False,
     artifacts: ArtifactsOption = DEFAULT_ARTIFACTS,
     column: flags.ColumnOption = None,
     event_type: flags.EventTypeOption = None,
@@ -43,6 +45,7 @@ def import_files(
     options = flags.read_options(
         column, event_type, encoding, date_order, decimal, stores_users=True
     )
+    date = _catalogue_date(artifacts, now) if items else None
     reading = flags.read_files(events, items, options)
     if replace and reading.shop.items.is_empty():
         raise DataError(f"{items} has no items, so --replace would retire the whole catalogue")
@@ -51,7 +54,9 @@ def import_files(
     async def store_them(store: Store) -> None:
         listed, fields = items_from_table(reading.shop.items), reading.item_fields
         if items:
-            retired = await store.items.import_file(listed, fields, now, replace=replace)
+            retired = await store.items.import_file(
+                listed, fields, now, replace=replace, allow_retire=allow_retire, date=date
+            )
             _report(f"Items: {len(listed):,} written, {retired:,} retired.")
         elif await store.items.import_inferred(listed, fields, now):
             _report(f"Items: {len(listed):,} taken from the events, as there is no catalogue.")
@@ -63,6 +68,14 @@ def import_files(
             )
 
     with_store(settings, store_them)
+
+
+def _catalogue_date(artifacts: Path, now: float) -> float | None:
+    """Taken before a file is read, which may be slow, so that a post made meanwhile wins."""
+    settings = read_settings(artifacts)
+    if settings.store_file and not settings.store_file.exists():
+        return None
+    return with_store(store_to_fill(artifacts), lambda store: store.items.clock.tick(now))
 
 
 def export_files(

@@ -1,17 +1,24 @@
 """Loads the bundle that `artifacts/current` names, at the start and after each promotion."""
 
 import asyncio
-import gc
 import logging
+import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 
 from models.bundle.manifest import Bundle, current_version
+from models.bundle.versions import withdrawn_versions
 from service.metrics import Metrics
 from service.settings import Settings
-from service.store.backend import StoreUnavailableError
-from service.store.records import FIELDS
+from service.store.errors import Cause, StoreUnavailableError
+from service.store.items.bundles import Listing
+from service.store.items.ledger import Source
+from service.store.items.records import FIELDS
 from service.store.store import Store
 from service.worker.catalogue_sync import CatalogueSync
+from service.worker.memory import release_memory
 from service.worker.serving import ActiveBundle, Serving
 
 log = logging.getLogger("tandem")
@@ -35,43 +42,88 @@ class BundleLoader:
         self._active = active
         self._sync = sync
         self._metrics = metrics
-        self._refused: tuple[str | None, float] = (None, 0)
+        self._followed: str | None = None  # the last `current` that was dealt with in full
+        self._retry_at: dict[str, float] = {}  # for each refused version
+        self._awaits_store = False
 
-    async def follow_promotions(self) -> None:
-        version = await asyncio.to_thread(current_version, self._settings.artifacts)
-        served = self._active.serving.version
-        refused, retry_at = self._refused
-        if version in (None, served) or not self._sync.store_is_up:
-            return
-        if version == refused and time.monotonic() < retry_at:
-            return
+    async def start(self) -> None:
+        """Give the first bundle the live catalogue. A store that refuses writes can still do."""
+        serving = self._active.serving
+        await self._sync.load(serving.recommender.catalogue)
         try:
-            await self.adopt(await asyncio.to_thread(load, self._settings))
-        except StoreUnavailableError:
-            raise
-        except Exception as error:
-            self._refused = (version, time.monotonic() + RETRY_AFTER)
-            self._metrics.refused_bundles.inc()
-            log.error("Refused bundle %s, and kept %s: %s", version, served, error)
-
-    async def adopt(self, serving: Serving) -> None:
-        """Join a loaded bundle's items to the store, and serve it with the live catalogue."""
-        manifest = serving.bundle.manifest
-        await self._store.items.join_bundle(
-            await asyncio.to_thread(serving.bundle.items),
-            manifest.item_fields if manifest.has_items_file else FIELDS,
-            manifest.started_at,
-            inferred=not manifest.has_items_file,
-        )
+            await self._apply_items(serving.bundle)
+        except StoreUnavailableError as error:
+            if error.cause not in (Cause.FULL, Cause.READ_ONLY) or not self._sync.replica.records:
+                raise
+            log.warning("Starting with the catalogue as it is stored, since %s", error)
         await self._sync.activate(serving)
-        # A full collection walks the whole catalogue, and would stall requests for that long.
-        gc.unfreeze()
-        gc.collect()
-        gc.freeze()
+        release_memory()
         log.info("Serving bundle %s", serving.version)
 
+    async def step(self) -> None:
+        """Follow a promotion, or else load the served bundle afresh to be rid of removed items."""
+        served = self._active.serving.version
+        version = await asyncio.to_thread(current_version, self._settings.artifacts) or served
+        # Each try loads a bundle, so one that met a store failure is not repeated during it.
+        if not self._sync.store_is_up or (self._awaits_store and self._store.failure):
+            return
+        self._awaits_store = False
+        if version != self._followed and self._is_due(version):
+            self._followed = None
+            with self._refusing(version):
+                if version == served:
+                    await self._apply_items(self._active.serving.bundle)
+                else:
+                    await self._swap_to(version)
+                    log.info("Serving bundle %s", version)
+                self._followed = version
+        elif self._sync.wants_rebuild() and self._is_due(served):
+            with self._refusing(served):
+                await self._swap_to(served)
+                log.info("Rebuilt the catalogue without its removed items")
 
-def load(settings: Settings) -> Serving:
-    serving = Serving(Bundle.current(settings.artifacts), settings.threads or 1)
+    def _is_due(self, version: str) -> bool:
+        return time.monotonic() >= self._retry_at.get(version, -math.inf)
+
+    @contextmanager
+    def _refusing(self, version: str) -> Iterator[None]:
+        try:
+            yield
+        except StoreUnavailableError:
+            self._awaits_store = True
+        except Exception as error:
+            self._retry_at[version] = time.monotonic() + RETRY_AFTER
+            self._metrics.refused_bundles.inc()
+            served = self._active.serving.version
+            log.error("Refused bundle %s, and kept %s: %s", version, served, error)
+
+    async def _swap_to(self, version: str) -> None:
+        serving = await asyncio.to_thread(self._load, version)
+        await self._apply_items(serving.bundle)
+        await self._sync.activate(serving)
+        release_memory()
+
+    def _load(self, version: str) -> Serving:
+        return load(self._settings, Bundle.open(self._settings.artifacts / version))
+
+    async def _apply_items(self, bundle: Bundle) -> None:
+        withdrawn = partial(withdrawn_versions, self._settings.artifacts)
+        await self._store.items.bundles.activate(
+            listing_of(bundle), withdrawn, self._sync.fresh_records, time.time()
+        )
+
+
+def listing_of(bundle: Bundle) -> Listing:
+    manifest = bundle.manifest
+    source: Source = "file" if manifest.has_items_file else "events"
+    if manifest.from_store:
+        source = "store"
+    fields = manifest.item_fields if source == "file" else FIELDS
+    return Listing(manifest.version, manifest.started_at, source, fields, bundle.items)
+
+
+def load(settings: Settings, bundle: Bundle) -> Serving:
+    """Load a bundle's models, and run each of them once."""
+    serving = Serving(bundle, settings.threads or 1)
     serving.recommender.warm(time.time())
     return serving

@@ -1,37 +1,52 @@
 """Keeps the catalogue that a worker serves in step with the store."""
 
 import asyncio
-import logging
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from service.store.backend import StoreUnavailableError
-from service.store.records import Record
+from models.data.catalogue import Catalogue
+from service.store.errors import StoreUnavailableError
+from service.store.items.records import Record
 from service.store.store import Store
 from service.worker.replica import Replica
 from service.worker.serving import WORDS_AT_ONCE, ActiveBundle, Serving
 
-log = logging.getLogger("tandem")
-
 PUBLISH_EVERY = 0.1  # seconds, while a long run of changes is being read
+
+# A removed item keeps its record, so that the worker can refill a store that lost it, and its row
+# in the served catalogue. Past both of these limits they cost too much, and are let go.
+KEEP_REMOVED = 1000
+KEEP_REMOVED_SHARE = 0.1
+REBUILD_QUIET = 2  # seconds without a change, so that a bulk removal causes one rebuild
+REBUILD_LATEST = 60  # seconds after which a rebuild stops waiting for that
 
 
 class CatalogueSync:
     """Reads the store's changes into the replica, and publishes them to the active bundle."""
 
     def __init__(self, store: Store, active: ActiveBundle) -> None:
-        self.store_is_up = True
+        self.store_is_up = True  # for reads
         self.replica = Replica(store.items)
         self.bulk_write_at = -math.inf  # when many descriptions last changed at once
         self._store = store
         self._active = active
         self._reading = asyncio.Lock()
+        self._changed_at = self._lean_at = time.monotonic()
 
-    async def write(self, changes: Iterable[Record]) -> None:
-        """Store the changes, and show them on this worker before they are acknowledged."""
-        async for part in self._store.pace.slices(changes):
-            self.replica.absorb(await self._store.items.merge_slice(part, newest=True))
+    def wants_rebuild(self) -> bool:
+        """Whether it is time to `activate` a fresh copy of the bundle, without removed items."""
+        now = time.monotonic()
+        if not self._too_many(len(self.replica.removed)):
+            self._lean_at = now
+            return False
+        return now > min(self._changed_at + REBUILD_QUIET, self._lean_at + REBUILD_LATEST)
+
+    async def write(self, changes: Mapping[str, Mapping[str, Any] | None]) -> None:
+        """See `Items.post`. This worker shows the changes before they are acknowledged."""
+        async for records in self._store.items.post(changes, time.time()):
+            self.replica.absorb(records)
         await self._publish()
 
     async def catch_up(self) -> bool:
@@ -48,37 +63,59 @@ class CatalogueSync:
                     if time.monotonic() - published > PUBLISH_EVERY:
                         await self._publish()
                         published = time.monotonic()
-                if not self.store_is_up:
-                    log.info("The store is back")
                 self.store_is_up = True
-            except StoreUnavailableError as error:
-                if self.store_is_up:
-                    log.warning("Serving without the store: %s", error)
+            except StoreUnavailableError:
                 self.store_is_up = False
         await self._publish()
         return self.store_is_up
 
+    async def load(self, bundled: Catalogue) -> None:
+        """Read the whole store before serving, without ever holding all of its removed items."""
+        async for _ in self.replica.pull(bundled):
+            if self._too_many(len(self.replica.removed)):
+                self.replica.forget(_unlisted(self.replica.removed, bundled))
+
+    async def fresh_records(self, catalogue: Catalogue | None = None) -> dict[str, Record]:
+        """A copy of the replica's records, with every write that has been acknowledged."""
+        async with self._reading:
+            async for _ in self.replica.pull(
+                catalogue or self._active.serving.recommender.catalogue
+            ):
+                pass
+        return dict(self.replica.records)
+
     async def activate(self, serving: Serving) -> None:
         """Give a freshly loaded bundle the live catalogue, and make it the active one."""
-        async with self._reading:
-            async for _ in self.replica.pull(serving.recommender.catalogue):
-                pass
-        # The slow pass runs aside, so that the old bundle keeps up with the stock meanwhile.
-        seen = dict(self.replica.records)
+        bundled = serving.recommender.catalogue
+        seen = await self.fresh_records(bundled)
+        # The slow passes run aside, so that the old bundle keeps up with the stock meanwhile.
         await asyncio.to_thread(serving.reset, seen)
+        removed = (item_id for item_id, record in seen.items() if not record.live)
+        unneeded = await asyncio.to_thread(_unlisted, removed, bundled)
         async with self._active.updating:
             since = [r for key, r in self.replica.records.items() if seen.get(key) is not r]
             self.replica.take_changed()  # `seen` and `since` cover them all
             await asyncio.to_thread(serving.apply, since)
             self._active.serving = serving
+            self.replica.forget(unneeded if self._too_many(len(unneeded)) else ())
+            self.replica.shrink()
+
+    def _too_many(self, removed: int) -> bool:
+        return removed > max(KEEP_REMOVED, KEEP_REMOVED_SHARE * len(self.replica.records))
 
     async def _publish(self) -> None:
         async with self._active.updating:
             serving, pace = self._active.serving, self._store.pace
             if changed := self.replica.take_changed():
+                self._changed_at = time.monotonic()
                 backlog = serving.vector_backlog
                 await asyncio.to_thread(serving.apply, changed)
                 if serving.vector_backlog - backlog >= pace.size:
                     self.bulk_write_at = time.monotonic()
                     await pace.pause()
                 await asyncio.to_thread(serving.add_words, WORDS_AT_ONCE)
+
+
+def _unlisted(item_ids: Iterable[str], bundled: Catalogue) -> list[str]:
+    """Only the record of its removal keeps a bundle's own item out of an emptied store."""
+    return [item_id for item_id in item_ids if bundled.item(item_id) is None]

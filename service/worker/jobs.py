@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from service.store.backend import StoreUnavailableError
+from service.store.errors import StoreUnavailableError
 
 log = logging.getLogger("tandem")
 

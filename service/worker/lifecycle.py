@@ -3,43 +3,57 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, closing
+from functools import partial
 from typing import TypeVar
 
 from service.metrics import Metrics
 from service.settings import Settings
-from service.store.backend import StoreUnavailableError
+from service.store.errors import Cause, StoreUnavailableError
 from service.store.store import Store
 from service.worker.bundle_loader import load
+from service.worker.fallback import first_sound
 from service.worker.worker import Worker
 
 T = TypeVar("T")
 log = logging.getLogger("tandem")
 
+PASSING_CAUSES = (Cause.UNREACHABLE, Cause.LOCKED)  # the others last until someone mends them
+RETRY_SECONDS = 1
+
 
 @asynccontextmanager
 async def running_worker(settings: Settings, metrics: Metrics) -> AsyncIterator[Worker]:
-    serving = await asyncio.to_thread(load, settings)
-    async with aclosing(await _patiently(lambda: Store.open(settings))) as store:
-        worker = Worker(settings, store, serving, metrics)
-        await _patiently(lambda: worker.bundles.adopt(worker.serving))
-        del serving  # or this frame would keep the first bundle in memory after a swap
-        store.pace.ease()
-        jobs = [asyncio.create_task(job.run()) for job in worker.jobs()]
-        try:
-            yield worker
-        finally:
-            for job in jobs:
-                job.cancel()
-            await asyncio.wait(jobs)
-            worker.close()
+    """A worker that has its bundle and the live catalogue, with its background jobs running."""
+    async with aclosing(await _despite_outage(partial(Store.open, settings))) as store:
+        with closing(await _new_worker(settings, store, metrics)) as worker:
+            await _despite_outage(worker.bundles.start)
+            store.pace.ease()
+            jobs = [asyncio.create_task(job.run()) for job in worker.jobs()]
+            try:
+                yield worker
+            finally:
+                for job in jobs:
+                    job.cancel()
+                await asyncio.wait(jobs)
 
 
-async def _patiently(step: Callable[[], Awaitable[T]]) -> T:
+async def _new_worker(settings: Settings, store: Store, metrics: Metrics) -> Worker:
+    served = await _despite_outage(store.items.bundles.applied_versions)
+    use = partial(load, settings)
+    serving = await asyncio.to_thread(first_sound, settings.artifacts, served, use)
+    return Worker(settings, store, serving, metrics)
+
+
+async def _despite_outage(step: Callable[[], Awaitable[T]]) -> T:
     """Starting without the store would mean showing items that were since deleted or sold out."""
     while True:
         try:
             return await step()
         except StoreUnavailableError as error:
-            log.warning("Waiting for the store: %s", error)
-            await asyncio.sleep(1)
+            if error.cause not in PASSING_CAUSES:
+                raise
+            log.warning(
+                "Waiting for the store: %s", error, extra={"fields": {"cause": error.cause}}
+            )
+            await asyncio.sleep(RETRY_SECONDS)

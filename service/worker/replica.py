@@ -4,18 +4,21 @@ import logging
 from collections.abc import AsyncIterator, Iterable
 
 from models.data.catalogue import Catalogue
-from service.store.backend import Cursor
-from service.store.items import Items
-from service.store.records import Record
+from service.store.items.protocol import Cursor
+from service.store.items.records import Record
+from service.store.items.rules import Items
 
 log = logging.getLogger("tandem")
 
-PATIENCE = 0.25  # seconds behind the store, after which fresh stock matters more than latency
+HURRY_AFTER = 0.25  # seconds behind the store, after which fresh stock matters more than latency
 
 
 class Replica:
+    """The records that this worker has seen, by item id, and its place in the store's changes."""
+
     def __init__(self, items: Items) -> None:
         self.records: dict[str, Record] = {}
+        self.removed: set[str] = set()  # items deleted or retired since the last `forget`
         self._items = items
         self._cursor = Cursor()
         self._changed: set[str] = set()
@@ -30,12 +33,17 @@ class Replica:
             if merged != known:
                 self.records[item_id] = merged
                 self._changed.add(item_id)
+                if merged.live:
+                    self.removed.discard(item_id)
+                else:
+                    self.removed.add(item_id)
             if merged != record:
                 self._ahead.add(item_id)
 
     async def pull(self, catalogue: Catalogue) -> AsyncIterator[None]:
         """Read the store's changes, and yield after each page."""
-        async for records, cursor, lost in self._items.changes(self._cursor, hurry_after=PATIENCE):
+        pages = self._items.changes(self._cursor, hurry_after=HURRY_AFTER)
+        async for records, cursor, lost in pages:
             if lost:
                 log.warning("The store has lost catalogue writes; restoring them from memory")
                 self._ahead.update(self.records)
@@ -47,15 +55,27 @@ class Replica:
         changed, self._changed = self._changed, set()
         return [self.records[item_id] for item_id in changed]
 
+    def forget(self, item_ids: Iterable[str]) -> None:
+        """Drop these records, if they are of removed items and the store has them."""
+        for item_id in item_ids:
+            if not self.records[item_id].live and item_id not in self._ahead:
+                del self.records[item_id]
+                self._changed.discard(item_id)
+        self.removed = set()
+
+    def shrink(self) -> None:
+        self.records = dict(self.records)  # a dict keeps the room of its deleted entries
+
     async def repair(self) -> None:
+        """Write back whatever the store has lost."""
         ahead, self._ahead = self._ahead, set()
         records = [self.records[item_id] for item_id in ahead]
         # What must not be shown goes first, for the sake of a worker that is starting right now.
         records.sort(key=lambda record: record.live and record.item.in_stock)
         try:
-            await self._items.merge(records)
+            await self._items.refill(records)
         except BaseException:
-            self._ahead |= ahead
+            self._ahead |= ahead & self.records.keys()
             raise
 
 

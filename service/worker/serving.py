@@ -12,7 +12,7 @@ from models.core.arrays import Floats
 from models.data.catalogue import Catalogue
 from models.data.tables import Item
 from models.ranking.recommender import Recommender
-from service.store.records import Record
+from service.store.items.records import Record
 
 WORDS_AT_ONCE = 40  # products; a few milliseconds of work
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from models.core.arrays import Floats
-from service.store.backend import StoreUnavailableError
+from service.store.errors import StoreUnavailableError
 from service.store.store import Store
 from service.worker.catalogue_sync import CatalogueSync
 from service.worker.serving import WORDS_AT_ONCE, ActiveBundle

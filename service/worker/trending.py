@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 
 from models.ranking.live_counts import LiveCounts
-from service.store.backend import StoreUnavailableError
-from service.store.trends import Trends
+from service.store.errors import StoreUnavailableError
+from service.store.trends.rules import Trends
 
 FRESH_FOR = 0.5  # seconds
 

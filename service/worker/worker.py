@@ -3,6 +3,8 @@
 import time
 from functools import partial
 
+import numpy as np
+
 from service.metrics import Metrics
 from service.settings import Settings
 from service.store.store import Store
@@ -11,6 +13,7 @@ from service.worker.catalogue_sync import CatalogueSync
 from service.worker.inference_queue import InferenceQueue
 from service.worker.jobs import Job
 from service.worker.serving import ActiveBundle, Serving
+from service.worker.store_monitor import StoreMonitor
 from service.worker.text_indexer import TextIndexer
 from service.worker.trending import LiveTrends
 
@@ -26,6 +29,7 @@ class Worker:
         self.settings = settings
         self.store = store
         self.metrics = metrics
+        self._monitor = StoreMonitor(store, metrics)
         self._active = active = ActiveBundle(serving)
         self.catalogue = CatalogueSync(store, active)
         self.text_indexer = TextIndexer(store, active, self.catalogue)
@@ -47,7 +51,9 @@ class Worker:
             Job(self.catalogue.catch_up, every=0.1),
             Job(self.catalogue.replica.repair, every=0.1),
             Job(self.text_indexer.step, every=0.1, hurry=True),
-            Job(self.bundles.follow_promotions, every=0.5),
+            Job(self.bundles.step, every=0.5),
+            Job(self._monitor.step, every=0.5),
+            Job(self._monitor.probe, every=0.5),
             Job(self._update_gauges, every=0.5),
             Job(lambda: self.store.sweep(time.time()), every=10),
         ]
@@ -57,5 +63,6 @@ class Worker:
         self.slow.close()
 
     async def _update_gauges(self) -> None:
-        manifest, backlog = self.serving.bundle.manifest, self.serving.vector_backlog
-        self.metrics.note_state(manifest, backlog, store_is_up=self.catalogue.store_is_up)
+        serving = self.serving
+        products = int(np.count_nonzero(serving.recommender.catalogue.stocked))
+        self.metrics.note_state(serving.bundle.manifest, products, serving.vector_backlog)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from models.bundle.manifest import Bundle, seal
+from models.bundle.manifest import ITEMS, Bundle, seal
 from models.bundle.versions import promote
 from tests.service.servers import KEY, TOKEN_SECRET, RedisServer, Server, eventually
 
@@ -48,21 +48,32 @@ class Deployment:
             eventually(lambda worker=worker: check(worker))
 
     def publish_copy(self, version, started_at=None):
-        """Promote the active bundle under another version, as if it had been trained again."""
-        bundle = Bundle.current(self.artifacts)
-        draft = shutil.copytree(bundle.folder, self.artifacts / ".draft")
-        changes = {"version": version, "started_at": started_at or time.time()}
-        copy = seal(draft, bundle.manifest.model_copy(update=changes))
-        promote(self.artifacts, version)
-        return copy
+        return publish_copy(self.artifacts, version, started_at)
+
+
+def copy_artifacts(artifacts, folder):
+    """The bundles without the store."""
+    return shutil.copytree(
+        artifacts, folder / "artifacts", ignore=shutil.ignore_patterns("store.db*")
+    )
+
+
+def publish_copy(artifacts, version, started_at=None, items=None):
+    """Promote the active bundle under another version, as if it had been trained again."""
+    bundle = Bundle.current(artifacts)
+    draft = shutil.copytree(bundle.folder, artifacts / ".draft")
+    if items is not None:
+        items.write_parquet(draft / ITEMS)
+    changes = {"version": version, "started_at": started_at or time.time()}
+    copy = seal(draft, bundle.manifest.model_copy(update=changes))
+    promote(artifacts, version)
+    return copy
 
 
 @contextmanager
 def deploy(kind, artifacts, folder, **settings):
     """Two workers on SQLite, or two separate servers on one Redis."""
-    artifacts = shutil.copytree(
-        artifacts, folder / "artifacts", ignore=shutil.ignore_patterns("store.db*")
-    )
+    artifacts = copy_artifacts(artifacts, folder)
     settings |= {"TANDEM_SECRET_KEY": KEY, "TANDEM_TOKEN_SECRET": TOKEN_SECRET}
     with ExitStack() as stack:
         if kind == "redis":

@@ -10,6 +10,7 @@ from models.data.tables import EventType
 from service.api.access import BACKEND_ONLY
 from service.api.context import CurrentWorker
 from service.app import status
+from service.store.errors import Cause
 
 open_router = APIRouter(tags=["Status"])
 router = APIRouter(tags=["Status"], dependencies=BACKEND_ONLY)
@@ -22,7 +23,8 @@ class Health(BaseModel):
 class Readiness(Health):
     worker: int = Field(description="The id of the process that answered.")
     model_version: str
-    store: Literal["up", "down"]
+    store: Literal["up", "down"] = Field(description="Down while reads or writes fail.")
+    store_cause: Cause | None = Field(description="Why the store is down.")
     vector_backlog: int
 
 

@@ -1,5 +1,1 @@
 """The live catalogue."""
-
-from service.store.items.rules import Items
-
-__all__ = ["Items"]

@@ -1,25 +1,32 @@
-"""An item as the store keeps it: every field with the time of its last write.
+"""An item as the store keeps it: every field with the date of its last write.
 
 A change is a record too, and `merged` gives the same result in any order, however often it is
-repeated. So workers need no lock to join a bundle, and can refill a store that lost its data.
+repeated. So writers need no lock, and workers can refill a store that lost its data.
+
+Dates are epoch seconds. Every release reads the encoded form, so it must not change.
 """
 
 from collections.abc import Collection
 from functools import lru_cache
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic_core import from_json, to_json
 
 from models.data.tables import ITEM_SCHEMA, Item
 
 FIELDS = tuple(name for name in ITEM_SCHEMA if name != "item_id")
-TICK = 1e-6
+TICK = 1e-6  # seconds between two dates that must differ; a float can still tell them apart
 Action = Literal["posted", "imported", "bundled", "deleted", "retired"]
 
-_INFERRED_SCALE = 1e6
-_values = attrgetter(*FIELDS)
-_BLANK = _values(Item(""))
+# Values that must lose to any real write are dated long ago, by dividing their true date.
+# That keeps their order among themselves. From the strongest to the weakest:
+COPIED = 10  # from a bundle that was trained on another store
+LEFT_OVER = 100  # from a withdrawn bundle, for an item that nothing else describes
+INFERRED = 1e6  # guessed from an events file. Only these dates are below this number too
+
+field_values = attrgetter(*FIELDS)
+_BLANK = field_values(Item(""))
 
 
 class Stamps(NamedTuple):
@@ -34,87 +41,100 @@ class Stamps(NamedTuple):
 
 class Record(NamedTuple):
     item: Item
-    written: tuple[float, ...]  # in the order of FIELDS; 0 for never
+    written: tuple[float, ...]  # each field's date, in the order of FIELDS; 0 for never
     stamps: Stamps
-    born: float  # lets every worker give new products their rows in the same order
+    born: float  # see `first_seen`; it also gives new products the same rows on every worker
 
     @property
     def live(self) -> bool:
-        """A bundle brings back a retired item; only an explicit upsert undoes a deletion."""
+        """A bundle brings back a retired item; only a post or an import undoes a deletion."""
         stamps = self.stamps
         explicit = max(stamps.posted, stamps.imported)
         return explicit >= stamps.deleted and max(explicit, stamps.bundled) > stamps.retired
 
     @property
     def inferred(self) -> bool:
-        return max(self.stamps) < _INFERRED_SCALE
+        """Only an events file has ever named the item."""
+        return max(self.stamps) < INFERRED
+
+    @property
+    def first_seen(self) -> float | None:
+        """When the store first heard of the item. Earlier releases kept none for inferred ones."""
+        return self.born if self.born >= INFERRED else None
 
     def merged(self, other: "Record") -> "Record":
+        """The newer write of each field. A deletion clears what was written before it."""
         if self == other:
             return self
         stamps = Stamps(*map(max, self.stamps, other.stamps))
         values, written = [], []
-        for mine, time, theirs, their_time, blank in zip(
-            _values(self.item),
+        for mine, date, theirs, their_date, blank in zip(
+            field_values(self.item),
             self.written,
-            _values(other.item),
+            field_values(other.item),
             other.written,
             _BLANK,
             strict=True,
         ):
-            tied = their_time == time and theirs != mine
-            if their_time > time or (tied and repr(theirs) > repr(mine)):
-                mine, time = theirs, their_time
-            values.append(mine if time > stamps.deleted else blank)
-            written.append(time if time > stamps.deleted else 0)
+            tied = their_date == date and theirs != mine
+            if their_date > date or (tied and repr(theirs) > repr(mine)):
+                mine, date = theirs, their_date
+            values.append(mine if date > stamps.deleted else blank)
+            written.append(date if date > stamps.deleted else 0)
         item = Item(self.item.item_id, *values)
         return Record(item, _shared(*written), stamps, min(self.born, other.born))
 
     def dated_after(self, other: "Record") -> "Record":
-        """This change, moved past the other record's writes if a slow clock put it before them."""
-        time = max(other.stamps) + TICK
-        if max(self.stamps) >= time:
+        """This change, moved past the other record's writes if it was dated before them."""
+        date = max(other.stamps) + TICK
+        if max(self.stamps) >= date:
             return self
         return self._replace(
-            written=tuple(time if stamp else 0 for stamp in self.written),
-            stamps=Stamps(*(time if stamp else 0 for stamp in self.stamps)),
+            written=tuple(date if stamp else 0 for stamp in self.written),
+            stamps=Stamps(*(date if stamp else 0 for stamp in self.stamps)),
         )
 
     def encode(self) -> str:
-        row = (self.item.item_id, _values(self.item), self.written, self.stamps, self.born)
+        row = (self.item.item_id, field_values(self.item), self.written, self.stamps, self.born)
         return to_json(row).decode()
 
 
 def decode(text: str) -> Record:
     item_id, values, written, stamps, born = from_json(text)
-    values = [tuple(value) if type(value) is list else value for value in values]
-    return Record(Item(item_id, *values), _shared(*written), _shared_stamps(*stamps), born)
+    item = Item(item_id, *map(field_from_json, values))
+    return Record(item, _shared(*written), _shared_stamps(*stamps), born)
 
 
-def change(
-    action: Action, item: Item, fields: Collection[str], time: float, position: int = 0
-) -> Record:
-    """Write the named fields of an item, which is at this position of its batch or file."""
-    given = [name in fields for name in FIELDS]
-    values = [new if on else old for on, new, old in zip(given, _values(item), _BLANK, strict=True)]
-    written = _shared(*(time if on else 0 for on in given))
-    born = time + position * TICK
-    return Record(Item(item.item_id, *values), written, Stamps(**{action: time}), born)
+def field_from_json(value: Any) -> Any:
+    return tuple(value) if type(value) is list else value
 
 
-def removal(action: Literal["deleted", "retired"], item_id: str, time: float) -> Record:
-    return change(action, Item(item_id), (), time)
+def dated(item: Item, written: Collection[float], stamps: Stamps, born: float) -> Record:
+    """A record of those of the item's fields that have a date."""
+    values = zip(written, field_values(item), _BLANK, strict=True)
+    kept = Item(item.item_id, *(value if date else blank for date, value, blank in values))
+    return Record(kept, _shared(*written), stamps, born)
 
 
-def inferred_time(time: float) -> float:
-    """Items guessed from events are dated on 1 January 1970, so they lose to anything real."""
-    return time / _INFERRED_SCALE
+def change(action: Action, item: Item, fields: Collection[str], date: float) -> Record:
+    """Write the named fields of an item."""
+    written = [date if name in fields else 0 for name in FIELDS]
+    return dated(item, written, Stamps(**{action: date}), born=date)
+
+
+def removal(action: Literal["deleted", "retired"], item_id: str, date: float) -> Record:
+    return change(action, Item(item_id), (), date)
+
+
+def unwritten(item_id: str, born: float) -> Record:
+    """The record of an item to which nothing has happened yet."""
+    return Record(Item(item_id), _shared(*[0] * len(FIELDS)), Stamps(), born)
 
 
 @lru_cache(maxsize=256)
-def _shared(*times: float) -> tuple[float, ...]:
-    """The items of one file have the same times, and need only one copy of them."""
-    return times
+def _shared(*dates: float) -> tuple[float, ...]:
+    """The items of one file have the same dates, and need only one copy of them."""
+    return dates
 
 
 _shared_stamps = lru_cache(maxsize=256)(Stamps)

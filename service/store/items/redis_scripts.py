@@ -1,7 +1,7 @@
-"""Lua for the catalogue, whose three keys have one hash tag."""
+"""Lua for the catalogue, whose keys have one hash tag."""
 
 _CATALOGUE = """
-local records, serials, marks = unpack(KEYS)
+local records, serials, marks, layers = unpack(KEYS)
 local function serial_of(item) return tonumber(redis.call('ZSCORE', serials, item)) or 0 end
 local function digits(number) return string.format('%.0f', number) end
 """
@@ -10,28 +10,37 @@ local function digits(number) return string.format('%.0f', number) end
 READ_ITEMS = (
     _CATALOGUE
     + r"""
-local lines = {}
-for i, item in ipairs(ARGV) do
-  lines[i] = digits(serial_of(item)) .. ' ' .. (redis.call('HGET', records, item) or '')
+local lines = {redis.call('HGET', marks, ARGV[1]) or '0'}
+for i = 2, #ARGV do
+  lines[#lines + 1] = digits(serial_of(ARGV[i]))
+  lines[#lines + 1] = redis.call('HGET', records, ARGV[i]) or ''
+  lines[#lines + 1] = redis.call('HGET', layers, ARGV[i]) or ''
 end
 return table.concat(lines, '\n')
 """
 )
 
+# Arguments: a new epoch, a mark and its expected value (or two blanks), then each `StoredItem`.
 # Serials follow the clock, so a replica that missed some writes does not reuse theirs.
 SWAP_ITEMS = (
     _CATALOGUE
     + """
+if ARGV[2] ~= '' and (redis.call('HGET', marks, ARGV[2]) or '') ~= ARGV[3] then return false end
 redis.call('HSETNX', marks, 'epoch', ARGV[1])
 local clock = redis.call('TIME')
 local last = tonumber(redis.call('ZRANGE', serials, -1, -1, 'WITHSCORES')[2]) or 0
 local serial, wins = math.max(last, clock[1] * 1e6 + clock[2]), {}
-for i = 2, #ARGV, 3 do
+for i = 4, #ARGV, 4 do
   local won = serial_of(ARGV[i]) == tonumber(ARGV[i + 1])
   if won then
     serial = serial + 1
     redis.call('HSET', records, ARGV[i], ARGV[i + 2])
     redis.call('ZADD', serials, digits(serial), ARGV[i])
+    if ARGV[i + 3] == '' then
+      redis.call('HDEL', layers, ARGV[i])
+    else
+      redis.call('HSET', layers, ARGV[i], ARGV[i + 3])
+    end
   end
   wins[#wins + 1] = won and '1' or '0'
 end
@@ -56,12 +65,37 @@ return {table.concat(lines, '\n'), epoch, digits(serial), item, lost and 1 or 0}
 """
 )
 
-MARK = (
+SCAN_LAYERS = (
     _CATALOGUE
     + """
-local time = redis.call('HGET', marks, ARGV[1]) or '0'
-if tonumber(ARGV[2]) <= tonumber(time) then return time end
-redis.call('HSET', marks, ARGV[1], ARGV[2])
-return ARGV[2]
+local cursor, found = unpack(redis.call('HSCAN', layers, ARGV[1], 'COUNT', ARGV[2]))
+local items = {}
+for i = 1, #found, 2 do
+  if string.find(found[i + 1], ARGV[3], 1, true) then items[#items + 1] = found[i] end
+end
+return {cursor, items}
+"""
+)
+
+READ_MARK = _CATALOGUE + "return redis.call('HGET', marks, ARGV[1])"
+
+READ_MARKS = _CATALOGUE + "return redis.call('HGETALL', marks)"
+
+SWAP_MARK = (
+    _CATALOGUE
+    + """
+if (redis.call('HGET', marks, ARGV[1]) or '') ~= ARGV[2] then return 0 end
+redis.call('HSET', marks, ARGV[1], ARGV[3])
+return 1
+"""
+)
+
+ADVANCE = (
+    _CATALOGUE
+    + """
+local stored = tonumber(redis.call('HGET', marks, ARGV[1])) or 0
+local date = string.format('%.17g', math.max(stored + tonumber(ARGV[3]), tonumber(ARGV[2])))
+redis.call('HSET', marks, ARGV[1], date)
+return date
 """
 )

@@ -1,29 +1,48 @@
-"""The live catalogue in the store: single changes, whole files, and bundles."""
+"""The live catalogue in the store: single changes, whole files, and bundles.
 
+docs/catalogue.md states the rule: for each field the latest write wins, and a bundle's writes are
+kept apart so that a rollback can take them out.
+"""
+
+import logging
 import math
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
-from time import monotonic
+import time
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
+from models.core.errors import DataError
 from models.data.tables import Item
 from service.pacing import Pace
 from service.store.connections import Connection
 from service.store.connections.sqlite import SqliteConnection
 from service.store.entity import Entity, Row
 from service.store.items import sqlite
-from service.store.items.protocol import Cursor, ItemStorage
-from service.store.items.records import Action, Record, change, decode, inferred_time, removal
+from service.store.items.bundles import BundleItems
+from service.store.items.clock import MAX_SKEW, CatalogueClock
+from service.store.items.editor import Editor
+from service.store.items.layers import LayeredItem
+from service.store.items.protocol import REPLACED, Cursor, ItemStorage, LedgerChangedError
+from service.store.items.records import INFERRED, Record, change, decode, removal
 from service.store.items.redis import RedisItems
 from service.store.items.sqlite import SqliteItems
 from service.store.migrations import Migration
 
-BUNDLE_MARKS = ("inferred", "listed")  # the times of the last bundles that joined, by their kind
+log = logging.getLogger("tandem")
+
+# A file that would retire more than both of these is more likely cut short than meant.
+MAX_RETIRED_SHARE = 1 / 3
+MAX_RETIRED_ITEMS = 20
 
 
 class Items(Entity):
-    """The catalogue's records, each merged field by field with every change that is made to it."""
+    """The catalogue. `now` is always the caller's own time, which need not be right."""
 
     name = "items"
-    migrations = (Migration("items-1-tables", sqlite.TABLES),)
+    migrations = (
+        Migration("items-1-tables", sqlite.TABLES),
+        Migration("items-2-layers", sqlite.LAYERS),
+    )
 
     def __init__(self, connection: Connection, pace: Pace) -> None:
         self._storage: ItemStorage = (
@@ -32,68 +51,49 @@ class Items(Entity):
             else RedisItems(connection)
         )
         self._pace = pace
+        self._editor = Editor(self._storage, pace)
+        self.clock = CatalogueClock(self._storage)
+        self.bundles = BundleItems(self._storage, self._editor, self.clock, pace)
 
-    async def merge(self, changes: Iterable[Record]) -> None:
-        async for part in self._pace.slices(changes):
-            await self.merge_slice(part)
-
-    async def merge_slice(self, changes: Sequence[Record], *, newest: bool = False) -> list[Record]:
-        """Apply one change for each item, and return the items' records afterwards.
-
-        With `newest`, the changes win even against a machine whose clock runs ahead.
-        """
-        records: list[Record] = []
-        while changes:
-            done, changes = await self._try_merge(changes, newest)
-            records += done
-        return records
-
-    async def _try_merge(
-        self, changes: Sequence[Record], newest: bool
-    ) -> tuple[list[Record], list[Record]]:
-        """The records that are now stored, and the changes that lost a race to another writer."""
-        stored = await self._storage.read_items([record.item.item_id for record in changes])
-        done, tried, writes = [], [], []
-        for patch, (serial, text) in zip(changes, stored, strict=True):
-            old = decode(text) if text else None
-            new = old.merged(patch.dated_after(old) if newest else patch) if old else patch
-            if new == old:
-                done.append(new)
-            else:
-                tried.append((patch, new))
-                writes.append((new.item.item_id, serial, new.encode()))
-        wins = await self._storage.swap_items(writes) if writes else []
-        done += [new for (_, new), won in zip(tried, wins, strict=True) if won]
-        return done, [patch for (patch, _), won in zip(tried, wins, strict=True) if not won]
-
-    async def changes(
-        self, cursor: Cursor, *, hurry_after: float = math.inf
-    ) -> AsyncIterator[tuple[list[Record], Cursor, bool]]:
-        """Pages of records written since the cursor: with the next cursor, and `Changes.lost`.
-
-        After `hurry_after` seconds the rest is read at full speed.
-        """
-        hurry_at = monotonic() + hurry_after
-        while True:
-            pace = self._pace if monotonic() < hurry_at else Pace()
-            size = pace.size
-            texts, cursor, lost = await self._storage.item_changes(cursor, size)
-            yield [decode(text) for text in texts], cursor, lost
-            if len(texts) < size:
-                return
-            await pace.pause()
-
-    async def live(self) -> list[Item]:
-        """In the order in which they first arrived."""
-        records = {r.item.item_id: r async for page, *_ in self.changes(Cursor()) for r in page}
-        return [r.item for r in sorted(records.values(), key=lambda r: r.born) if r.live]
+    async def post(
+        self, changes: Mapping[str, Mapping[str, Any] | None], now: float
+    ) -> AsyncIterator[list[Record]]:
+        """Write each id's fields, or delete it for None. Yields records as they are stored."""
+        date = await self.clock.tick(now)
+        edits = (
+            (item_id, partial(_with_post, item_id, fields, date))
+            for item_id, fields in changes.items()
+        )
+        async for records in self._editor.edit(edits, now):
+            yield records
 
     async def import_file(
-        self, items: Sequence[Item], fields: Collection[str], now: float, *, replace: bool
+        self,
+        items: Sequence[Item],
+        fields: Collection[str],
+        now: float,
+        *,
+        replace: bool,
+        allow_retire: bool = False,
+        date: float | None = None,
     ) -> int:
-        """Upsert a file's items, and return how many others `replace` retired."""
-        await self._list("imported", items, fields, now)
-        return await self._retire(items, now, spare_posted=False) if replace else 0
+        """Upsert a file's items, and return how many others `replace` retired.
+
+        `date` is a tick of the clock from before the file was read, so that a post made since wins.
+        """
+        listed = {item.item_id for item in items}
+        if replace and not allow_retire:
+            records = (await self.records()).values()
+            real = [r.item.item_id for r in records if r.live and not r.inferred]
+            check_retirement(len(set(real) - listed), len(real))
+        date = date or await self.clock.tick(now)
+        await self._import((change("imported", item, fields, date) for item in items), now)
+        if not replace:
+            return 0
+        await self._storage.mark(REPLACED, math.nextafter(date, 0))  # spares the file's own items
+        missing = [i for i, r in (await self.records()).items() if r.live and i not in listed]
+        still_live = await self._import((removal("retired", i, date) for i in missing), now)
+        return len(missing) - still_live
 
     async def import_inferred(
         self, items: Sequence[Item], fields: Collection[str], now: float
@@ -102,47 +102,99 @@ class Items(Entity):
         async for page, *_ in self.changes(Cursor()):
             if any(record.live and not record.inferred for record in page):
                 return False
-        await self._list("bundled", items, fields, inferred_time(now))
+        date = await self.clock.tick(now) / INFERRED
+
+        def guessed(guess: Item, item: LayeredItem, _: float) -> LayeredItem:
+            return item.with_write(change("bundled", guess, fields, date))
+
+        edits = ((item.item_id, partial(guessed, item)) for item in items)
+        async for _ in self._editor.edit(edits, now):
+            pass
         return True
 
-    async def join_bundle(
-        self, items: Sequence[Item], fields: Collection[str], started_at: float, *, inferred: bool
-    ) -> None:
-        """Add a bundle's items, unless it or a later one has joined already."""
-        mark, time = ("inferred", inferred_time(started_at)) if inferred else ("listed", started_at)
-        if time > await self._storage.mark(mark):
-            await self._list("bundled", items, fields, time)
-            await self._retire(items, time, spare_posted=True)
-            await self._storage.mark(mark, time)
+    async def refill(self, records: Iterable[Record]) -> None:
+        """Merge in a worker's copies of records, which the store may have lost."""
+        await self._editor.merge((record, "") for record in records)
+
+    def changes(
+        self, cursor: Cursor, *, hurry_after: float = math.inf
+    ) -> AsyncIterator[tuple[list[Record], Cursor, bool]]:
+        """Pages of records written since the cursor: with the next cursor, and `Changes.lost`.
+
+        After `hurry_after` seconds the rest is read at full speed.
+        """
+        return self._editor.changes(cursor, hurry_after=hurry_after)
+
+    async def records(self) -> dict[str, Record]:
+        """By item id, those of deleted and retired items too."""
+        return {r.item.item_id: r async for page, *_ in self.changes(Cursor()) for r in page}
+
+    async def live(self) -> list[Item]:
+        """In the order in which they first arrived."""
+        records = sorted((await self.records()).values(), key=lambda record: record.born)
+        return [record.item for record in records if record.live]
 
     async def dump(self, now: float) -> AsyncIterator[Sequence[Row]]:
-        # Read first and restored last, so that a mark never stands for records that are missing.
-        marks = [("mark", name, await self._storage.mark(name)) for name in BUNDLE_MARKS]
+        # Read first and restored last, so that they never stand for records that are missing.
+        marks, ledger = await self._storage.marks(), await self._storage.read_ledger()
         async for page, *_ in self.changes(Cursor()):
-            yield [("record", record.encode()) for record in page]
-        yield marks
+            if page:
+                found, _ = await self._storage.read_items([r.item.item_id for r in page])
+                yield [("record", stored.record, stored.layers) for stored in found]
+        yield [*(("mark", *mark) for mark in sorted(marks.items())), ("ledger", ledger)]
 
     async def load(self, rows: Iterable[Row], now: float) -> None:
         async for part in self._pace.slices(rows):
-            await self.merge_slice([decode(row[1]) for row in part if row[0] == "record"])
-            for _, name, time in (row for row in part if row[0] == "mark"):
-                await self._storage.mark(name, time)
+            await self._editor.merge((decode(r[1]), r[2]) for r in part if r[0] == "record")
+            for kind, *values in part:
+                if kind == "mark":
+                    await self._storage.mark(*values)
+                elif kind == "ledger" and values[0]:
+                    try:
+                        await self._storage.swap_ledger("", values[0])
+                    except LedgerChangedError:
+                        log.info("The store keeps its own list of applied bundles")
 
-    async def _list(
-        self, action: Action, items: Sequence[Item], fields: Collection[str], time: float
-    ) -> None:
-        await self.merge(change(action, item, fields, time, at) for at, item in enumerate(items))
+    async def _import(self, changes: Iterable[Record], now: float) -> int:
+        """Return how many of the items are live afterwards."""
+        overruled: set[str] = set()
 
-    async def _retire(self, kept: Sequence[Item], time: float, *, spare_posted: bool) -> int:
-        listed = {item.item_id for item in kept}
-        missing = {
-            record.item.item_id: None
-            async for page, *_ in self.changes(Cursor())
-            for record in page
-            if record.item.item_id not in listed
-            and not (spare_posted and record.stamps.posted)
-            and record.live
-            and max(record.stamps) < time
-        }
-        await self.merge(removal("retired", item_id, time) for item_id in missing)
-        return len(missing)
+        def imported(patch: Record, item: LayeredItem, clock: float) -> LayeredItem:
+            # A write dated after both clocks was not made during this import, whatever it says.
+            latest = max(item.merged.stamps)
+            if latest > max(clock, time.time()):
+                patch = patch.dated_after(item.merged)
+                if latest > time.time() + MAX_SKEW:
+                    overruled.add(patch.item.item_id)
+            return item.with_write(patch)
+
+        edits = ((patch.item.item_id, partial(imported, patch)) for patch in changes)
+        live = 0
+        async for records in self._editor.edit(edits, now):
+            live += sum(record.live for record in records)
+        if overruled:
+            log.warning(
+                "%d items were last written under a clock that was ahead; the file replaces that",
+                len(overruled),
+            )
+        return live
+
+
+def check_retirement(retired: int, total: int) -> None:
+    """Refuse a file that lacks much of the catalogue."""
+    if retired > max(MAX_RETIRED_ITEMS, total * MAX_RETIRED_SHARE):
+        raise DataError(
+            f"the items file lacks {retired:,} of the catalogue's {total:,} items, which would "
+            "retire. Check that the file is whole; if that is meant, add --allow-retire"
+        )
+
+
+def _with_post(
+    item_id: str, fields: Mapping[str, Any] | None, date: float, item: LayeredItem, _: float
+) -> LayeredItem:
+    if fields is None:
+        patch = removal("deleted", item_id, date)
+    else:
+        patch = change("posted", Item(item_id, **fields), fields, date)
+    # Workers of earlier releases date their writes by their own clocks.
+    return item.with_write(patch.dated_after(item.merged))

@@ -1,12 +1,23 @@
 """The catalogue in SQLite."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from itertools import chain, compress
 from sqlite3 import Connection
 from typing import Any
 
-from service.store.connections.sqlite import SqliteConnection, fetch_rows, placeholders
-from service.store.items.protocol import Changes, Cursor
+from pydantic_core import to_json
+
+from service.store.connections.sqlite import PAGE, SqliteConnection, fetch_rows, placeholders
+from service.store.items.protocol import (
+    CLOCK,
+    LEDGER,
+    Changes,
+    Cursor,
+    LedgerChangedError,
+    StoredItem,
+)
 
 TABLES = (
     "CREATE TABLE IF NOT EXISTS items"
@@ -14,30 +25,32 @@ TABLES = (
     "CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, value)",
     "INSERT OR IGNORE INTO marks VALUES ('epoch', hex(randomblob(8)))",
 )
+LAYERS = ("CREATE TABLE item_layers (item_id TEXT PRIMARY KEY, layers TEXT NOT NULL)",)
 
 
 class SqliteItems:
     def __init__(self, connection: SqliteConnection) -> None:
         self._connection = connection
 
-    async def read_items(self, item_ids: Sequence[str]) -> list[tuple[int, str]]:
-        found = await self._connection.read(lambda db: _stored(db, item_ids))
-        return [found.get(item_id, (0, "")) for item_id in item_ids]
+    async def read_items(self, item_ids: Sequence[str]) -> tuple[list[StoredItem], float]:
+        def read(db: Connection) -> tuple[list[StoredItem], float]:
+            source = f"SELECT * FROM items LEFT JOIN item_layers USING (item_id) {_among(item_ids)}"
+            rows = fetch_rows(db, "item_id, serial, record, ifnull(layers, '')", source, item_ids)
+            found = {row[0]: StoredItem(*row) for row in rows}
+            return [found.get(i) or StoredItem(i) for i in item_ids], _mark(db, CLOCK) or 0
 
-    async def swap_items(self, writes: Sequence[tuple[str, int, str]]) -> list[bool]:
+        return await self._connection.read(read)
+
+    async def swap_items(self, writes: Sequence[StoredItem], ledger: str | None) -> list[bool]:
         def write(db: Connection) -> list[bool]:
-            found = _stored(db, [item_id for item_id, *_ in writes])
-            wins = [found.get(item_id, [0])[0] == serial for item_id, serial, _ in writes]
-            (last,) = db.execute("SELECT coalesce(max(serial), 0) FROM items").fetchone()
-            # Serials follow the clock, so a store restored from a backup does not reuse them.
-            first = max(last + 1, time.time_ns() // 1000)
-            values: list[str | int] = []
-            for offset, (item_id, _, record) in enumerate(writes):
-                values += (first + offset, item_id, record) if wins[offset] else ()
-            if values:
-                db.execute(
-                    f"REPLACE INTO items VALUES {placeholders(sum(wins), '(?, ?, ?)')}", values
-                )
+            if ledger is not None:
+                _check_ledger(db, ledger)
+            item_ids = [item.item_id for item in writes]
+            source = f"SELECT * FROM items {_among(item_ids)}"
+            serials = dict(fetch_rows(db, "item_id, serial", source, item_ids))
+            wins = [serials.get(item.item_id, 0) == item.serial for item in writes]
+            if winners := list(compress(writes, wins)):
+                _write_items(db, winners)
             return wins
 
         return await self._connection.write(write)
@@ -51,30 +64,74 @@ class SqliteItems:
             ).fetchone()
             lost = cursor.serial > 0 and (epoch != cursor.epoch or witness < cursor.serial)
             start = Cursor() if lost else cursor
-            rows = _items(db, "serial > ? ORDER BY serial LIMIT ?", [start.serial, limit])
+            source = "SELECT * FROM items WHERE serial > ? ORDER BY serial LIMIT ?"
+            rows = sorted(fetch_rows(db, "serial, item_id, record", source, [start.serial, limit]))
             end = Cursor(epoch, *rows[-1][:2]) if rows else start
             return Changes([record for *_, record in rows], end, lost)
 
         return await self._connection.read(read)
 
-    async def mark(self, name: str, time: float = 0) -> float:
-        if time:
-            await self._connection.execute(
-                "INSERT INTO marks VALUES (?, ?)"
-                " ON CONFLICT (name) DO UPDATE SET value = max(value, excluded.value)",
-                name,
-                time,
-            )
-        query = "SELECT value FROM marks WHERE name = ?"
-        row = await self._connection.read(lambda db: db.execute(query, [name]).fetchone())
-        return float(row[0]) if row else 0
+    async def items_with_layers_of(self, version: str) -> AsyncIterator[list[str]]:
+        def page(after: str, db: Connection) -> list[Any]:
+            source = f"SELECT * FROM item_layers WHERE item_id > ? ORDER BY item_id LIMIT {PAGE}"
+            values = [to_json(version).decode(), after]
+            return sorted(fetch_rows(db, "item_id, instr(layers, ?)", source, values))
+
+        last = ""
+        while rows := await self._connection.read(partial(page, last)):
+            yield [item_id for item_id, found in rows if found]
+            last = rows[-1][0]
+
+    async def read_ledger(self) -> str:
+        return await self._connection.read(lambda db: _mark(db, LEDGER) or "")
+
+    async def swap_ledger(self, expected: str, ledger: str) -> None:
+        def write(db: Connection) -> None:
+            _check_ledger(db, expected)
+            db.execute("REPLACE INTO marks VALUES (?, ?)", (LEDGER, ledger))
+
+        await self._connection.write(write)
+
+    async def mark(self, name: str, date: float = 0) -> float:
+        if date:
+            return await self.advance(name, date, 0)
+        return await self._connection.read(lambda db: _mark(db, name) or 0)
+
+    async def advance(self, name: str, date: float, step: float) -> float:
+        def write(db: Connection) -> float:
+            moved = float(max((_mark(db, name) or 0) + step, date))
+            db.execute("REPLACE INTO marks VALUES (?, ?)", (name, moved))
+            return moved
+
+        return await self._connection.write(write)
+
+    async def marks(self) -> dict[str, float]:
+        query = "SELECT name, value FROM marks WHERE typeof(value) != 'text'"
+        return await self._connection.read(lambda db: dict(db.execute(query)))
 
 
-def _items(db: Connection, condition: str, values: Sequence[str | int]) -> list[Any]:
-    source = f"SELECT * FROM items WHERE {condition}"
-    return sorted(fetch_rows(db, "serial, item_id, record", source, values))
+def _among(item_ids: Sequence[str]) -> str:
+    return f"WHERE item_id IN ({placeholders(len(item_ids))})"
 
 
-def _stored(db: Connection, item_ids: Sequence[str]) -> dict[str, tuple[int, str]]:
-    rows = _items(db, f"item_id IN ({placeholders(len(item_ids))})", item_ids)
-    return {item_id: (serial, record) for serial, item_id, record in rows}
+def _mark(db: Connection, name: str) -> Any:
+    row = db.execute("SELECT value FROM marks WHERE name = ?", [name]).fetchone()
+    return row[0] if row else None
+
+
+def _check_ledger(db: Connection, expected: str) -> None:
+    if (_mark(db, LEDGER) or "") != expected:
+        raise LedgerChangedError
+
+
+def _write_items(db: Connection, items: Sequence[StoredItem]) -> None:
+    (last,) = db.execute("SELECT coalesce(max(serial), 0) FROM items").fetchone()
+    # Serials follow the clock, so a store restored from a backup does not reuse them.
+    first = max(last + 1, time.time_ns() // 1000)
+    rows = [(serial, item.item_id, item.record) for serial, item in enumerate(items, first)]
+    db.execute(f"REPLACE INTO items VALUES {placeholders(len(rows), '(?, ?, ?)')}", [*chain(*rows)])
+    if plain := [item.item_id for item in items if not item.layers]:
+        db.execute(f"DELETE FROM item_layers {_among(plain)}", plain)
+    if layered := [(item.item_id, item.layers) for item in items if item.layers]:
+        statement = f"REPLACE INTO item_layers VALUES {placeholders(len(layered), '(?, ?)')}"
+        db.execute(statement, [*chain(*layered)])

@@ -11,10 +11,10 @@ from models.data.tables import Item
 from service.app.backup import back_up, restore
 from service.settings import DAY, Settings
 from service.store.entity import Entity
-from service.store.items.records import change, removal
 from service.store.migrations import Migration
 from service.store.store import Store
 from service.store.users.protocol import Event
+from tests.service.store.items.writes import delete, post
 
 pytestmark = pytest.mark.anyio
 NOW = round(time.time())
@@ -62,8 +62,8 @@ async def test_everything_moves_from_sqlite_to_redis_and_back(empty_store, file)
     odd = Event(" {ü}\n\0", "tent", "purchase", "Buy", NOW - 0.000001, "o", 1e308, None, "r")
     ties = [view("guest", item) for item in "zab"]
     erased = [view("gone", "a"), view("gone", "early", NOW + 99)]
-    await source.items.merge_slice([change("posted", tent, ["title", "price"], NOW)])
-    await source.items.merge_slice([removal("deleted", "mug", NOW)])
+    await post(source, NOW, "tent", title=tent.title, price=tent.price)
+    await delete(source, NOW, "mug")
     await source.users.add([view("idle", "old", 1)], NOW - 399 * DAY)
     await source.users.add([odd, *ties, *erased], NOW)
     await source.users.merge("guest", "ann", NOW)

@@ -1,6 +1,7 @@
 import http.client
 import socket
 import subprocess
+import sys
 
 import pytest
 
@@ -75,3 +76,19 @@ def test_a_chunked_body_is_refused_at_the_limit_without_waiting_for_its_end(serv
         connection.send(b"10000\r\n" + b" " * 0x10000 + b"\r\n")
     assert connection.getresponse().status == 413
     connection.close()
+
+
+@pytest.mark.parametrize("entry", ["service.cli.main", "service.api.app"])
+def test_onnx_runtime_is_never_imported_with_its_telemetry_on(entry):
+    """These are the first imports of the command and of a worker."""
+    script = f"""
+import os, sys
+def watch(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        print(os.environ.get("ORT_DISABLE_TELEMETRY"), flush=True)
+        os._exit(0)
+sys.addaudithook(watch)
+import {entry}, onnxruntime
+"""
+    env = {k: v for k, v in environment({}).items() if k != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True) == "1\n"

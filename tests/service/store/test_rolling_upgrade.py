@@ -16,8 +16,8 @@ import pytest
 
 from models.data.tables import Item
 from service.settings import DAY
-from service.store.items.records import change
 from service.store.users.protocol import Event
+from tests.service.store.items.writes import join, post
 
 pytestmark = pytest.mark.anyio
 ARCHIVE = Path(__file__).with_name("store-185e438.tar.xz")
@@ -89,11 +89,31 @@ async def test_old_and_new_workers_share_events_merges_and_erasures(open_old, op
 async def test_old_and_new_workers_share_the_catalogue(released, open_old, open_store):
     now = time.time()
     old, new = await open_old(), await open_store()
-    await new.items.merge_slice([change("posted", Item("a", title="Tent"), ["title"], now)])
+    await post(new, now, "a", title="Tent")
     priced = released("models.data.tables").Item("a", price=5)
     await old.items.import_file([priced], ["price"], now + 1, replace=False)
     for worker in (old, new):
         assert [(item.title, item.price) for item in await worker.items.live()] == [("Tent", 5)]
+
+
+async def test_a_rollback_keeps_an_old_workers_writes_and_reaches_it(
+    released, open_old, open_store
+):
+    now, records = time.time(), released("service.store.records")
+    old, new, old_item = await open_old(), await open_store(), released("models.data.tables").Item
+    await old.items.join_bundle(
+        [old_item(i, price=5) for i in "ab"], ["price"], now, inferred=False
+    )
+    await join(new, now + 1, Item("a", price=0), version="bad")
+    await old.items.join_bundle([old_item("a", price=0)], ["price"], now + 1, inferred=False)
+    sold_out = records.change("posted", old_item("a", in_stock=False), ["in_stock"], now - 3600)
+    held = await old.items.merge_slice([sold_out], newest=True)
+
+    await join(new, now, Item("a", price=5), Item("b", price=5), withdrawn={"bad"})
+    await old.items.merge(held)  # as it does when it doubts the store
+    for worker in (old, new):
+        shown = [(item.item_id, item.price, item.in_stock) for item in await worker.items.live()]
+        assert shown == [("a", 5, False), ("b", 5, True)]
 
 
 @pytest.mark.parametrize("store_url", ["redis"], indirect=True)

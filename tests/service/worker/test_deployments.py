@@ -1,5 +1,6 @@
 """What must hold across workers, with real processes."""
 
+import os
 import signal
 import threading
 import time
@@ -111,6 +112,21 @@ def test_a_bad_bundle_is_refused_and_the_old_one_serves(deployment):
         promote(deployment.artifacts, good)
 
 
+@pytest.mark.parametrize("deployment", ["sqlite"], indirect=True)
+def test_a_worker_that_replaces_a_killed_one_falls_back_to_the_sound_bundle(deployment):
+    (server,), good = deployment.servers, current_version(deployment.artifacts)
+    (deployment.artifacts / "half").mkdir()
+    (deployment.artifacts / "current").write_text("half")
+    try:
+        os.kill(deployment.workers[0].get("/ready").json()["worker"], signal.SIGKILL)
+        eventually(lambda: server.log.count("Application startup complete") == 3, 60)
+        assert f"Refused bundle half, and fell back to {good}" in server.log
+        deployment.workers = deployment.clients()
+        assert all(map(serves(good), deployment.workers))
+    finally:
+        (deployment.artifacts / "current").write_text(good)
+
+
 def test_every_acknowledged_write_survives_kill_9(deployment, products):
     deployment.workers[0].delete(f"/items/{products[10]}")
     upsert(deployment.workers[1], products[11], in_stock=False)
@@ -179,6 +195,7 @@ def test_redis_frozen_stopped_and_restarted_empty(deployment, products):
     redis.kill()
     store_is("down")
     copes(second)
+    assert second.get("/ready").json()["store_cause"] == "unreachable"
     redis.start()
     store_is("up")
     post(first, "/events", events=[view("known", "afresh")])

@@ -1,0 +1,59 @@
+"""What `tandem train` asks of the store before it trains: a date, and a check of its items file."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import aclosing, suppress
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from models.bundle.manifest import Bundle, current_version, read_manifest
+from models.core.errors import BundleError, ConfigError
+from service.settings import read_settings
+from service.store.errors import StoreUnavailableError
+from service.store.items.bundles import retired_by
+from service.store.items.rules import check_retirement
+from service.store.store import Store
+
+T = TypeVar("T")
+
+AllowRetireOption = Annotated[
+    bool,
+    typer.Option("--allow-retire", help="Accept an items file that lacks much of the catalogue."),
+]
+
+
+def note_training(artifacts: Path, started_at: float) -> None:
+    """Let the store say which of its writes came before this training, and which after."""
+    _ask_store(artifacts, lambda store: store.items.bundles.note_training(started_at))
+
+
+def check_items_file(artifacts: Path, listed: Collection[str]) -> None:
+    """Refuse a file that would retire much of the catalogue: the store's, or the bundle's."""
+    records = _ask_store(artifacts, lambda store: store.items.records()) or {}
+    if real := {item_id: r for item_id, r in records.items() if r.live and not r.inferred}:
+        check_retirement(sum(1 for _ in retired_by(listed, real)), len(real))
+    elif version := current_version(artifacts):
+        with suppress(BundleError, OSError):  # a damaged bundle must not bar its replacement
+            active = Bundle(artifacts / version, read_manifest(artifacts / version))
+            items = active.items() if active.manifest.has_items_file else []
+            check_retirement(sum(item.item_id not in listed for item in items), len(items))
+
+
+def _ask_store(artifacts: Path, question: Callable[[Store], Awaitable[T]]) -> T | None:
+    """None without a store. Training from files needs none, and may run on another machine."""
+
+    async def ask() -> T | None:
+        settings = read_settings(artifacts)
+        if settings.store_file and not settings.store_file.exists():
+            return None
+        async with aclosing(await Store.open(settings)) as store:
+            return await question(store)
+
+    try:
+        return asyncio.run(ask())
+    except (StoreUnavailableError, ConfigError) as error:
+        print(f"Going on without the store: {error}", file=sys.stderr)
+        return None
