@@ -3,8 +3,9 @@
 from dataclasses import asdict
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
+from models.data.item_limits import check_categories
 from service.api.schemas.common import MAX_LIST, Body, Id, Name, Number
 from service.app.catalogue import CatalogueEntry
 
@@ -17,6 +18,12 @@ def _blank_as_null(value: Any) -> Any:
     return None if value == "" else value
 
 
+def _within_limits(categories: list[str]) -> list[str]:
+    check_categories(categories)
+    return categories
+
+
+Labels = Annotated[list[Name], Field(max_length=MAX_LIST, fail_fast=True)]
 Text = Annotated[str, Field(max_length=100_000)]
 Url = Annotated[str, Field(max_length=8000)]
 Attribute = Annotated[
@@ -31,8 +38,8 @@ class ItemChange(Body):
     title: Text | None = None
     brand: Name | None = None
     description: Text | None = None
-    categories: list[Name] | None = Field(None, max_length=MAX_LIST)
-    tags: list[Name] | None = Field(None, max_length=MAX_LIST)
+    categories: Annotated[Labels, AfterValidator(_within_limits)] | None = None
+    tags: Labels | None = None
     price: Number | None = Field(None, ge=0)
     in_stock: bool = True
     group_id: Annotated[Id | None, BeforeValidator(_blank_as_null)] = None
@@ -53,6 +60,7 @@ class ItemChange(Body):
 class ItemBatch(Body):
     items: list[ItemChange] = Field(
         max_length=MAX_LIST,
+        fail_fast=True,
         examples=[[{"item_id": "sku-1", "title": "Red wool scarf", "price": 19.5}]],
     )
 

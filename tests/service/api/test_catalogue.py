@@ -37,6 +37,18 @@ def test_only_the_fields_given_change_and_null_clears(http):
     assert item["attributes"] == {"size": "42", "new": "true"}
 
 
+@pytest.mark.parametrize(
+    ("categories", "limit"),
+    [([">".join("a" * 499)] * 1000, "20 levels deep"), (["a>b>c>d"] * 1000, "3,000 levels")],
+)
+def test_categories_past_a_limit_are_refused_by_name(http, categories, limit):
+    refused = http.post("/items", json={"items": [{"item_id": "deep", "categories": categories}]})
+    (detail,) = refused.json()["error"]["details"]
+    assert (refused.status_code, detail["field"]) == (422, "items[0].categories")
+    assert limit in detail["message"]
+    assert http.get("/items/deep").status_code == 404
+
+
 def encoded(http):
     eventually(lambda: http.get("/ready").json()["vector_backlog"] == 0)
 
