@@ -14,7 +14,7 @@ from service.store.entity import Entity
 from service.store.migrations import Migration
 from service.store.store import Store
 from service.store.users.protocol import Event
-from tests.service.store.items.writes import delete, post
+from tests.service.store.items.writes import delete, join, post
 
 pytestmark = pytest.mark.anyio
 NOW = round(time.time())
@@ -82,7 +82,7 @@ async def test_everything_moves_from_sqlite_to_redis_and_back(empty_store, file)
         guest = await store.users.history("guest", 9, NOW, follow=True)
         assert (guest.merged_into, [e.item_id for e in guest.events]) == ("ann", list("zab"))
         assert await store.users.add(erased, NOW) == (0, 0, 2)
-        await store.items.merge_slice([change("bundled", Item("mug"), [], NOW + 1)])
+        await join(store, NOW + 1, Item("mug"))
         assert await store.items.live() == [tent]
         assert (await store.vectors.read("v1", ["red scarf"]))["red scarf"].tolist() == [0.5, -1]
         assert await store.trends.counts(NOW) == pytest.approx(expected_counts)
