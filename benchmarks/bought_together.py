@@ -11,6 +11,7 @@ import math
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from models.data.readers.reading import read_shop
 from models.data.readers.times import parse_time
 from models.data.writing import write_events, write_items
 from models.ranking.recommender import Recommender
-from models.ranking.widgets import WidgetQuery, bought_together, load_baskets, trending
+from models.ranking.request import Query
 
 
 def train(events, items, folder):
@@ -42,6 +43,10 @@ def split_orders(events, seed):
     return [(o[: len(o) // 2], set(o[len(o) // 2 :])) for o in shuffled if len(o) > 1]
 
 
+def asked(strategy, cart):
+    return Query(0, strategy=strategy, item_ids=cart)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -56,11 +61,12 @@ def main():
     splits = [split_orders(later, seed) for seed in range(options.seeds)]
     with tempfile.TemporaryDirectory() as folder:
         bundle = train(shop.events.filter(time < options.start), shop.items, Path(folder))
-        recommender, baskets = Recommender.load(bundle), load_baskets(bundle)
+        recommender = Recommender.load(bundle)
+        no_orders = replace(recommender, loaded=recommender.loaded.without("baskets"))
         methods = {
-            "bought together": lambda c: bought_together(recommender, baskets, WidgetQuery(c)),
-            "without order ids": lambda c: bought_together(recommender, None, WidgetQuery(c)),
-            "popularity": lambda c: trending(recommender, np.empty(0), WidgetQuery(exclude=c)),
+            "bought together": lambda c: recommender.recommend(asked("bought_together", c)),
+            "without order ids": lambda c: no_orders.recommend(asked("bought_together", c)),
+            "popularity": lambda c: recommender.recommend(asked("trending_items", c)),
         }
         print(f"{len(splits[0]):,} orders; Recall@10 for each of {options.seeds} random splits")
         for name, answer in methods.items():

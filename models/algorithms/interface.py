@@ -34,7 +34,7 @@ class Model:
     config: type[ModelConfig]
     # What it scores products for, and so which protocol its scorer follows: a shopper's `history`
     # (HistoryScorer), the `text` of some products (TextScorer), the page's `products`
-    # (ProductScorer), or `nothing`, for statistics that are the same for everyone.
+    # (ProductScorer), or `nothing`, for statistics that ranking looks up in a way of their own.
     reads: Literal["history", "text", "products", "nothing"]
     # Whether a run trains it when the data suits it: `always`; unless --models leaves it out
     # (`by_default`); the same, if --minutes leaves time (`if_time`); or only `on_request`.
@@ -57,7 +57,10 @@ class UserStates(Protocol):
     """A model's encoding of a batch of histories. Every argument has one list or row for each."""
 
     def retrieve(self, n: int, eligible: Mask) -> Retrieved:
-        """The n best eligible rows or more; fewer only if fewer are eligible."""
+        """At least n of its best eligible rows; fewer only if fewer are eligible.
+
+        A search may miss some near the end, so ask for about twice as many as you will list.
+        """
 
     def score(self, candidates: RowLists) -> Floats:
         """A finite score for each candidate. Higher is better."""

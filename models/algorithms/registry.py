@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from models.algorithms.baskets.model import BASKETS
+from models.algorithms.category_pairs.model import CATEGORY_PAIRS
 from models.algorithms.cooccurrence.model import RULES
 from models.algorithms.dymus.model import DYMUS, DYMUS_PLUS
 from models.algorithms.eager.model import EAGER
@@ -12,12 +13,14 @@ from models.algorithms.interface import Model, Trainer
 from models.algorithms.member.model import MEMBER
 from models.algorithms.popularity.model import POPULAR
 from models.algorithms.recformer.model import RECFORMER
+from models.algorithms.repurchase.model import REPURCHASE
 from models.algorithms.s3rec.model import S3REC
 from models.algorithms.tfidf.model import TFIDF
 
 AUTO = "auto"  # what a request names for the learned ranker over all the models
 
-# In training order: a model comes after those that it depends on.
+# In training order: a model comes after those that it depends on. Of the text models, the
+# richest comes first and names their source; the lightest comes last and says who has text.
 MODELS: dict[str, Model] = {
     model.name: model
     for model in (
@@ -30,6 +33,8 @@ MODELS: dict[str, Model] = {
         DYMUS,
         DYMUS_PLUS,
         BASKETS,
+        CATEGORY_PAIRS,
+        REPURCHASE,
         POPULAR,
     )
 }

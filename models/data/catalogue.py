@@ -2,17 +2,23 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from models.core.arrays import NO_ROWS, Floats, Ints, Mask
+from models.data.columns import Column
 from models.data.tables import Item
 
 Facet = Literal["category", "brand", "tag"]
 Label = tuple[Facet, str]
+Derived = TypeVar("Derived")
+
+_MOST_COLUMNS = 64  # that are kept current; requests choose which attributes get one
 
 
 class Catalogue:
@@ -33,6 +39,13 @@ class Catalogue:
         self.slot_prices: Floats = np.empty(0)  # NaN where there is none
         self.slot_stocked: Mask = np.empty(0, bool)
         self.stocked: Mask = np.empty(0, bool)  # by row: some variant is in stock
+        self.slot_listed: Mask = np.empty(0, bool)  # not deleted
+        self.sold_out_share = 0.0  # of the listed variants
+        # Snapshots that differ in stock alone share a revision, and all that is derived from it.
+        self.revision = object()
+        self._columns: dict[Column, NDArray[Any]] = {}
+        self._derived: dict[object, Any] = {}
+        self._first_seen = Column("first seen", lambda item: 0.0, np.float64)
         self._apply({item.item_id: item for item in items})
 
     @property
@@ -89,6 +102,44 @@ class Catalogue:
         key = ">".join(_steps(name)) if facet == "category" else _folded(name)
         return self._labelled.get((facet, key), NO_ROWS)
 
+    def column(self, column: Column) -> NDArray[Any]:
+        """Its value for each slot."""
+        if (values := self._columns.get(column)) is None:
+            values = _values(column, self._items)
+            if len(self._columns) < _MOST_COLUMNS:
+                self._columns[column] = values
+        return values
+
+    def row_column(self, column: Column) -> NDArray[Any]:
+        """Its value for each product, which is that of the first variant."""
+        if (values := self._derived.get(column)) is None:
+            values = np.full(self.size, column.missing, column.dtype)
+            slots = self.slot_listed.nonzero()[0][::-1]
+            values[self.slot_rows[slots]] = self.column(column)[slots]
+            self._derived[column] = values
+        return values
+
+    def derived(self, build: Callable[["Catalogue"], Derived]) -> Derived:
+        """The result of a function that ignores stock, worked out once for each revision."""
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        result: Derived = self._derived[build]
+        return result
+
+    def first_seen(self) -> Floats:
+        """When the store first saw each slot's item, in epoch seconds; zero without a store."""
+        return self.column(self._first_seen)
+
+    def with_first_seen(self, time_of: Callable[[str], float]) -> "Catalogue":
+        """A snapshot that, like all that follow from it, asks this about an item id."""
+        snapshot = copy.copy(self)
+        snapshot._first_seen = replace(
+            self._first_seen, value_of=lambda item: time_of(item.item_id)
+        )
+        snapshot._columns = {c: v for c, v in self._columns.copy().items() if c != self._first_seen}
+        snapshot._derived = {}
+        return snapshot
+
     def changed(self, upserts: Iterable[Item], deletes: Iterable[str]) -> "Catalogue":
         """A new snapshot. An upsert replaces the whole item; an id in both lists is deleted."""
         changes: dict[str, Item | None] = {item.item_id: item for item in upserts}
@@ -97,6 +148,8 @@ class Catalogue:
         for name in ("_products", "_rows", "_members", "_items", "_slots", "_labelled"):
             setattr(snapshot, name, getattr(self, name).copy())
         snapshot._apply(changes)
+        if not all(_differs_in_stock_alone(self.item(name), new) for name, new in changes.items()):
+            snapshot._revise([snapshot._slots[name] for name in changes if name in snapshot._slots])
         return snapshot
 
     def _apply(self, changes: dict[str, Item | None]) -> None:
@@ -131,6 +184,14 @@ class Catalogue:
         self._relabel(gained, lost)
         self._fill_columns(slots, items)
 
+    def _revise(self, slots: list[int]) -> None:
+        """Start a new revision, with the columns brought up to date at these slots."""
+        earlier, items = self._columns.copy(), [self._items[slot] for slot in slots]
+        self.revision, self._columns, self._derived = object(), {}, {}
+        for column, values in earlier.items():
+            self._columns[column] = np.pad(values, (0, len(self._items) - len(values)))
+            self._columns[column][slots] = _values(column, items)
+
     def _claim_row(self, product_id: str) -> int:
         if product_id not in self._rows:
             self._rows[product_id] = self.size
@@ -151,13 +212,26 @@ class Catalogue:
         self.slot_rows = np.pad(self.slot_rows, growth)
         self.slot_prices = np.pad(self.slot_prices, growth)
         self.slot_stocked = np.pad(self.slot_stocked, growth)
+        self.slot_listed = np.pad(self.slot_listed, growth)
+        self.slot_listed[slots] = [item is not None for item in items]
         self.slot_rows[slots] = [self._rows[item.product_id] if item else 0 for item in items]
         self.slot_prices[slots] = np.array([item and item.price for item in items], float)
         self.slot_stocked[slots] = [bool(item and item.in_stock) for item in items]
         self.stocked = np.zeros(self.size, bool)
         self.stocked[self.slot_rows[self.slot_stocked]] = True
+        listed = max(int(np.count_nonzero(self.slot_listed)), 1)
+        self.sold_out_share = float(1 - np.count_nonzero(self.slot_stocked) / listed)
         for column in (self.slot_rows, self.slot_prices, self.slot_stocked, self.stocked):
             column.flags.writeable = False
+
+
+def _values(column: Column, items: Sequence[Item | None]) -> NDArray[Any]:
+    values = [column.value_of(item) if item else column.missing for item in items]
+    return np.array(values, column.dtype)
+
+
+def _differs_in_stock_alone(old: Item | None, new: Item | None) -> bool:
+    return bool(old and new and replace(old, in_stock=new.in_stock) == new)
 
 
 def _folded(name: str) -> str:

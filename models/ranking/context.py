@@ -14,7 +14,9 @@ from models.core.lists import RowLists
 from models.data.catalogue import Catalogue
 from models.data.history import Histories
 from models.ranking.loaded import LoadedModels
+from models.ranking.merchandising import Steering
 from models.ranking.request import Query
+from models.ranking.shopper import Shopper
 from models.ranking.text import TEXT
 
 States = Mapping[str, UserStates]  # by model
@@ -28,22 +30,32 @@ class RankingContext:
     """Requests that share a strategy. Every array has one entry, list or row for each."""
 
     queries: Sequence[Query]
+    shoppers: Sequence[Shopper]
+    steering: Sequence[Steering]
+    buried: Sequence[Mask | None]  # products that come after all others
+    lengths: Ints  # how many products to list, which a page may set above k
     models: LoadedModels
     catalogue: Catalogue
     histories: Histories
-    seeds: RowLists  # the page's products, or the cart; sorted
+    seeds: RowLists  # the page's products, the cart, or the products to reorder
     eligible: Mask  # [requests, products]
     request_times: Floats  # when each request is made
     data_times: Floats  # up to when it may know of other shoppers' events
     timed: Mask  # false for bare ids, whose times are all the request's
+    limits_families: bool = False  # diversity may drop a colourway, for a later pass to list
 
     def __len__(self) -> int:
         return len(self.queries)
 
     def take(self, requests: Ints) -> "RankingContext":
         """Some of the requests. One may be named several times."""
+        numbers = requests.tolist()
         return RankingContext(
-            [self.queries[i] for i in requests.tolist()],
+            [self.queries[i] for i in numbers],
+            [self.shoppers[i] for i in numbers],
+            [self.steering[i] for i in numbers],
+            [self.buried[i] for i in numbers],
+            self.lengths[requests],
             self.models,
             self.catalogue,
             self.histories.take(requests),
@@ -52,6 +64,7 @@ class RankingContext:
             self.request_times[requests],
             self.data_times[requests],
             self.timed[requests],
+            self.limits_families,
         )
 
     def encode(self, names: Iterable[str]) -> States:

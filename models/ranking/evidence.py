@@ -11,6 +11,8 @@ import numpy as np
 
 from models.core.arrays import Floats, Mask, best
 from models.core.lists import RowLists
+from models.data import columns
+from models.data.catalogue import Catalogue
 from models.ranking.context import RankingContext
 
 _CLOSEST_BY_TEXT = 500  # only these get a text similarity; it is the longest list on offer
@@ -33,7 +35,7 @@ def related_by(model: str, context: RankingContext) -> Floats:
 
 def relative_to_top(model: str, context: RankingContext) -> Floats:
     """The same, from 0 to 1."""
-    return _relative(related_by(model, context))
+    return relative(related_by(model, context))
 
 
 def related_to_lookalikes(model: str, context: RankingContext) -> Floats:
@@ -44,9 +46,9 @@ def related_to_lookalikes(model: str, context: RankingContext) -> Floats:
     return related_by(model, replace(context, seeds=lookalikes))
 
 
-def text_similarity(context: RankingContext) -> Floats:
+def text_similarity(context: RankingContext, closest: int = _CLOSEST_BY_TEXT) -> Floats:
     """Up to 1, for the same text as the seeds'."""
-    return _text_similarity(context, context.eligible, _CLOSEST_BY_TEXT)
+    return _text_similarity(context, context.eligible, closest)
 
 
 def shared_labels(context: RankingContext) -> Floats:
@@ -67,7 +69,20 @@ def live_events(context: RankingContext) -> Floats:
 
 def trained_popularity(context: RankingContext) -> Floats:
     """From 0 to 1, for the bestseller."""
-    return np.broadcast_to(_relative(context.models.recent_events), context.eligible.shape)
+    return np.broadcast_to(relative(context.models.recent_events), context.eligible.shape)
+
+
+def spread_over_categories(context: RankingContext) -> Floats:
+    """1 for each category's first product, a half for its second, and so on."""
+    return np.broadcast_to(context.catalogue.derived(_spread), context.eligible.shape)
+
+
+def _spread(catalogue: Catalogue) -> Floats:
+    categories = catalogue.row_column(columns.CATEGORY)
+    order, shares = categories.argsort(kind="stable"), np.empty(catalogue.size)
+    in_order = categories[order]
+    shares[order] = 1 / (1 + np.arange(catalogue.size) - in_order.searchsorted(in_order))
+    return shares
 
 
 def _text_similarity(context: RankingContext, among: Mask, n: int) -> Floats:
@@ -79,7 +94,8 @@ def _text_similarity(context: RankingContext, among: Mask, n: int) -> Floats:
     return similarities
 
 
-def _relative(scores: Floats) -> Floats:
+def relative(scores: Floats) -> Floats:
+    """As shares of each request's highest."""
     top = scores.max(axis=-1, keepdims=True, initial=0)
-    relative: Floats = scores / np.where(top > 0, top, 1)
-    return relative
+    shares: Floats = scores / np.where(top > 0, top, 1)
+    return shares

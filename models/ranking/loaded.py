@@ -8,8 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from models.algorithms import registry
+from models.algorithms.category_pairs.model import CATEGORY_PAIRS
+from models.algorithms.category_pairs.scorer import CategoryPairs
 from models.algorithms.popularity.model import POPULAR
 from models.algorithms.popularity.scorer import Popularity
+from models.algorithms.repurchase.model import REPURCHASE
+from models.algorithms.repurchase.scorer import Repurchase
 from models.bundle.manifest import Bundle
 from models.core.arrays import Floats, Ints, Mask
 from models.core.errors import BundleError
@@ -62,6 +66,14 @@ class LoadedModels:
         popularity: Popularity = self.scorers[POPULAR.name]
         return popularity
 
+    @cached_property
+    def repurchase(self) -> Repurchase:
+        return self.scorers.get(REPURCHASE.name) or Repurchase.untrained()
+
+    @property
+    def category_pairs(self) -> CategoryPairs | None:
+        return self.scorers.get(CATEGORY_PAIRS.name)
+
     @property
     def trained_rows(self) -> int:
         return len(self.popularity.counts)
@@ -69,8 +81,27 @@ class LoadedModels:
     @cached_property
     def cold(self) -> Mask:
         """The products that training saw no event for."""
-        cold: Mask = self.padded(self.popularity.counts) == 0
+        cold: Mask = self.event_counts == 0
         return cold
+
+    @cached_property
+    def has_cold(self) -> bool:
+        return bool(self.cold.any())
+
+    @cached_property
+    def event_counts(self) -> Floats:
+        return self.padded(self.popularity.counts)
+
+    @cached_property
+    def data_end(self) -> float:
+        """The time of the latest event that the bundle has counted."""
+        return float(self.popularity.last_event_times.max(initial=0.0))
+
+    @cached_property
+    def idle_seconds(self) -> Floats:
+        """From each product's last event to the end of the data; infinite with no event."""
+        idle = self.data_end - self.popularity.last_event_times
+        return np.pad(idle, (0, self.size - len(idle)), constant_values=np.inf)
 
     @cached_property
     def warm(self) -> Mask:

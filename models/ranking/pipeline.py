@@ -1,6 +1,7 @@
 """The one way to rank: retrieve, score, rerank and backfill a batch, tier by tier."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from models.ranking.candidates import Candidates
 from models.ranking.context import RankingContext, States
 from models.ranking.explain import explain
 from models.ranking.request import Reason
-from models.ranking.rerank import RERANKERS
+from models.ranking.rerank.caps import within_caps
 from models.ranking.retrieval import REPEAT_SOURCE
 from models.ranking.scoring import log_probabilities
 from models.ranking.strategy import Strategy, Tier
@@ -21,7 +22,7 @@ _BACKFILL_GAP = math.log(2)  # backfill is at most half as likely as the item be
 
 
 class Ranking(NamedTuple):
-    listed: Candidates  # up to k for each request, best first
+    listed: Candidates  # best first
     reasons: dict[tuple[int, int], Reason]  # by request and row, for those that ask
 
 
@@ -30,54 +31,70 @@ def rank(context: RankingContext, strategy: Strategy) -> Ranking:
 
     No tier depends on k, so a shorter list is always the start of a longer one.
     """
-    wanted = np.array([query.k for query in context.queries])
     ranking = Ranking(Candidates.of(RowLists.empty(len(context)), ""), {})
-    for tier in strategy.tiers:
-        if (ranking.listed.lists.lengths >= wanted).all():
-            break
-        if tier.depth is None:
-            ranking = _exhaust(context, strategy, tier, ranking, wanted)
-        else:
-            limits = np.minimum(wanted, tier.depth)
-            requests = _short(context, tier, ranking.listed.lists, limits)
-            ranking, _ = _extend(context, strategy, tier, ranking, requests, limits)
+    for part in _passes(context):
+        for tier in strategy.tiers:
+            if (ranking.listed.lists.lengths >= context.lengths).all():
+                return ranking
+            if tier.depth is None:
+                ranking = _exhaust(part, strategy, tier, ranking)
+            else:
+                limits = np.minimum(context.lengths, tier.depth)
+                requests = _short(part, tier, ranking.listed.lists, limits)
+                ranking, _ = _extend(part, strategy, tier, ranking, requests, limits)
     return ranking
+
+
+def _passes(context: RankingContext) -> Iterator[RankingContext]:
+    """Each pass through the tiers admits what the one before it held back for the end."""
+    unburied = context
+    if any(buried is not None for buried in context.buried):
+        pairs = zip(context.eligible, context.buried, strict=True)
+        eligible = np.array([own if buried is None else own & ~buried for own, buried in pairs])
+        unburied = replace(context, eligible=eligible)
+    if any(query.diversity for query in context.queries):
+        yield replace(unburied, limits_families=True)
+    yield unburied
+    if unburied is not context:
+        yield context
 
 
 def retrieve(context: RankingContext, states: States, tier: Tier) -> Candidates:
     """The tier's pool, sorted by row."""
-    pool = Candidates.pooled([retriever(context, states) for retriever in tier.retrievers])
+    found = (retriever(context, states) for retriever in tier.retrievers)
+    pool = Candidates.pooled([part for part in found if part is not None])
     if not (tier.is_personal and context.may_repeat.any()):
         return pool
     _, is_repeat = context.histories.repeats.products.find(pool.lists)
     return replace(pool, sources=np.where(is_repeat, REPEAT_SOURCE, pool.sources))
 
 
-def _exhaust(
-    context: RankingContext, strategy: Strategy, tier: Tier, ranking: Ranking, wanted: Ints
-) -> Ranking:
+def _exhaust(context: RankingContext, strategy: Strategy, tier: Tier, ranking: Ranking) -> Ranking:
     """Run the tier on what it has not tried yet, until the lists are full or it finds nothing."""
-    requests = _short(context, tier, ranking.listed.lists, wanted)
+    requests = _short(context, tier, ranking.listed.lists, context.lengths)
     tried = ranking.listed.lists
     while len(requests):
         if len(tried.rows):
-            eligible = context.eligible.copy()
+            # Without what the caps rule out, a round that adds nothing has nothing left to find.
+            eligible = within_caps(context, ranking.listed.lists)
             eligible[tried.owners, tried.rows] = False
             context = replace(context, eligible=eligible)
-        ranking, tried = _extend(context, strategy, tier, ranking, requests, wanted)
-        requests = ((tried.lengths > 0) & (ranking.listed.lists.lengths < wanted)).nonzero()[0]
+        before = ranking.listed.lists.lengths
+        ranking, tried = _extend(context, strategy, tier, ranking, requests, context.lengths)
+        after = ranking.listed.lists.lengths
+        requests = ((before < after) & (after < context.lengths)).nonzero()[0]
     return ranking
 
 
 def _short(context: RankingContext, tier: Tier, listed: RowLists, limits: Ints) -> Ints:
     """The requests that the tier can add to."""
-    is_short = (listed.lengths < limits) & _can_run(context, tier)
+    is_short = (listed.lengths < limits) & can_run(context, tier)
     if len(listed.rows) and is_short.any():
         is_short &= np.count_nonzero(context.eligible, axis=1) > listed.lengths
     return is_short.nonzero()[0]
 
 
-def _can_run(context: RankingContext, tier: Tier) -> Mask:
+def can_run(context: RankingContext, tier: Tier) -> Mask:
     match tier.needs:
         case "history":
             return context.has_warm_history
@@ -110,8 +127,8 @@ def _extend(
         return ranking, RowLists.empty(len(whole))
     scores = log_probabilities(pool.lists, tier.scorer(context, states, pool))
     ranked = _unlisted(pool.with_scores(scores), listed).best_first()
-    for name in strategy.rerankers:
-        ranked = RERANKERS[name](context, ranked, listed)
+    for rerank in strategy.rerankers:
+        ranked = rerank(context, ranked, listed)
     room = limits[requests] - listed.lists.lengths
     added = _below(ranked.select(ranked.lists.places < room[ranked.lists.owners]), listed)
 
@@ -136,6 +153,6 @@ def _below(added: Candidates, listed: Candidates) -> Candidates:
     if not len(listed.scores):
         return added
     lowest = listed.lists.reduce(np.minimum, listed.scores) - _BACKFILL_GAP
-    top = np.maximum(added.lists.reduce(np.maximum, added.scores), 0)
+    top = added.lists.reduce(np.maximum, added.scores)
     shifts = np.where(listed.lists.lengths > 0, lowest - top, 0)
     return added.with_scores(added.scores + shifts[added.lists.owners])

@@ -1,23 +1,33 @@
 """The entry to ranking: HTTP, the command line, evaluation and benchmarks all ask a Recommender."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
+
+import numpy as np
 
 from models.bundle.manifest import Bundle
 from models.core.arrays import Floats, Mask
 from models.core.errors import ModelUnavailableError
 from models.data.catalogue import Catalogue
+from models.ranking import page
+from models.ranking.audience import affinities
 from models.ranking.context import RankingContext
 from models.ranking.loaded import LoadedModels
-from models.ranking.pipeline import Ranking, rank
+from models.ranking.page import Draft, Listed
+from models.ranking.pipeline import rank
+from models.ranking.placements import BUILT_IN
 from models.ranking.ranker.network import LearnedRanker
-from models.ranking.request import PERSONAL, Answer, Entry, Query, Recommendation
+from models.ranking.request import Answer, Entry, Query
 from models.ranking.resolve import Resolved, context_of, resolve
-from models.ranking.strategies import STRATEGIES, Setup
+from models.ranking.shopper import Shopper
+from models.ranking.strategies import STRATEGIES
+from models.ranking.strategy import Setup, Strategy
 from models.ranking.text import TextIndex
+
+_SPARE_LISTS = 1  # a list that shares a page is ranked up to this many times its length further
 
 
 @dataclass(frozen=True)
@@ -57,7 +67,9 @@ class Recommender:
         return self.loaded.text
 
     def with_catalogue(self, catalogue: Catalogue) -> Self:
-        return replace(self, catalogue=catalogue, loaded=replace(self.loaded, size=catalogue.size))
+        same_size = catalogue.size == self.loaded.size  # then what it has derived still holds
+        loaded = self.loaded if same_size else replace(self.loaded, size=catalogue.size)
+        return replace(self, catalogue=catalogue, loaded=loaded)
 
     def with_text(self, text: TextIndex) -> Self:
         return replace(self, loaded=self.loaded.with_scorers(text.scorers))
@@ -65,54 +77,129 @@ class Recommender:
     def warm(self, now: float) -> None:
         """Run every model and strategy, so that a broken one fails here and not for a shopper."""
         ids = [item.item_id for item in islice(self.catalogue.items(), 3)]
-        history = [Entry(item_id) for item_id in ids]
-        queries = [Query(now, history, model=model) for model in self.models]
-        queries += [Query(now, history, strategy=name, item_ids=ids[:1]) for name in STRATEGIES]
-        self.recommend_many(queries)
+        query = Query(now, [Entry(item_id) for item_id in ids], item_ids=ids[:1])
+        queries = [replace(query, model=model) for model in self.models]
+        queries += [replace(query, strategy=name) for name in STRATEGIES]
+        self.recommend_many(
+            [*queries, *(placement.query(query) for placement in BUILT_IN.values())]
+        )
 
     def recommend(self, query: Query) -> Answer:
         return self.recommend_many([query])[0]
 
     def recommend_many(self, queries: Sequence[Query]) -> list[Answer]:
         """The same answers as one by one. Queries that share a strategy are ranked as one batch."""
-        batches: dict[tuple[str, str, str], list[int]] = defaultdict(list)
-        for position, query in enumerate(queries):
-            batches[query.strategy, query.model, query.merge].append(position)
-        answers: dict[int, Answer] = {}
-        for (name, model, merge), positions in batches.items():
-            if model not in self.models:
-                raise ModelUnavailableError(
-                    f"This bundle has no model {model!r}. It has: {', '.join(self.models)}."
-                )
-            strategy = STRATEGIES[name](Setup(self.loaded, self.ranker, model, merge))
-            requests, context = self.resolve([queries[position] for position in positions])
-            ranking = rank(context, strategy)
-            answers.update(zip(positions, self._answers(requests, ranking), strict=True))
-        return [answers[position] for position in range(len(queries))]
+        return [answer for (answer,) in self.recommend_pages([[query] for query in queries])]
+
+    def recommend_pages(self, pages: Sequence[Sequence[Query]]) -> list[list[Answer]]:
+        """A page is several lists for one shopper, and shows each product at most once."""
+        strategies = _Strategies(self)
+        drafted = [self._drafts(queries, strategies) for queries in pages]
+        wanted = [(draft, _length_to_rank(draft, drafts)) for drafts in drafted for draft in drafts]
+        self._rank(wanted, strategies)
+        for drafts in drafted:
+            if len(drafts) > 1:
+                page.share_out(drafts)
+                self._refill(drafts, strategies)
+        return [
+            [_answer(draft, strategies.of(draft.request.query)) for draft in drafts]
+            for drafts in drafted
+        ]
+
+    def affinities(self, queries: Sequence[Query], item_id: str) -> Floats:
+        """The log-probability that each query's shopper chooses the product next.
+
+        These compare across shoppers. It is minus infinity where the product is not eligible, or
+        where the history says nothing.
+        """
+        row = self.catalogue.row(item_id)
+        if row is None or not queries:
+            return np.full(len(queries), -np.inf)
+        return affinities(self.resolve(queries)[1], self.ranker, row)
 
     def resolve(self, queries: Sequence[Query]) -> tuple[list[Resolved], RankingContext]:
         """Each query in row numbers, and all of them as a batch."""
-        shop = self.catalogue, self.loaded, self.bundle.manifest
-        requests = [resolve(query, *shop) for query in queries]
-        return requests, context_of(requests, *shop)
+        strategies = _Strategies(self)
+        requests = [self._drafts([query], strategies)[0].request for query in queries]
+        return requests, context_of(requests, self.catalogue, self.loaded, self.bundle.manifest)
 
-    def _answers(self, requests: Sequence[Resolved], ranking: Ranking) -> Iterator[Answer]:
-        """The last stage: rows become the shop's items again."""
-        listed, rows = ranking.listed, ranking.listed.lists.rows
-        columns = rows, listed.scores, listed.sources, listed.streams, self.cold[rows]
-        entries = list(zip(*(column.tolist() for column in columns), strict=True))
-        for number, (request, part) in enumerate(zip(requests, listed.lists.slices, strict=True)):
-            shown, query = request.eligibility.shown, request.query
-            items = [
-                Recommendation(
-                    shown(row),
-                    score,
-                    source,
-                    streams or (),
-                    cold,
-                    ranking.reasons.get((number, row)),
+    def _drafts(self, queries: Sequence[Query], strategies: "_Strategies") -> list[Draft]:
+        manifest, drafts, pinned = self.bundle.manifest, list[Draft](), set[int]()
+        for query in queries:
+            before = drafts[-1].request if drafts else None
+            if before and _is_same_shopper(before.query, query):
+                shopper = before.shopper
+            else:
+                shopper = Shopper.of(query, self.catalogue, self.loaded, manifest.bare_event_type)
+            request = resolve(query, strategies.of(query), shopper, manifest)
+            drafts.append(Draft(request, page.pins_of(request, pinned)))
+            pinned.update(pin.row for pin in drafts[-1].pins)
+        return drafts
+
+    def _rank(self, wanted: Sequence[tuple[Draft, int]], strategies: "_Strategies") -> None:
+        """Give each draft its ranked products, up to the length beside it."""
+        batches: dict[tuple[str, str, str], list[tuple[Draft, int]]] = defaultdict(list)
+        for draft, length in wanted:
+            batches[_Strategies.key(draft.request.query)].append((draft, length))
+        for batch in batches.values():
+            requests = [draft.request for draft, _ in batch]
+            context = context_of(requests, self.catalogue, self.loaded, self.bundle.manifest)
+            for eligible, (draft, _) in zip(context.eligible, batch, strict=True):
+                if draft.pins:
+                    eligible[[pin.row for pin in draft.pins]] = False
+            context = replace(context, lengths=np.array([length for _, length in batch]))
+            listed, reasons = rank(context, strategies.of(requests[0].query))
+            columns = listed.lists.rows, listed.scores, listed.sources, listed.streams
+            entries = list(zip(*(column.tolist() for column in columns), strict=True))
+            for number, part in enumerate(listed.lists.slices):
+                batch[number][0].ranked = [
+                    Listed(row, score, source, streams, reasons.get((number, row)))
+                    for row, score, source, streams in entries[part]
+                ]
+
+    def _refill(self, drafts: Sequence[Draft], strategies: "_Strategies") -> None:
+        """A list that the others left short is ranked again, without all that they show."""
+        for draft in drafts:
+            if draft.lost and len(draft.ranked) < draft.room:
+                draft.request = page.without_others(draft, drafts)
+                self._rank([(draft, draft.room)], strategies)
+
+
+class _Strategies:
+    """The strategies that one call needs, each built once."""
+
+    def __init__(self, recommender: Recommender) -> None:
+        self._recommender = recommender
+        self._built: dict[tuple[str, str, str], Strategy] = {}
+
+    @staticmethod
+    def key(query: Query) -> tuple[str, str, str]:
+        return query.strategy, query.model, query.merge
+
+    def of(self, query: Query) -> Strategy:
+        recommender, key = self._recommender, self.key(query)
+        if key not in self._built:
+            if query.model not in recommender.models:
+                raise ModelUnavailableError(
+                    f"This bundle has no model {query.model!r}. "
+                    f"It has: {', '.join(recommender.models)}."
                 )
-                for row, score, source, streams, cold in entries[part]
-            ]
-            name = query.model if query.strategy == PERSONAL else query.strategy
-            yield Answer(name, items, request.unknown_items)
+            setup = Setup(recommender.loaded, recommender.ranker, query.model, query.merge)
+            self._built[key] = STRATEGIES[query.strategy](setup)
+        return self._built[key]
+
+
+def _is_same_shopper(one: Query, other: Query) -> bool:
+    return (one.now, one.cart, one.history) == (other.now, other.cart, other.history)
+
+
+def _length_to_rank(draft: Draft, drafts: Sequence[Draft]) -> int:
+    others = sum(other.request.query.k for other in drafts if other is not draft)
+    return draft.room + min(others, _SPARE_LISTS * draft.request.query.k)
+
+
+def _answer(draft: Draft, strategy: Strategy) -> Answer:
+    items = page.recommendations(draft)
+    if strategy.reorders:
+        items = page.as_given(draft.request, items)
+    return Answer(strategy.model, items, draft.request.unknown_items)

@@ -1,19 +1,36 @@
 """What the Recommender is asked, and what it answers, in the shop's own ids."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from models.algorithms.registry import AUTO, selectable_names
 from models.data.history import SeenRule
 from models.data.tables import EventType, Item
+from models.ranking.filters import Filter
 from models.ranking.live_counts import LiveCounts
+from models.ranking.merchandising import Merchandising
+
+__all__ = [
+    "PERSONAL",
+    "Answer",
+    "Entry",
+    "Filter",
+    "Group",
+    "Hide",
+    "Merge",
+    "ModelName",
+    "Query",
+    "Reason",
+    "Recommendation",
+]
 
 if TYPE_CHECKING:
     ModelName = str
 else:
     ModelName = Literal[*selectable_names()]
 Merge = Literal["sum", "confidence"]
+Group = Literal["brand", "category"]
 PERSONAL = "personal"  # the strategy that lists what a model predicts for a history
 
 
@@ -28,21 +45,18 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Filter:
-    """Fields combine with AND, and the values of one field with OR. An empty field passes all."""
+class Hide:
+    """Which of the shopper's own products a placement leaves out."""
 
-    categories: Sequence[str] = ()
-    brands: Sequence[str] = ()
-    tags: Sequence[str] = ()
-    item_ids: Sequence[str] = ()
-    min_price: float | None = None
-    max_price: float | None = None
-    only_cold: bool = False
+    viewed_minutes: float = 30  # those viewed or wished for this recently
+    cart: bool = True
+    # `auto` hides a bought product unless it is one that is bought again, and is due.
+    purchased: Literal["auto", "all", "none"] = "auto"
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """A request for one list."""
+    """A request for one list. `Placement.query` fills in a placement's settings."""
 
     now: float
     history: Sequence[Entry] = ()  # oldest first
@@ -54,7 +68,17 @@ class Query:
     filter: Filter = Filter()
     explain: bool = False
     strategy: str = PERSONAL
-    item_ids: Sequence[str] = ()  # the page's product, or a cart
+    item_ids: Sequence[str] = ()  # the page's product; or, for `rank`, the products to reorder
+    cart: Sequence[str] | None = None  # none means what the history has carted and not bought
+    max_per: Mapping[Group, int] = field(default_factory=dict)
+    offset: int = 0  # how many products earlier pages have shown, which moves the pins up
+
+    placement: str | None = None  # its name, for the rules that are limited to it
+    about: Literal["page", "cart"] = "page"  # which of the two a list prefers as its seeds
+    hide: Hide | None = None
+    diversity: float = 0.0
+
+    merchandising: Merchandising | None = None
     live_counts: LiveCounts | None = None
     # Training asks about the past, and must not know of events that a bundle would not have had.
     data_until: float | None = None
@@ -62,16 +86,17 @@ class Query:
 
 @dataclass(frozen=True, slots=True)
 class Reason:
-    """The history item that counted most, if any did, and the signals, strongest first."""
+    """Why an item is where it is."""
 
-    item_id: str | None
-    signals: tuple[str, ...]
+    item_id: str | None  # the history's product that counted most, if any did
+    signals: tuple[str, ...]  # the groups of features or kinds of evidence, strongest first
+    rules: tuple[str, ...] = ()  # the merchandising rules that pinned, boosted or buried it
 
 
 @dataclass(frozen=True, slots=True)
 class Recommendation:
     item: Item  # an eligible variant of the product
-    score: float
+    score: float  # a log-probability among this request's candidates
     source: str
     streams: tuple[str, ...] = ()
     is_cold: bool = False

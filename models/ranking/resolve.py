@@ -6,70 +6,126 @@ from typing import NamedTuple
 import numpy as np
 
 from models.bundle.manifest import Manifest
-from models.core.arrays import Ints, distinct
+from models.core.arrays import NO_ROWS, Ints, Mask, distinct
 from models.core.lists import RowLists
+from models.data import columns
 from models.data.catalogue import Catalogue
-from models.data.history import Histories, History, seen_rows
-from models.data.tables import EVENT_TYPES
+from models.data.history import Histories, seen_rows
+from models.ranking.activity import Activity
 from models.ranking.context import RankingContext
 from models.ranking.eligibility import Eligibility, eligibility
+from models.ranking.filters import FilterScope
 from models.ranking.loaded import LoadedModels
+from models.ranking.merchandising import NO_STEERING, Steering
 from models.ranking.request import Query
+from models.ranking.shopper import Shopper
+from models.ranking.strategy import Strategy
 
-_TYPE_NUMBERS = {name: number for number, name in enumerate(EVENT_TYPES)}
+_MOST_SEEDS = 50  # of a placement; a longer list of ids is a category page's, for another list
 
 
 class Resolved(NamedTuple):
     """One request in row numbers."""
 
     query: Query
-    history: History
-    timed: bool
+    shopper: Shopper
     seeds: Ints
     eligibility: Eligibility
+    steering: Steering
+    buried: Mask | None  # the products that come after all others
     unknown_items: list[str]
 
 
-def resolve(
-    query: Query, catalogue: Catalogue, models: LoadedModels, manifest: Manifest
-) -> Resolved:
-    rows, types, times, unknown, timed = [], [], [], [], False
-    for entry in query.history:
-        if (row := catalogue.row(entry.item_id)) is None:
-            unknown.append(entry.item_id)
-            continue
-        rows.append(row)
-        types.append(_TYPE_NUMBERS[entry.event_type or manifest.bare_event_type])
-        times.append(query.now if entry.timestamp is None else entry.timestamp)
-        timed |= entry.timestamp is not None
-    # Models that trained without times must not be shown any.
-    clock = np.array(times, np.float64) * manifest.has_times
-    history = History(np.array(rows, np.int64), np.array(types, np.int64), clock)
+def resolve(query: Query, strategy: Strategy, shopper: Shopper, manifest: Manifest) -> Resolved:
+    catalogue = shopper.catalogue
+    given = catalogue.rows(query.item_ids) if query.item_ids else NO_ROWS
+    activity = Activity(shopper.models, catalogue, query.live_counts)
+    seeds = _in_order(given) if strategy.reorders else _seeds(query, strategy, shopper, given)
+    scope = FilterScope(catalogue, NO_ROWS if strategy.reorders else seeds, activity)
+    steering = NO_STEERING
+    if query.merchandising:
+        steering = query.merchandising.steering(scope, query.placement, query.now)
 
-    rule = manifest.exclude_seen if query.exclude_seen == "auto" else query.exclude_seen
-    seeds, hidden = catalogue.rows(query.item_ids), seen_rows(history, rule)
-    if query.item_ids:
-        unknown += [item_id for item_id in query.item_ids if catalogue.row(item_id) is None]
-        seeds, hidden = distinct(seeds), np.concatenate([seeds, hidden])
-    eligible = eligibility(catalogue, query.filter, query.exclude, hidden, models.cold)
-    timed &= manifest.has_times
-    return Resolved(query, history, timed, seeds, eligible, list(dict.fromkeys(unknown)))
+    hidden = [catalogue.rows(query.exclude)] if query.exclude else []
+    hidden += _own_products(query, shopper, manifest)
+    allowed = None
+    if strategy.reorders:
+        allowed = np.zeros(catalogue.size, bool)
+        allowed[given] = True
+    elif len(given) or len(seeds):
+        hidden += [given, seeds, _twins(catalogue, seeds) if query.diversity else NO_ROWS]
+    if strategy.skips_stopped:
+        gave_stock = manifest.has_items_file and not manifest.from_store
+        allowed = activity.still_selling(gave_stock and "in_stock" in manifest.item_fields)
+    eligible = eligibility(scope, query.filter, hidden, steering.allowed_slots, allowed)
+
+    unknown = [*shopper.unknown_items, *(i for i in query.item_ids if catalogue.row(i) is None)]
+    buried = _buried(query, shopper, steering, manifest)
+    return Resolved(query, shopper, seeds, eligible, steering, buried, list(dict.fromkeys(unknown)))
 
 
 def context_of(
     requests: Sequence[Resolved], catalogue: Catalogue, models: LoadedModels, manifest: Manifest
 ) -> RankingContext:
     queries = [request.query for request in requests]
-    clocks = [(q.now, q.now if q.data_until is None else q.data_until) for q in queries]
-    request_times, data_times = np.array(clocks, np.float64).T * manifest.has_times
+    shoppers = [request.shopper for request in requests]
+    histories = Histories.of([shopper.history for shopper in shoppers])
+    clocks = np.array(
+        [(q.now, q.now if q.data_until is None else q.data_until) for q in queries], float
+    )
+    if not manifest.has_times:  # models that trained without times must not be shown any
+        histories = Histories(histories.events, histories.types, np.zeros_like(histories.times))
+        clocks = np.zeros_like(clocks)
     return RankingContext(
         queries,
+        shoppers,
+        [request.steering for request in requests],
+        [request.buried for request in requests],
+        np.array([query.k for query in queries]),
         models,
         catalogue,
-        Histories.of([request.history for request in requests]),
+        histories,
         RowLists.of(request.seeds for request in requests),
         np.array([request.eligibility.mask for request in requests]),
-        request_times,
-        data_times,
-        np.array([request.timed for request in requests]),
+        request_times=clocks[:, 0],
+        data_times=clocks[:, 1],
+        timed=np.array([shopper.timed and manifest.has_times for shopper in shoppers]),
     )
+
+
+def _in_order(rows: Ints) -> Ints:
+    return np.array(list(dict.fromkeys(rows.tolist())), np.int64)
+
+
+def _seeds(query: Query, strategy: Strategy, shopper: Shopper, given: Ints) -> Ints:
+    """What a list is about. A placement falls back on the cart or the page, whichever it has."""
+    if query.placement is None:
+        return distinct(given) if len(given) else NO_ROWS
+    if (strategy.uses_cart and not query.item_ids) or (query.about == "cart" and len(shopper.cart)):
+        given = shopper.cart
+    return distinct(given[-_MOST_SEEDS:])
+
+
+def _own_products(query: Query, shopper: Shopper, manifest: Manifest) -> list[Ints]:
+    """What `hide` and `exclude_seen` leave out. Where there is a `hide`, it replaces `auto`."""
+    hidden = shopper.hidden(query.hide) if query.hide else []
+    if query.exclude_seen != "auto":
+        return [*hidden, seen_rows(shopper.history, query.exclude_seen)]
+    return hidden if query.hide else [seen_rows(shopper.history, manifest.exclude_seen)]
+
+
+def _twins(catalogue: Catalogue, seeds: Ints) -> Ints:
+    """The products with a seed's very title, which a shopper would take for the seed itself."""
+    titles = catalogue.row_column(columns.TITLE)
+    wanted = set(titles[seeds].tolist()) - {columns.MISSING}
+    return np.concatenate([NO_ROWS, *((titles == title).nonzero()[0] for title in wanted)])
+
+
+def _buried(query: Query, shopper: Shopper, steering: Steering, manifest: Manifest) -> Mask | None:
+    """A shop where repeats are allowed still does not want a tent offered to who just bought it."""
+    allows_repeats = query.exclude_seen == "auto" and manifest.exclude_seen == "none"
+    if query.hide or not allows_repeats or not len(owned := shopper.bought_for_good()):
+        return steering.buried
+    buried = np.zeros(shopper.catalogue.size, bool)
+    buried[owned] = True
+    return buried if steering.buried is None else buried | steering.buried

@@ -7,11 +7,12 @@ from typing import Literal, Protocol
 import numpy as np
 
 from models.algorithms.registry import MODELS
-from models.core.arrays import best, first_allowed
+from models.core.arrays import NO_ROWS, Ints, Mask, best, first_allowed
 from models.core.lists import RowLists
 from models.ranking.candidates import Candidates
 from models.ranking.context import RankingContext, States
 from models.ranking.evidence import Evidence
+from models.ranking.merchandising import Steering
 from models.ranking.text import TEXT, SummedTextStates
 
 POPULAR_SOURCE, REPEAT_SOURCE = "popular", "repeat"
@@ -22,7 +23,8 @@ class Retriever(Protocol):
     def models(self) -> Sequence[str]:
         """Those whose states it reads."""
 
-    def __call__(self, context: RankingContext, states: States) -> Candidates: ...
+    def __call__(self, context: RankingContext, states: States) -> Candidates | None:
+        """None if it has nothing for any request."""
 
 
 @dataclass(frozen=True)
@@ -83,9 +85,9 @@ class RepeatRetriever:
     n: int
     models: Sequence[str] = ()
 
-    def __call__(self, context: RankingContext, states: States) -> Candidates:
+    def __call__(self, context: RankingContext, states: States) -> Candidates | None:
         if not context.may_repeat.any():
-            return Candidates.of(RowLists.empty(len(context)), REPEAT_SOURCE)
+            return None
         own = context.histories.repeats
         order = own.products.order_by(own.signals.sum(axis=0))
         is_eligible = context.eligible[own.products.owners, own.products.rows]
@@ -107,6 +109,29 @@ class PopularRetriever:
             ranked, eligible = context.models.popularity.ranked, context.eligible_warm
         lists = RowLists.of(first_allowed(ranked, self.n, allowed) for allowed in eligible)
         return Candidates.of(lists, POPULAR_SOURCE)
+
+
+@dataclass(frozen=True)
+class BoostedRetriever:
+    """The bestsellers among what the rules boost, which a pool might otherwise not hold at all."""
+
+    n: int = 10
+    models: Sequence[str] = ()
+
+    def __call__(self, context: RankingContext, states: States) -> Candidates | None:
+        if all(steering.log_boosts is None for steering in context.steering):
+            return None
+        lists = RowLists.of(
+            NO_ROWS if steering.log_boosts is None else self._best(context, steering, eligible)
+            for steering, eligible in zip(context.steering, context.eligible, strict=True)
+        )
+        return Candidates.of(lists, "boosted")
+
+    def _best(self, context: RankingContext, steering: Steering, eligible: Mask) -> Ints:
+        assert steering.log_boosts is not None
+        rows = (eligible & (steering.log_boosts > 0)).nonzero()[0]
+        odds = steering.log_boosts[rows] + np.log1p(context.models.recent_events[rows])
+        return rows[best(odds, self.n)]
 
 
 @dataclass(frozen=True)

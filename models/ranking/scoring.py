@@ -54,6 +54,7 @@ class ModelScorer:
         warm, cold = pool.lists.select(~is_cold), pool.lists.select(is_cold)
         scores = np.empty(len(is_cold), np.float32)
         scores[~is_cold] = own = states[self.model].score(warm)
+        # Without text, a new product is here only because a rule or a request brought it.
         by_text = states[TEXT].score(cold) if TEXT in states else np.zeros(len(cold.rows))
         scores[is_cold] = self.calibration(by_text, _mean_of_leaders(warm, own)[cold.owners])
         return scores

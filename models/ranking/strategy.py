@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from models.ranking.rerank import RERANKERS
+from models.ranking.loaded import LoadedModels
+from models.ranking.ranker.network import LearnedRanker
+from models.ranking.rerank import RERANKERS, Reranker
 from models.ranking.retrieval import Retriever
 from models.ranking.scoring import Scorer
 
@@ -36,5 +38,19 @@ class Tier:
 class Strategy:
     """The first tier that a request can use leads its list, and the later ones are backfill."""
 
+    model: str  # what its answers give as their `model`
     tiers: Sequence[Tier]
-    rerankers: Sequence[str] = field(default_factory=lambda: list(RERANKERS))
+    rerankers: Sequence[Reranker] = field(default_factory=lambda: list(RERANKERS.values()))
+    skips_stopped: bool = False  # it leaves out products that have stopped selling
+    uses_cart: bool = False  # as its seeds, on a page without a product
+    reorders: bool = False  # it lists the request's own `item_ids`, where others leave them out
+    is_filled: bool = True  # its last tier can list any eligible product
+
+
+class Setup(NamedTuple):
+    """All that a strategy may depend on."""
+
+    models: LoadedModels
+    ranker: LearnedRanker
+    model: str
+    merge: str

@@ -18,7 +18,7 @@ from models.ranking.pipeline import retrieve
 from models.ranking.ranker.calibration import LEADERS, calibration_key
 from models.ranking.recommender import Recommender
 from models.ranking.request import Query
-from models.ranking.strategies import ranker_tier
+from models.ranking.strategies.personal import ranker_tier
 from models.ranking.text import TEXT
 
 # So that the ranker also knows requests with bare ids, and those that merge by confidence.

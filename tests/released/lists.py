@@ -39,9 +39,12 @@ def difference(golden, answer):
         before = known.get(item["item_id"])
         if before is None or abs(before["score"] - in_place["score"]) > NEAR_TIE:
             return f"from place {place}, the list is {ids}, and was {golden_ids}"
-        for field in ITEM_FIELDS:
-            if item.get(field) != before[field]:
-                return f"{field} of {item['item_id']} is {item.get(field)}, and was {before[field]}"
+        now, then = (_lasting(side, golden) for side in (item, before))
+        for field in then:
+            if now[field] != then[field]:
+                return f"{field} of {item['item_id']} is {now[field]}, and was {then[field]}"
+        if not set(before["streams"]) <= set(item["streams"]):
+            return f"streams of {item['item_id']} is {item['streams']}, and was {before['streams']}"
     return None
 
 
@@ -52,6 +55,23 @@ def changed_lists(http, goldens):
         if change := difference(golden, post(http, golden["path"], **golden["body"])):
             changes.append(f"{golden['path']} {golden['body']}: {change}")
     return changes
+
+
+def _lasting(item, golden):
+    """The fields of an item that must not change.
+
+    Outside the learned ranker, 185e438's pool was as short as the list, and today's is wider. So
+    more streams may have found an item, and its lead over the pool may hang on another product.
+    """
+    reason = item.get("reason") or {}
+    fields = {name: item[name] for name in ("item_id", "source", "is_cold")}
+    fields["reason's signals"] = reason.get("signals")
+    if golden["body"].get("merge") != "confidence" or golden["model"] == "auto":
+        fields["streams"] = item["streams"]
+    by_text_alone = {entry["source"] for entry in golden["items"]} <= {"recformer", "text"}
+    if golden["model"] == "auto" and not by_text_alone:
+        fields["reason's item"] = reason.get("item_id")
+    return fields
 
 
 def _kept(item):

@@ -1,0 +1,1 @@
+"""Which categories are bought in the same order, for products with few orders of their own."""

@@ -1,0 +1,1 @@
+"""Which products are bought again, and when: coffee comes back, and a tent does not."""

@@ -1,0 +1,105 @@
+"""Whether a bought product is due again, and its chance of being in the next order."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from models.algorithms.repurchase.config import RepurchaseConfig
+from models.algorithms.repurchase.purchases import Purchases
+from models.core.arrays import Floats, Mask
+from models.nn.runtime import mapped_arrays
+
+FILE = "weights.safetensors"
+USUAL_GAP_DAYS = 30.0  # where nothing says otherwise
+_OWN_HABIT = 3  # trips, after which a product comes back for this shopper whatever others do
+_MIN_GAP_DAYS = 1.0
+
+# Until there are enough orders to fit them, often and lately bought products lead.
+FIXED_WEIGHTS = {
+    "bias": -3.0,
+    "trips": 0.5,
+    "all_trips": -0.5,
+    "latest_trips": 0.0,
+    "recent_trips": 1.0,
+    "earlier_trips": 0.5,
+    "bought_once": -0.5,
+    "trips_since": 0.0,
+    "days_since": 0.0,
+    "days_known": 0.0,
+    "early": -0.3,
+    "late": -0.3,
+    "rate": 0.5,
+    "gap": 0.0,
+}
+
+
+@dataclass(frozen=True)
+class Repurchase:
+    """A logistic model over a shopper's own rhythm and over other buyers' of the same product."""
+
+    config: RepurchaseConfig
+    # By row, with one more entry for products added since training.
+    rates: Floats  # the share of a product's buyers who bought it again
+    gaps: Floats  # and the days that they usually took
+    weights: Floats  # in the order of FIXED_WEIGHTS
+    is_trained: bool = True
+
+    @staticmethod
+    def untrained() -> "Repurchase":
+        """For a bundle without this model: only a shopper's own repeats count."""
+        weights = np.array(list(FIXED_WEIGHTS.values()))
+        return Repurchase(
+            RepurchaseConfig(), np.zeros(1), np.full(1, USUAL_GAP_DAYS), weights, False
+        )
+
+    def comes_back(self, purchases: Purchases) -> Mask:
+        rates = self.rates.take(purchases.products.rows, mode="clip")
+        habit = _OWN_HABIT if self.is_trained else 2
+        return (rates >= self.config.min_rate) | (purchases.trips >= habit)
+
+    def is_due(self, purchases: Purchases) -> Mask:
+        waited = purchases.days_since >= self.config.due_share * self._expected_gaps(purchases)
+        return self.comes_back(purchases) & waited
+
+    def chances(self, purchases: Purchases) -> Floats:
+        chances: Floats = expit(self.weights @ self.features(purchases))
+        return chances
+
+    def features(self, purchases: Purchases) -> Floats:
+        """[FIXED_WEIGHTS, entries]."""
+        rows, gaps = purchases.products.rows, self._expected_gaps(purchases)
+        lateness = np.log((purchases.days_since + 1) / (gaps + 1))
+        latest, recent, earlier = np.log1p(purchases.decayed_trips)
+        values = {
+            "bias": np.ones(len(rows)),
+            "trips": np.log(purchases.trips),
+            "all_trips": np.log(purchases.all_trips),
+            "latest_trips": latest,
+            "recent_trips": recent,
+            "earlier_trips": earlier,
+            "bought_once": purchases.trips == 1,
+            "trips_since": np.log1p(purchases.trips_since),
+            "days_since": np.log1p(purchases.days_since),
+            "days_known": np.log1p(purchases.days_since_first),
+            "early": np.maximum(-lateness, 0),
+            "late": np.maximum(lateness, 0),
+            "rate": np.log(self.rates.take(rows, mode="clip") + 0.02),
+            "gap": np.log(gaps),
+        }
+        return np.array([values[name] for name in FIXED_WEIGHTS])
+
+    def _expected_gaps(self, purchases: Purchases) -> Floats:
+        """The shopper's own gaps, with the product's usual one as half of one more."""
+        own, usual = purchases.trips - 1, self.gaps.take(purchases.products.rows, mode="clip")
+        logs = own * np.log(purchases.own_gaps.clip(_MIN_GAP_DAYS)) + 0.5 * np.log(usual)
+        gaps: Floats = np.exp(logs / (own + 0.5))
+        return gaps
+
+
+def load(folder: Path, threads: int) -> Repurchase:
+    stored = mapped_arrays(folder / FILE)
+    return Repurchase(
+        RepurchaseConfig.load(folder), stored["rates"], stored["gaps"], stored["weights"]
+    )

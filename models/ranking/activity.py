@@ -1,0 +1,50 @@
+"""Which products are still selling."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.core.arrays import Mask
+from models.data.catalogue import Catalogue
+from models.ranking.live_counts import LiveCounts
+from models.ranking.loaded import LoadedModels
+
+_DAY = 86_400
+STOPPED_AFTER_DAYS = 90
+# With fewer events than this for each product in those days, silence is no sign of anything.
+_TELLING_EVENTS = 3
+_TRACKED_SHARE = 0.01  # of variants sold out, from which a shop is taken to keep its stock current
+
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    models: LoadedModels
+    catalogue: Catalogue
+    live_counts: LiveCounts | None
+
+    @property
+    def cold(self) -> Mask:
+        return self.models.cold
+
+    def active_within(self, days: float) -> Mask:
+        """Products with an event that late in the bundle's data, or with a recent live event.
+
+        Days count back from the end of that data, so an old bundle does not empty the lists.
+        """
+        active = self.models.idle_seconds <= days * _DAY
+        if self.live_counts:
+            active |= self.live_counts.by_row(self.catalogue) > 0
+        return active
+
+    def still_selling(self, file_gave_stock: bool) -> Mask | None:
+        """All but the products that sold once and then stopped; None if that cannot be told.
+
+        A shop that keeps its stock current knows better what is for sale.
+        """
+        models, popularity = self.models, self.models.popularity
+        if file_gave_stock or self.catalogue.sold_out_share >= _TRACKED_SHARE:
+            return None
+        recent = popularity.shop_events_since(models.data_end - STOPPED_AFTER_DAYS * _DAY)
+        if recent < _TELLING_EVENTS * np.count_nonzero(models.warm):
+            return None
+        return self.active_within(STOPPED_AFTER_DAYS) | models.cold

@@ -1,0 +1,152 @@
+"""Filters, and the variants that pass them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from models.core.arrays import NO_ROWS, Ints, Mask
+from models.data import columns
+from models.data.catalogue import Catalogue, Facet
+from models.ranking.activity import Activity
+
+
+class Range(NamedTuple):
+    """Both ends are included."""
+
+    min: float | None = None
+    max: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """Fields combine with AND, and the values of one field with OR. An empty field passes all."""
+
+    categories: Sequence[str] = ()
+    brands: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    item_ids: Sequence[str] = ()
+    min_price: float | None = None
+    max_price: float | None = None
+    only_cold: bool = False
+    attributes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    ranges: Mapping[str, Range] = field(default_factory=dict)  # of numeric attributes
+    negated: "Filter | None" = None  # leaves out what passes it, unless it sets no field at all
+    same: Sequence[Literal["category", "brand"]] = ()  # as one of the page's products
+    price_ratio: tuple[float, float] | None = None  # to the mean price of the page's products
+    active_within_days: float | None = None
+    also: Sequence["Filter"] = ()  # further filters that must all pass
+
+    def narrowed(self, other: "Filter") -> "Filter":
+        return self if other == _EVERYTHING else replace(self, also=(*self.also, other))
+
+    @property
+    def parts(self) -> list["Filter"]:
+        """Itself, and every filter within it."""
+        inner = [*self.also, *filter(None, [self.negated])]
+        return [self, *(part for one in inner for part in one.parts)]
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the catalogue alone decides it, whatever the request and the time."""
+        return not any(
+            part.same or part.price_ratio or part.only_cold or part.active_within_days is not None
+            for part in self.parts
+        )
+
+
+_EVERYTHING = Filter()
+
+
+class FilterScope(NamedTuple):
+    """What a filter is tested against. A fixed one needs only the catalogue."""
+
+    catalogue: Catalogue
+    seeds: Ints = NO_ROWS  # the page's products
+    activity: Activity | None = None
+
+
+def passing_slots(wanted: Filter, scope: FilterScope) -> Mask | None:
+    """The variants that pass, whether or not they are in stock; None if it sets no condition."""
+    conditions = [] if wanted == _EVERYTHING else list(_conditions(wanted, scope))
+    return reduce(np.logical_and, conditions) if conditions else None
+
+
+def unmatched(wanted: Filter, catalogue: Catalogue) -> list[str]:
+    """A sentence for each name or value in the filter that no item has, as a typo would."""
+    found = []
+    for part in wanted.parts:
+        for facet, names in _facets(part).items():
+            found += [
+                f"the {facet} {n!r}" for n in names if not len(catalogue.labelled_slots(facet, n))
+            ]
+        found += [f"the id {name!r}" for name in part.item_ids if catalogue.row(name) is None]
+        for name, values in part.attributes.items():
+            held = catalogue.column(columns.attribute_text(name))
+            found += [f"{name} {value!r}" for value in values if columns.key_of(value) not in held]
+        for name in part.ranges:
+            if np.isnan(catalogue.column(columns.attribute_number(name))).all():
+                found.append(f"a number as its attribute {name!r}")
+    return [f"no item has {what}" for what in found]
+
+
+def _conditions(wanted: Filter, scope: FilterScope) -> Iterator[Mask]:
+    """One mask over the variant slots for each field that the filter sets."""
+    catalogue = scope.catalogue
+    for facet, names in _facets(wanted).items():
+        if names:
+            yield _marked(catalogue, [catalogue.labelled_slots(facet, name) for name in set(names)])
+    if wanted.item_ids:
+        named = [slot for name in set(wanted.item_ids) for slot in catalogue.named_slots(name)]
+        yield _marked(catalogue, [np.array(named, np.int64)])
+    yield from _within(catalogue.slot_prices, Range(wanted.min_price, wanted.max_price))
+    for name, values in wanted.attributes.items():
+        if values:
+            keys = [columns.key_of(value) for value in values]
+            yield np.isin(catalogue.column(columns.attribute_text(name)), keys)
+    for name, limits in wanted.ranges.items():
+        yield from _within(catalogue.column(columns.attribute_number(name)), limits)
+    yield from _relative_to_seeds(wanted, scope)
+    if scope.activity and wanted.only_cold:
+        yield scope.activity.cold[catalogue.slot_rows]
+    if scope.activity and wanted.active_within_days is not None:
+        yield scope.activity.active_within(wanted.active_within_days)[catalogue.slot_rows]
+    if wanted.negated and (excluded := passing_slots(wanted.negated, scope)) is not None:
+        yield ~excluded
+    for other in wanted.also:
+        yield from _conditions(other, scope)
+
+
+def _relative_to_seeds(wanted: Filter, scope: FilterScope) -> Iterator[Mask]:
+    """A page without a product, or whose product lacks the value, sets no condition."""
+    catalogue, seeds = scope.catalogue, scope.seeds
+    for group in wanted.same:
+        own = catalogue.row_column(columns.GROUPS[group])[seeds]
+        if own.any():
+            yield np.isin(catalogue.column(columns.GROUPS[group]), own[own != columns.MISSING])
+    if wanted.price_ratio:
+        prices = catalogue.row_column(columns.PRICE)[seeds]
+        if len(prices := prices[prices > 0]):
+            low, high = (ratio * prices.mean() for ratio in wanted.price_ratio)
+            yield from _within(catalogue.slot_prices, Range(low, high))
+
+
+def _facets(wanted: Filter) -> dict[Facet, Sequence[str]]:
+    return {"category": wanted.categories, "brand": wanted.brands, "tag": wanted.tags}
+
+
+def _marked(catalogue: Catalogue, slots: Sequence[Ints]) -> Mask:
+    marked = np.zeros_like(catalogue.slot_stocked)
+    for part in slots:
+        marked[part] = True
+    return marked
+
+
+def _within(values: np.ndarray, limits: Range) -> Iterator[Mask]:
+    """A missing value is NaN, which is within no limit."""
+    if limits.min is not None:
+        yield values >= limits.min
+    if limits.max is not None:
+        yield values <= limits.max

@@ -1,0 +1,158 @@
+"""A shop's rules for what to pin, boost, bury and hide, compiled once for each catalogue."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from models.core.arrays import NO_ROWS, Floats, Ints, Mask, distinct
+from models.core.lists import RowLists
+from models.data.catalogue import Catalogue
+from models.ranking.filters import Filter, FilterScope, passing_slots
+
+Action = Literal["pin", "boost", "bury", "hide", "only"]
+
+_CACHED_CELLS = 10_000_000  # bounds the memory of the combinations of rules that are kept ready
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    action: Action
+    items: Filter
+    position: int = 1  # of a pin, counted from 1
+    count: int = 1  # the places that a pin takes, unless it names its items: then one for each
+    factor: float = 1.0  # of a boost: it multiplies the probability
+    placements: Sequence[str] = ()  # with none it applies to every list
+    when: Filter | None = None  # one of the page's products must pass it
+    start: float | None = None  # epoch seconds
+    until: float | None = None
+
+
+class Match(NamedTuple):
+    """A rule, with the variants and the products that its `items` picks."""
+
+    rule: Rule
+    slots: Ints
+    rows: Ints  # sorted
+
+
+class Steering(NamedTuple):
+    """What the rules that apply to one request add up to. None where no rule says anything."""
+
+    allowed_slots: Mask | None = None
+    log_boosts: Floats | None = None  # by row
+    buried: Mask | None = None  # by row
+    pins: Sequence[Match] = ()  # by position, and then by name
+    moves: Sequence[Match] = ()  # the boosts and the burials
+
+    def rules_that_moved(self, row: int) -> tuple[str, ...]:
+        return tuple(match.rule.name for match in self.moves if row in match.rows)
+
+
+NO_STEERING = Steering()
+
+
+class Merchandising:
+    """Immutable but for its cache, and shared by all requests until a rule changes."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.rules = sorted(rules, key=lambda rule: (rule.position, rule.name))
+        self._compiled: _Compiled | None = None
+
+    def steering(self, scope: FilterScope, placement: str | None, now: float) -> Steering:
+        if not self.rules:
+            return NO_STEERING
+        compiled = self._compiled
+        if compiled is None or compiled.revision is not scope.catalogue.revision:
+            compiled = self._compiled = _Compiled(self.rules, scope.catalogue)
+        return compiled.steering(scope, placement, now)
+
+
+class _Compiled:
+    """Holds nothing that depends on stock, so a stock change does not outdate it."""
+
+    def __init__(self, rules: Sequence[Rule], catalogue: Catalogue) -> None:
+        self.revision, self._rules = catalogue.revision, rules
+        self._shape = len(catalogue.slot_rows), catalogue.size
+        scope = FilterScope(catalogue)
+        # A filter that depends on the request is the one kind that must be run for each.
+        self._matches = [_match(rule, scope) if rule.items.is_fixed else None for rule in rules]
+        self._is_fixed = np.array([match is not None for match in self._matches])
+        self._starts = np.array([-math.inf if r.start is None else r.start for r in rules])
+        self._ends = np.array([math.inf if r.until is None else r.until for r in rules])
+        self._in_placement = lru_cache(maxsize=256)(self._rules_of_placement)
+        self._combined = lru_cache(max(_CACHED_CELLS // max(self._shape), 4))(self._combine_fixed)
+
+        fixed_tests = [rule.when if rule.when and rule.when.is_fixed else None for rule in rules]
+        self._has_fixed_test = np.array([test is not None for test in fixed_tests])
+        self._other_tests = [
+            (i, r.when) for i, r in enumerate(rules) if r.when and not fixed_tests[i]
+        ]
+        pages = RowLists.of(_picked(test, scope)[1] if test else NO_ROWS for test in fixed_tests)
+        ones = np.ones(len(pages.rows), bool)
+        by_rule = csr_array((ones, pages.rows, pages.offsets), shape=(len(rules), catalogue.size))
+        by_page = by_rule.T.tocsr()
+        self._passed_by_page = RowLists(by_page.indptr, by_page.indices)
+
+    def steering(self, scope: FilterScope, placement: str | None, now: float) -> Steering:
+        applies = self._in_placement(placement) & (self._starts <= now) & (now < self._ends)
+        passes, pages = ~self._has_fixed_test, self._passed_by_page
+        passes[pages.rows[pages.entries_of(scope.seeds)]] = True
+        applies &= passes
+        for number, test in self._other_tests:
+            applies[number] = (
+                applies[number] and np.isin(scope.seeds, _picked(test, scope)[1]).any()
+            )
+        if (applies <= self._is_fixed).all():
+            return self._combined(applies.tobytes())
+        numbers = applies.nonzero()[0].tolist()
+        return self._combine([self._matches[n] or _match(self._rules[n], scope) for n in numbers])
+
+    def _rules_of_placement(self, placement: str | None) -> Mask:
+        return np.array([not r.placements or placement in r.placements for r in self._rules])
+
+    def _combine_fixed(self, applies: bytes) -> Steering:
+        return self._combine([m for m, on in zip(self._matches, applies, strict=True) if m and on])
+
+    def _combine(self, matches: Sequence[Match]) -> Steering:
+        slots, size = self._shape
+        allowed, boosts, buried = (
+            np.ones(slots, bool),
+            np.zeros(size, np.float32),
+            np.zeros(size, bool),
+        )
+        for match in matches:
+            match match.rule.action:
+                case "hide":
+                    allowed[match.slots] = False
+                case "only":
+                    kept = np.zeros(slots, bool)
+                    kept[match.slots] = True
+                    allowed &= kept
+                case "boost":
+                    boosts[match.rows] += math.log(match.rule.factor)
+                case "bury":
+                    buried[match.rows] = True
+        return Steering(
+            None if allowed.all() else allowed,
+            boosts if boosts.any() else None,
+            buried if buried.any() else None,
+            [match for match in matches if match.rule.action == "pin"],
+            [match for match in matches if match.rule.action in ("boost", "bury")],
+        )
+
+
+def _match(rule: Rule, scope: FilterScope) -> Match:
+    return Match(rule, *_picked(rule.items, scope))
+
+
+def _picked(wanted: Filter, scope: FilterScope) -> tuple[Ints, Ints]:
+    """The slots and the rows. A filter that sets no condition picks every item."""
+    passing, listed = passing_slots(wanted, scope), scope.catalogue.slot_listed
+    slots = (listed if passing is None else passing & listed).nonzero()[0]
+    return slots, distinct(scope.catalogue.slot_rows[slots])

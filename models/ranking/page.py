@@ -1,0 +1,184 @@
+"""The last stage: pins take their places, lists share out products, and rows become items."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from models.core.arrays import Ints, best
+from models.data import columns
+from models.data.tables import Item
+from models.ranking.merchandising import Match
+from models.ranking.request import PERSONAL, Reason, Recommendation
+from models.ranking.resolve import Resolved
+
+PINNED_SOURCE = "pinned"
+_PIN_REACH = 500  # the longest list on offer; a pin further down is never seen
+
+
+class Listed(NamedTuple):
+    row: int
+    score: float
+    source: str
+    streams: tuple[str, ...] | None
+    reason: Reason | None
+
+
+class Pin(NamedTuple):
+    place: int  # counted from 0
+    row: int
+    match: Match
+
+
+@dataclass
+class Draft:
+    """One list of a page while it is put together."""
+
+    request: Resolved
+    pins: list[Pin] = field(default_factory=list)  # by place, whether or not the list is that long
+    ranked: list[Listed] = field(default_factory=list)  # without the pinned products
+    lost: bool = False  # another list of the page took one of its products
+
+    @property
+    def shown_pins(self) -> list[Pin]:
+        return [pin for pin in self.pins if pin.place < self.request.query.k]
+
+    @property
+    def room(self) -> int:
+        return self.request.query.k - len(self.shown_pins)
+
+
+def pins_of(request: Resolved, taken: set[int]) -> list[Pin]:
+    """Each pin's eligible products, at its position or at the next free one."""
+    pins: list[Pin] = []
+    query, pinned = request.query, set(taken)
+    for match in request.steering.pins:
+        place = match.rule.position - 1 - query.offset
+        count = len(match.rule.items.item_ids) or match.rule.count
+        if not match.rule.items.item_ids:
+            count += min(place, 0)  # earlier pages have shown that many of them
+        if place >= _PIN_REACH or count <= 0:
+            continue
+        rows = [row for row in _pinnable(request, match, count + len(pinned)) if row not in pinned]
+        for row in rows[:count]:
+            place = max(place, pins[-1].place + 1 if pins else 0)
+            pins.append(Pin(place, row, match))
+            pinned.add(row)
+    return pins
+
+
+def share_out(drafts: Sequence[Draft]) -> None:
+    """Cut the lists to length. A product that several want goes where it ranks highest."""
+    titles = drafts[0].request.shopper.catalogue.row_column(columns.TITLE)
+    taken = {pin.row for draft in drafts for pin in draft.shown_pins}
+    taken_titles = {titles[row] for row in taken}
+    kept: list[list[Listed]] = [[] for _ in drafts]
+    rooms = [draft.room for draft in drafts]
+    for at_one_place in zip_longest(*(draft.ranked for draft in drafts)):
+        for draft, own, room, entry in zip(drafts, kept, rooms, at_one_place, strict=True):
+            if entry is None or len(own) == room:
+                continue
+            title = titles[entry.row]
+            is_twin = draft.request.query.diversity and title and title in taken_titles
+            if entry.row in taken or is_twin:
+                draft.lost = True
+            else:
+                own.append(entry)
+                taken.add(entry.row)
+                taken_titles.add(title)
+    for draft, own in zip(drafts, kept, strict=True):
+        draft.ranked = own
+
+
+def without_others(draft: Draft, drafts: Sequence[Draft]) -> Resolved:
+    """A draft's request, with what the page's other lists show no longer eligible."""
+    request, others = draft.request, [other for other in drafts if other is not draft]
+    rows = [entry.row for other in others for entry in other.ranked]
+    rows += [pin.row for other in drafts for pin in other.shown_pins]
+    mask = request.eligibility.mask.copy()
+    mask[rows] = False
+    if request.query.diversity:
+        titles = request.shopper.catalogue.row_column(columns.TITLE)
+        mask &= ~np.isin(titles, titles[rows]) | (titles == columns.MISSING)
+    return request._replace(eligibility=replace(request.eligibility, mask=mask))
+
+
+def recommendations(draft: Draft) -> list[Recommendation]:
+    request, entries = draft.request, draft.ranked[: draft.room]
+    query, cold = request.query, request.shopper.models.cold
+    items = [
+        Recommendation(
+            _variant(request, request.eligibility.variants(row)),
+            score,
+            source,
+            streams or (),
+            bool(cold[row]),
+            reason and replace(reason, rules=request.steering.rules_that_moved(row)),
+        )
+        for row, score, source, streams, reason in entries
+    ]
+    # A list that runs out of other products still shows every pin that it has room for.
+    for place, row, match in draft.pins:
+        if min(place, len(items)) >= query.k:
+            break
+        # It takes a neighbour's score, so that scores still fall along the list.
+        score = items[min(place, len(items) - 1)].score if items else 0.0
+        reason = Reason(None, (), (match.rule.name,)) if query.explain else None
+        item = _variant(request, request.eligibility.variants(row, among=match.slots))
+        items.insert(place, Recommendation(item, score, PINNED_SOURCE, (), bool(cold[row]), reason))
+    return items
+
+
+def as_given(request: Resolved, ranked: Sequence[Recommendation]) -> list[Recommendation]:
+    """For a list that reorders: each given id comes back as it was spelt, ranked or not."""
+    query, catalogue = request.query, request.shopper.catalogue
+    excluded = set(query.exclude)
+    rows = {name: catalogue.row(name) for name in query.item_ids if name not in excluded}
+    place_of = {catalogue.product_row(found.item.product_id): n for n, found in enumerate(ranked)}
+    lowest = (ranked[-1].score if ranked else 0.0) - 1
+
+    def placed() -> Iterator[tuple[int, Recommendation]]:
+        for name, row in rows.items():
+            if row is None:
+                yield len(ranked) + 2, Recommendation(Item(name, in_stock=False), lowest, "unknown")
+                continue
+            variant = catalogue.item(name)
+            in_stock = variant.in_stock if variant else catalogue.stocked[row]
+            if row in place_of and in_stock:
+                found = ranked[place_of[row]]
+                yield (
+                    place_of[row],
+                    replace(found, item=variant or replace(found.item, item_id=name)),
+                )
+            else:
+                item = variant or replace(catalogue.variants(row)[0], item_id=name)
+                source = "unranked" if in_stock else "sold_out"
+                is_cold = bool(request.shopper.models.cold[row])
+                yield (
+                    len(ranked) + (not in_stock),
+                    Recommendation(item, lowest, source, (), is_cold),
+                )
+
+    return [found for _, found in sorted(placed(), key=lambda pair: pair[0])][: query.k]
+
+
+def _pinnable(request: Resolved, match: Match, n: int) -> list[int]:
+    """Its eligible products: in the order in which it names them, or else the n most popular."""
+    catalogue, eligibility = request.shopper.catalogue, request.eligibility
+    rows: Ints = catalogue.slot_rows[match.slots[eligibility.passing[match.slots]]]
+    rows = rows[eligibility.mask[rows]]
+    if named := match.rule.items.item_ids:
+        eligible = set(rows.tolist())
+        return [row for row in dict.fromkeys(catalogue.rows(named).tolist()) if row in eligible]
+    rows = np.unique(rows)
+    popular: list[int] = rows[best(request.shopper.models.recent_events[rows], n)].tolist()
+    return popular
+
+
+def _variant(request: Resolved, variants: Sequence[Item]) -> Item:
+    # A shop that calls /recommend without a placement may rely on getting the first variant.
+    if len(variants) == 1 or request.query.strategy == PERSONAL:
+        return variants[0]
+    return request.shopper.sizes.best_of(variants)

@@ -1,0 +1,124 @@
+"""Making a list varied: a product is worth less for each one like it that stands above it."""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+
+import numpy as np
+
+from models.core.arrays import Ints
+from models.data import columns
+from models.ranking.candidates import Candidates
+from models.ranking.context import RankingContext
+from models.ranking.rerank.families import is_family, title_words
+
+FAMILY_LIMIT = 3  # a further one waits until there is nothing else to list
+_COMPARED = 48  # the products at the top of a list that later ones are compared with
+_MOST_DIVERSE = 0.99
+
+# For a request and a row: the groups that the product is in, and what each earlier member of a
+# group costs it, against the cost of one of its own family.
+Groups = Callable[[RankingContext, int, int], Sequence[tuple[Hashable, float]]]
+
+
+def families(context: RankingContext, ranked: Candidates, listed: Candidates) -> Candidates:
+    """For a list of one kind of product."""
+    return _diversified(context, ranked, listed, lambda *_: ())
+
+
+def categories(context: RankingContext, ranked: Candidates, listed: Candidates) -> Candidates:
+    """For a list that should hold several kinds."""
+    return _diversified(context, ranked, listed, _category)
+
+
+def interests(context: RankingContext, ranked: Candidates, listed: Candidates) -> Candidates:
+    """The same, with few places for what the shopper knows already and for untried products."""
+    known = [set(rows.tolist()) for rows in context.histories.events]
+
+    def groups(context: RankingContext, request: int, row: int) -> list[tuple[Hashable, float]]:
+        found = _category(context, request, row)
+        if row in known[request]:
+            found.append(("known", 3.0))
+        if context.models.cold[row] and context.has_warm_history[request]:
+            found.append(("new", 3.0))
+        return found
+
+    return _diversified(context, ranked, listed, groups)
+
+
+def _category(context: RankingContext, request: int, row: int) -> list[tuple[Hashable, float]]:
+    category = context.catalogue.row_column(columns.CATEGORY)[row]
+    return [] if category == columns.MISSING else [(category, 0.5)]
+
+
+def _diversified(
+    context: RankingContext, ranked: Candidates, listed: Candidates, groups: Groups
+) -> Candidates:
+    if not any(query.diversity for query in context.queries):
+        return ranked
+    order: list[int] = []
+    scores: list[float] = []
+    for request, (part, before) in enumerate(zip(ranked.lists.slices, listed.lists, strict=True)):
+        rows, own = ranked.lists.rows[part], ranked.scores[part].tolist()
+        picks = list(enumerate(own))
+        if context.queries[request].diversity:
+            picks = _Picker(context, request, groups, before).pick(rows.tolist(), own)
+        order += [part.start + place for place, _ in picks]
+        scores += [score for _, score in picks]
+    return ranked.select(np.array(order, np.int64)).with_scores(np.array(scores))
+
+
+class _Picker:
+    """Greedy selection for one list. A penalty only grows, so it is worked out only when needed."""
+
+    def __init__(self, context: RankingContext, request: int, groups: Groups, before: Ints) -> None:
+        self._context, self._request, self._groups = context, request, groups
+        # At the default of 0.3, each relative above a product halves its odds.
+        self._cost = -2 * math.log1p(-min(context.queries[request].diversity, _MOST_DIVERSE))
+        self._words: list[frozenset[str]] = []  # of the products picked so far
+        self._family_sizes: list[int] = []
+        self._members: Counter[Hashable] = Counter()
+        self._wanted = int(context.lengths[request]) - len(before)
+        for row in before.tolist():
+            self._add(row)
+
+    def pick(self, rows: list[int], scores: list[float]) -> list[tuple[int, float]]:
+        """Places among the rows, which come best first, each with its score after its penalty."""
+        waiting = [(-score, place) for place, score in enumerate(scores)]
+        picks: list[tuple[int, float]] = []
+        while waiting and len(picks) < self._wanted:
+            _, place = heapq.heappop(waiting)
+            if (penalty := self._penalty(rows[place])) is None:
+                continue
+            entry = (penalty - scores[place], place)
+            if waiting and entry > waiting[0]:
+                heapq.heappush(waiting, entry)
+            else:
+                picks.append((place, -entry[0]))
+                self._add(rows[place])
+        return picks
+
+    def _relatives(self, words: frozenset[str]) -> list[int]:
+        return [n for n, other in enumerate(self._words) if is_family(words, other)]
+
+    def _penalty(self, row: int) -> float | None:
+        """None for a product whose family is full."""
+        relatives = self._relatives(title_words(self._context.catalogue, row))
+        largest = max((len(relatives), *(self._family_sizes[n] for n in relatives)))
+        if largest >= FAMILY_LIMIT and self._context.limits_families:
+            return None
+        groups = self._groups(self._context, self._request, row)
+        alike = len(relatives) + sum(self._members[group] * weight for group, weight in groups)
+        return self._cost * alike
+
+    def _add(self, row: int) -> None:
+        if len(self._words) == _COMPARED:
+            return
+        words = title_words(self._context.catalogue, row)
+        relatives = self._relatives(words)
+        for number in relatives:
+            self._family_sizes[number] += 1
+        self._words.append(words)
+        self._family_sizes.append(1 + len(relatives))
+        self._members.update(group for group, _ in self._groups(self._context, self._request, row))

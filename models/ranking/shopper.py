@@ -1,0 +1,107 @@
+"""One shopper's history in row numbers, and what it says they already have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from models.algorithms.repurchase.purchases import Purchases, purchases_in
+from models.core.arrays import NO_ROWS, Floats, Ints, distinct
+from models.core.lists import RowLists
+from models.data.catalogue import Catalogue
+from models.data.history import History
+from models.data.tables import CART, EVENT_TYPES, PURCHASE, EventType
+from models.ranking.loaded import LoadedModels
+from models.ranking.request import Entry, Hide, Query
+from models.ranking.sizes import Sizes
+
+_TYPE_NUMBERS = {name: number for number, name in enumerate(EVENT_TYPES)}
+_CART_SECONDS = 7 * 86_400  # a stored cart event older than this is taken to be abandoned
+
+
+@dataclass(frozen=True)
+class Shopper:
+    """The lists of one page share it, so that a history is read once."""
+
+    catalogue: Catalogue
+    models: LoadedModels
+    history: History  # with true times, also where the bundle was trained without any
+    item_ids: Sequence[str]  # of its events
+    timed: bool  # false for bare ids, whose times are all the request's
+    unknown_items: Sequence[str]
+    given_cart: Ints | None
+    now: float
+
+    @staticmethod
+    def of(query: Query, catalogue: Catalogue, models: LoadedModels, bare: EventType) -> "Shopper":
+        """A cart that comes with the request ends the history, as far as that lacks it."""
+        entries = query.history
+        if query.cart:
+            carted = {entry.item_id for entry in entries if entry.event_type == "cart"}
+            entries = [
+                *entries,
+                *(Entry(name, "cart") for name in query.cart if name not in carted),
+            ]
+        rows, types, times, item_ids, unknown, timed = [], [], [], [], [], False
+        for entry in entries:
+            if (row := catalogue.row(entry.item_id)) is None:
+                unknown.append(entry.item_id)
+                continue
+            rows.append(row)
+            item_ids.append(entry.item_id)
+            types.append(_TYPE_NUMBERS[entry.event_type or bare])
+            times.append(query.now if entry.timestamp is None else entry.timestamp)
+            timed |= entry.timestamp is not None
+        history = History(
+            np.array(rows, np.int64), np.array(types, np.int64), np.array(times, float)
+        )
+        cart = None if query.cart is None else catalogue.rows(query.cart)
+        return Shopper(catalogue, models, history, item_ids, timed, unknown, cart, query.now)
+
+    @cached_property
+    def ages(self) -> Floats:
+        """Seconds from each event to the request."""
+        return self.now - self.history.times
+
+    @cached_property
+    def cart(self) -> Ints:
+        """The one given; or else what was carted lately, and not bought since."""
+        if self.given_cart is not None:
+            return self.given_cart
+        types = self.history.types
+        counted = ((types == CART) | (types == PURCHASE)) & (self.ages <= _CART_SECONDS)
+        last_type = dict(
+            zip(self.history.rows[counted].tolist(), types[counted].tolist(), strict=True)
+        )
+        return np.array([row for row, kind in last_type.items() if kind == CART], np.int64)
+
+    @cached_property
+    def purchases(self) -> Purchases:
+        bought = self.history.types == PURCHASE
+        return purchases_in(RowLists.of([self.history.rows[bought]]), self.ages[bought])
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        return Sizes.of_history(self.catalogue, self.item_ids, self.history.types)
+
+    @cached_property
+    def due(self) -> Ints:
+        """The bought products that it is about time to buy again."""
+        return self.purchases.products.rows[self.models.repurchase.is_due(self.purchases)]
+
+    def bought_for_good(self) -> Ints:
+        """The bought products that people do not buy again, as far as the bundle can tell."""
+        if not self.models.repurchase.is_trained or PURCHASE not in self.history.types:
+            return NO_ROWS
+        return self.purchases.products.rows[~self.models.repurchase.comes_back(self.purchases)]
+
+    def hidden(self, hide: Hide) -> list[Ints]:
+        rows, types = self.history.rows, self.history.types
+        hidden = [self.cart] if hide.cart else []
+        if hide.viewed_minutes:
+            hidden.append(rows[(types < CART) & (self.ages <= 60 * hide.viewed_minutes)])
+        if hide.purchased != "none" and len(bought := distinct(rows[types == PURCHASE])):
+            is_auto = hide.purchased == "auto"
+            hidden.append(np.setdiff1d(bought, self.due, assume_unique=True) if is_auto else bought)
+        return hidden

@@ -1,0 +1,174 @@
+"""Lists that a model predicts from a shopper's history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.algorithms.registry import AUTO, MODELS
+from models.core.arrays import Floats
+from models.core.lists import RowLists
+from models.data import columns
+from models.ranking.candidates import Candidates
+from models.ranking.context import RankingContext, States
+from models.ranking.loaded import LoadedModels
+from models.ranking.ranker.calibration import Calibration, calibration_key
+from models.ranking.ranker.network import LearnedRanker
+from models.ranking.rerank import diversity, with_variety
+from models.ranking.rerank.families import is_family, title_words
+from models.ranking.rerank.novelty import fitting_new
+from models.ranking.retrieval import (
+    BoostedRetriever,
+    ModelRetriever,
+    PopularRetriever,
+    RepeatRetriever,
+    Retriever,
+    TextQuotaRetriever,
+    TextRetriever,
+)
+from models.ranking.scoring import CosineScorer, EvidenceScorer, ModelScorer, Scorer
+from models.ranking.strategies.shop import BESTSELLERS, POOL, POPULAR
+from models.ranking.strategy import Setup, Strategy, Tier
+
+# How far a list is filled from a first pool, which serves nearly every request, and from wider
+# ones. The last is the longest list on offer.
+_RANKER_DEPTHS = (40, 150, 500)
+_MODEL_DEPTHS = (20, 100, 500)
+_INTERESTS = 4  # of a shopper whom only the text models know
+_OLDER_INTEREST = 0.8  # what an interest counts, against the one after it
+_PRIOR_WEIGHT = 0.3  # the given order counts as odds of 1 / position ** this
+
+
+def personal(setup: Setup) -> Strategy:
+    """What this shopper is likeliest to choose next."""
+    tiers = _model_tiers(setup)
+    by_text = text_tiers(setup.models) if tiers and tiers[0].needs == "history" else []
+    return Strategy(setup.model, [*tiers, *by_text, POPULAR])
+
+
+def for_you(setup: Setup) -> Strategy:
+    """The same across the shopper's interests, with live bestsellers for a stranger."""
+    tiers = _model_tiers(setup)
+    if tiers and setup.models.text:
+        tiers.append(Tier([InterestRetriever(POOL // _INTERESTS)], EvidenceScorer(), "text"))
+    rerankers = [fitting_new, *with_variety(diversity.interests)]
+    return Strategy(setup.model, [*tiers, BESTSELLERS], rerankers, skips_stopped=True)
+
+
+def rank(setup: Setup) -> Strategy:
+    """The given products, reordered for this shopper."""
+    tiers = [*_model_tiers(setup)[:1], *text_tiers(setup.models)] if _model_tiers(setup) else []
+    tiers = [Tier([GivenRetriever(t.models)], WithPrior(t.scorer), t.needs) for t in tiers]
+    tiers.append(Tier([GivenRetriever()], EvidenceScorer()))
+    return Strategy(
+        setup.model, tiers, with_variety(diversity.families), reorders=True, is_filled=False
+    )
+
+
+def ranker_tier(
+    models: LoadedModels, ranker: LearnedRanker, depth: int = _RANKER_DEPTHS[0]
+) -> Tier:
+    """At the first depth, this is the pool that the ranker was trained on."""
+    pool = ranker.config.pool
+    least = 0 if depth == _RANKER_DEPTHS[0] else depth
+    retrievers: list[Retriever] = [RepeatRetriever(max(pool.repeats, least))]
+    retrievers += [ModelRetriever(model, max(n, least)) for model, n in pool.models.items()]
+    if models.text:
+        retrievers.append(TextQuotaRetriever(pool.warm_by_text, max(pool.cold_by_text, least)))
+    retrievers += [PopularRetriever(pool.popular, "warm"), BoostedRetriever()]
+    return Tier(retrievers, ranker, "history", depth)
+
+
+def text_tiers(models: LoadedModels) -> list[Tier]:
+    """For a history that only the text models know, and for a shop with no events yet."""
+    retrievers: list[Retriever] = [TextRetriever(POOL), BoostedRetriever()]
+    return [Tier(retrievers, CosineScorer(), "text")] if models.text else []
+
+
+def _model_tiers(setup: Setup) -> list[Tier]:
+    """None for a model that is the same for everyone."""
+    if setup.model == AUTO:
+        return [ranker_tier(setup.models, setup.ranker, depth) for depth in _RANKER_DEPTHS]
+    match MODELS[setup.model].reads:
+        case "history":
+            return [_one_model_tier(setup, depth) for depth in _MODEL_DEPTHS]
+        case "text":
+            depth = _MODEL_DEPTHS[-1]
+            return [
+                Tier([ModelRetriever(setup.model, depth)], CosineScorer(setup.model), "text", depth)
+            ]
+        case _:
+            return []
+
+
+def _one_model_tier(setup: Setup, depth: int) -> Tier:
+    retrievers: list[Retriever] = [ModelRetriever(setup.model, 2 * depth)]
+    if setup.models.text and setup.models.has_cold:
+        retrievers.append(TextRetriever(depth, "cold"))
+    key = calibration_key(setup.model, setup.merge)
+    calibration = setup.ranker.config.calibrations.get(key, Calibration())
+    scorer = ModelScorer(setup.model, calibration)
+    return Tier([*retrievers, BoostedRetriever()], scorer, "history", depth)
+
+
+@dataclass(frozen=True)
+class InterestRetriever:
+    """The products that read most like each of the shopper's latest interests, taking turns.
+
+    One query for a whole history would find only what is like its newest product.
+    """
+
+    n: int
+    models: Sequence[str] = ()
+
+    def __call__(self, context: RankingContext, states: States) -> Candidates:
+        text = context.models.text
+        assert text
+        interests = RowLists.of(_interests(context, rows) for rows in context.latest_with_text)
+        singles = RowLists(np.arange(len(interests.rows) + 1), interests.rows)
+        encoded = text.encode_products(singles, context.models.size)
+        found = encoded.retrieve(self.n, context.eligible[interests.owners]).lists
+        evidence = _OLDER_INTEREST ** interests.places[found.owners] / (found.places + 2)
+        lists = RowLists.of_owners(interests.owners[found.owners], found.rows, len(context))
+        return Candidates.of(lists, text.source).with_scores(evidence).best_first()
+
+
+def _interests(context: RankingContext, newest_first: np.ndarray) -> np.ndarray:
+    """The newest product of each category; or of each family, where there are no categories."""
+    catalogue, kept = context.catalogue, list[int]()
+    categories = catalogue.row_column(columns.CATEGORY)
+    for row in dict.fromkeys(newest_first.tolist()):
+        if categories[row] == columns.MISSING:
+            words = title_words(catalogue, row)
+            is_known = any(is_family(words, title_words(catalogue, other)) for other in kept)
+        else:
+            is_known = categories[row] in categories[kept]
+        if not is_known:
+            kept.append(row)
+    return np.array(kept[:_INTERESTS], np.int64)
+
+
+@dataclass(frozen=True)
+class GivenRetriever:
+    """The request's own products, with odds that fall along the order in which they were given."""
+
+    models: Sequence[str] = ()
+
+    def __call__(self, context: RankingContext, states: States) -> Candidates:
+        given = context.seeds
+        found = Candidates.of(given, "given").with_scores((given.places + 1.0) ** -_PRIOR_WEIGHT)
+        return found.select(context.eligible[given.owners, given.rows])
+
+
+@dataclass(frozen=True)
+class WithPrior:
+    """Another scorer's odds, times those that the retriever gave."""
+
+    scorer: Scorer
+
+    @property
+    def models(self) -> Sequence[str]:
+        return self.scorer.models
+
+    def __call__(self, context: RankingContext, states: States, pool: Candidates) -> Floats:
+        return self.scorer(context, states, pool) + np.log(pool.scores)

@@ -1,0 +1,118 @@
+"""Lists about the page's product or the cart: what could replace it, and what goes with it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from models.core.arrays import Floats
+from models.core.lists import RowLists
+from models.data import columns
+from models.ranking import complements as goes_with
+from models.ranking import evidence
+from models.ranking.candidates import Candidates
+from models.ranking.context import RankingContext, States
+from models.ranking.evidence import Evidence
+from models.ranking.rerank import diversity, with_variety
+from models.ranking.retrieval import EvidenceRetriever
+from models.ranking.scoring import EvidenceScorer, Scorer
+from models.ranking.strategies.shop import BESTSELLERS, POOL, POPULAR
+from models.ranking.strategy import Setup, Strategy, Tier
+
+_BEHAVIOR_WEIGHT = 0.3  # of the most related product, against a text similarity of at most 1
+_CLOSEST = 40  # by text, for a placement, whose list is short
+
+_BEHAVIOR = Evidence("behavior", partial(evidence.relative_to_top, "rules"), _BEHAVIOR_WEIGHT)
+_LABELS = Evidence("category", evidence.shared_labels)
+# A placement about a product that the catalogue lacks stays empty: bestsellers would be a lie.
+_LAST_RESORT = replace(BESTSELLERS, needs="seeds")
+
+
+def similar_items(setup: Setup) -> Strategy:
+    """Products like the given ones, by their text and by who buys them."""
+    by_text = Evidence("text", evidence.text_similarity)
+    return Strategy("similar", [_tier([by_text, _BEHAVIOR]), _tier([_LABELS]), POPULAR])
+
+
+def bought_together(setup: Setup) -> Strategy:
+    """What other orders held beside the given products."""
+    kinds = [
+        Evidence("orders", partial(evidence.related_by, "baskets")),
+        Evidence("behavior", partial(evidence.related_by, "rules")),
+        Evidence("similar_orders", partial(evidence.related_to_lookalikes, "baskets")),
+        Evidence("text", evidence.text_similarity),
+    ]
+    return Strategy("bought_together", [*(_tier([kind]) for kind in kinds), POPULAR])
+
+
+def similar(setup: Setup) -> Strategy:
+    """Substitutes, leaning to this shopper."""
+    by_text = Evidence("text", partial(evidence.text_similarity, closest=_CLOSEST))
+    # Shared buyers also bring complements, so here they count for little more than a tie-break.
+    by_buyers = _BEHAVIOR._replace(weight=_BEHAVIOR_WEIGHT / 3)
+    tiers = [_tier([by_text, by_buyers], SubstituteScorer(), _CLOSEST), _tier([_LABELS])]
+    return Strategy(
+        "similar", [*tiers, _LAST_RESORT], with_variety(diversity.families), skips_stopped=True
+    )
+
+
+def complements(setup: Setup) -> Strategy:
+    """What goes with the seeds, and not what would replace them."""
+    from_orders = [
+        Evidence("orders", goes_with.by_orders),
+        Evidence("categories", goes_with.by_categories),
+        Evidence("similar_orders", goes_with.by_lookalikes),
+    ]
+    tiers = [
+        _tier(from_orders),
+        _tier([Evidence("behavior", goes_with.by_shared_buyers)]),
+        _tier([Evidence("text", goes_with.by_text)]),
+        _LAST_RESORT,
+    ]
+    return Strategy(
+        "complements", tiers, with_variety(diversity.categories), skips_stopped=True, uses_cart=True
+    )
+
+
+def _tier(kinds: Sequence[Evidence], scorer: Scorer | None = None, pool: int = POOL) -> Tier:
+    return Tier([EvidenceRetriever(kinds, pool)], scorer or EvidenceScorer(), "seeds")
+
+
+@dataclass(frozen=True)
+class SubstituteScorer:
+    """Likeness first; then the same kind at a like price; then this shopper's own taste."""
+
+    likeness: float = 8.0  # log-odds from unrelated text to the same
+    same_category: float = math.log(20)
+    price_gap: float = 0.5  # for each factor of e between the two prices
+    own_brand: float = math.log(1.5)
+    own_neighbours: float = math.log(2)  # for what shares the most buyers with the history
+    latest: int = 10  # events of the history that count as taste
+    models: Sequence[str] = ()
+
+    def __call__(self, context: RankingContext, states: States, pool: Candidates) -> Floats:
+        catalogue, lists = context.catalogue, pool.lists
+        prices = catalogue.row_column(columns.PRICE)
+        gaps = np.abs(goes_with.log_price_ratios(prices, context.seeds, lists))
+        same_category = _shares(catalogue.row_column(columns.CATEGORY), context.seeds, lists)
+        scores: Floats = self.likeness * pool.scores + self.same_category * same_category
+        scores = scores - self.price_gap * gaps
+
+        latest = RowLists.of(rows[-self.latest :] for rows in context.histories.events)
+        if len(latest.rows):
+            scores += self.own_brand * _shares(catalogue.row_column(columns.BRAND), latest, lists)
+            related = evidence.relative_to_top("rules", replace(context, seeds=latest))
+            scores += self.own_neighbours * related[lists.owners, lists.rows]
+        return scores
+
+
+def _shares(keys: np.ndarray, own: RowLists, candidates: RowLists) -> np.ndarray:
+    """Whether each candidate has the key of one of its request's own products."""
+    pairs = zip(own, candidates, strict=True)
+    found = np.concatenate(
+        [(keys[rows][:, None] == keys[mine]).any(axis=1) for mine, rows in pairs]
+    )
+    shared: np.ndarray = found & (keys[candidates.rows] != columns.MISSING)
+    return shared

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+from models.algorithms.repurchase import scorer, train
+from models.algorithms.repurchase.config import RepurchaseConfig
+from models.algorithms.repurchase.purchases import DAY, purchases_in
+from models.core.lists import RowLists
+from models.training.prepare import prepare
+from tests.models.ranking.placements.shops import camping_shop
+from tests.tiny import quiet_run
+
+
+def test_the_summary_by_hand():
+    """The first shopper makes three trips, and has product 5 on two lines of the second."""
+    bought = RowLists.of([np.array([5, 5, 5, 2, 2]), np.array([], int), np.array([5])])
+    found = purchases_in(bought, np.array([30, 10, 9.9, 9.9, 1, 4]) * DAY)
+    assert [rows.tolist() for rows in found.products] == [[2, 5], [], [5]]
+    assert found.trips.tolist() == [2, 2, 1] and found.all_trips.tolist() == [3, 3, 1]
+    assert found.trips_since.tolist() == [0, 1, 0]
+    assert found.days_since == pytest.approx([1, 10, 4])
+    assert found.own_gaps == pytest.approx([8.9, 20, 0])
+    assert found.decayed_trips[0] == pytest.approx([1.5, 0.75, 1])
+
+
+@pytest.mark.parametrize("has_times", [True, False])
+def test_coffee_comes_back_and_a_tent_does_not(tmp_path, has_times):
+    shop = camping_shop()
+    if not has_times:
+        shop = type(shop)(
+            shop.events.with_columns(shop.events["timestamp"].clear(len(shop.events))), shop.items
+        )
+    prepared = prepare(shop)
+    train.train(prepared.complete, RepurchaseConfig(), quiet_run(), tmp_path)
+    model, row = scorer.load(tmp_path, 1), prepared.product_ids.index
+    assert model.rates[row("Coffee-1")] > 0.9 and model.rates[row("Tent-1")] < 0.02
+    assert model.gaps[row("Coffee-1")] == pytest.approx(20 if has_times else 30, rel=0.02)
+    assert (model.weights == scorer.Repurchase.untrained().weights).all() != has_times
