@@ -59,10 +59,17 @@ def attribute_number(name: str) -> Column:
     return Column(f"number of {name.casefold()}", number, np.float64)
 
 
+def _theme(item: Item) -> str:
+    """The parent category; or else the first word, which joins "Skis" with "Ski Boots"."""
+    parent, _, name = category_of(item).rpartition(">")
+    return parent or name.strip().partition(" ")[0].removesuffix("s")
+
+
 TITLE = Column("title", lambda item: key_of(item.title))
 BRAND = Column("brand", lambda item: key_of(item.brand))
 CATEGORY = Column("category", lambda item: key_of(category_of(item)))
 # "Ski Boots" and "Snowboard Boots" are alternatives to each other, and not complements.
 CATEGORY_NOUN = Column("category noun", lambda item: key_of(category_of(item).rpartition(" ")[2]))
+CATEGORY_THEME = Column("category theme", lambda item: key_of(_theme(item)))
 PRICE = Column("price", lambda item: math.nan if item.price is None else item.price, np.float64)
 GROUPS = {"brand": BRAND, "category": CATEGORY}

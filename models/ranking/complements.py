@@ -18,7 +18,7 @@ _ALTERNATIVE = 0.02  # what is left of the evidence for a product of a seed's ow
 _OWN_BRAND = 2.0
 _DEAR = 3  # times the seeds' price, from which an add-on is ever less likely
 _CLOSEST = 100  # by text
-_TEXT_POWER = 2  # sharpens cosines, which differ little between products of other kinds
+_OWN_THEME = 3.0  # for a category beside a seed's, as snowboard boots are to snowboards
 
 
 def by_orders(context: RankingContext) -> Floats:
@@ -61,10 +61,12 @@ def by_shared_buyers(context: RankingContext) -> Floats:
 
 def by_text(context: RankingContext) -> Floats:
     """With no events at all: the closest products that are not alternatives to a seed."""
-    others = replace(
-        context, eligible=context.eligible & ~_like_seeds(context, columns.CATEGORY_NOUN)
-    )
-    return _as_add_ons(context, evidence.text_similarity(others, _CLOSEST).clip(0) ** _TEXT_POWER)
+    others = context.eligible & ~_like_seeds(context, columns.CATEGORY_NOUN)
+    related = evidence.text_similarity(replace(context, eligible=others), _CLOSEST).clip(0)
+    # A neighbouring category may share no word with a seed, and so be missing from the closest.
+    is_beside = others & _like_seeds(context, columns.CATEGORY_THEME)
+    typical = related.sum(axis=1, keepdims=True) / _CLOSEST
+    return _as_add_ons(context, np.where(is_beside, _OWN_THEME * np.maximum(related, typical), related))
 
 
 def log_price_ratios(prices: Floats, seeds: RowLists, candidates: RowLists) -> Floats:

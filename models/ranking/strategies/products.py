@@ -49,9 +49,8 @@ def bought_together(setup: Setup) -> Strategy:
 
 def similar(setup: Setup) -> Strategy:
     """Substitutes, leaning to this shopper."""
-    by_text = Evidence("text", partial(evidence.text_similarity, closest=_CLOSEST))
-    # Shared buyers also bring complements, so here they count for little more than a tie-break.
-    by_buyers = _BEHAVIOR._replace(weight=_BEHAVIOR_WEIGHT / 3)
+    # Shared buyers alone also bring complements, so they count for little without like text.
+    by_text, by_buyers = Evidence("text", _likeness), _BEHAVIOR._replace(weight=0.05)
     tiers = [_tier([by_text, by_buyers], SubstituteScorer(), _CLOSEST), _tier([_LABELS])]
     return Strategy(
         "similar", [*tiers, _LAST_RESORT], with_variety(diversity.families), skips_stopped=True
@@ -76,6 +75,12 @@ def complements(setup: Setup) -> Strategy:
     )
 
 
+def _likeness(context: RankingContext) -> Floats:
+    """Of two products that read alike, the one that the same people buy is the better substitute."""
+    shared_buyers = evidence.relative_to_top("rules", context)
+    return evidence.text_similarity(context, 2 * _CLOSEST) * (1 + shared_buyers)
+
+
 def _tier(kinds: Sequence[Evidence], scorer: Scorer | None = None, pool: int = POOL) -> Tier:
     return Tier([EvidenceRetriever(kinds, pool)], scorer or EvidenceScorer(), "seeds")
 
@@ -84,7 +89,7 @@ def _tier(kinds: Sequence[Evidence], scorer: Scorer | None = None, pool: int = P
 class SubstituteScorer:
     """Likeness first; then the same kind at a like price; then this shopper's own taste."""
 
-    likeness: float = 8.0  # log-odds from unrelated text to the same
+    likeness: float = 6.0  # log-odds from unrelated text to the same
     same_category: float = math.log(20)
     price_gap: float = 0.5  # for each factor of e between the two prices
     own_brand: float = math.log(1.5)

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from models.bundle.manifest import USED
 from models.core.errors import ModelUnavailableError
 from models.ranking.request import Entry, Query
 
@@ -32,7 +33,7 @@ def test_streams_say_which_decoders_proposed_a_product(planted):
 def test_the_manifest_says_which_models_auto_reads_and_why(planted):
     verdicts = planted.bundle.manifest.blend
     assert set(verdicts) == set(planted.loaded.reading("history"))
-    assert {m for m, verdict in verdicts.items() if verdict.startswith("in:")} == set(
+    assert {m for m, verdict in verdicts.items() if verdict.startswith(USED)} == set(
         planted.ranker.models
     )
     assert len(planted.ranker.weights["output"]) > 0
