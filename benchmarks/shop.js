@@ -77,6 +77,7 @@ export function handleSummary({ metrics }) {
     return [values.count, ...["med", "p(95)", "p(99)"].map((name) => values[name].toFixed(1))];
   };
   const tails = RATES.map((rate) => of("http_req_duration", step(rate))["p(99)"]);
+  // k6 counts a request that failed as a "pass" of its http_req_failed metric.
   const lines = [
     row("rate/s", "requests", "p50 ms", "p95 ms", "p99 ms", "failed", "not sent"),
     ...RATES.map((rate) =>

@@ -1,5 +1,8 @@
 """The first `docker compose up`, on the sample shop and on a shop's files, and the images."""
 
+import os
+import re
+
 import httpx
 import pytest
 
@@ -70,8 +73,8 @@ class TestShopFiles:
         print(f"Added to the base: {(serving - base) / 1e6:.0f} MB for serving, ", end="")
         print(f"{(trainer - base) / 1e6:.0f} MB for the trainer")
         assert serving - base <= SERVING_IMAGE_LIMIT
-        refused = stack.exec("api", "python", "-c", "import torch", check=False)
-        assert "No module named 'torch'" in refused.stderr
+        refused = stack.exec("api", "tandem", "train", "--from-store", check=False)
+        assert "needs torch" in refused.stderr and "Traceback" not in refused.stderr
 
     def test_the_serving_image_moves_data_and_switches_bundles(self, stack, sample_shop):
         script = """
@@ -85,6 +88,17 @@ class TestShopFiles:
         result = stack.run("api", "sh", "-ec", script, stack.version())
         assert f"{len(sample_shop.items)} written" in result.stderr
         assert f"{stack.version()} is now active" in result.stdout
+
+    def test_the_serving_image_backs_up_to_a_folder_of_the_host(self, stack, tmp_path):
+        options = ["--user", str(os.getuid()), "--volume", f"{tmp_path}:/out"]
+        script = """
+            tandem backup /out/store.jsonl.gz
+            TANDEM_STORE_URL=sqlite:////out/store.db tandem restore /out/store.jsonl.gz
+        """
+        result = stack.run("api", "sh", "-ec", script, options=options)
+        written, restored = re.findall(r"rows: .*", result.stderr)
+        assert written == restored and "none" not in written
+        assert (tmp_path / "store.jsonl.gz").stat().st_uid == os.getuid()
 
     def test_a_full_redis_refuses_writes_and_still_serves_reads(self, stack, sample_shop):
         def maxmemory():
