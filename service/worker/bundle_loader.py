@@ -2,10 +2,7 @@
 
 import asyncio
 import logging
-import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 from models.bundle.manifest import Bundle, current_version
@@ -43,7 +40,7 @@ class BundleLoader:
         self._sync = sync
         self._metrics = metrics
         self._followed: str | None = None  # the last `current` that was dealt with in full
-        self._retry_at: dict[str, float] = {}  # for each refused version
+        self._refused: tuple[str | None, float] = (None, 0)  # a version, and when to try again
         self._awaits_store = False
 
     async def start(self) -> None:
@@ -61,40 +58,28 @@ class BundleLoader:
         log.info("Serving bundle %s", serving.version)
 
     async def step(self) -> None:
-        """Follow a promotion, or else load the served bundle afresh to be rid of removed items."""
+        """Follow a promotion."""
         served = self._active.serving.version
         version = await asyncio.to_thread(current_version, self._settings.artifacts) or served
         # Each try loads a bundle, so one that met a store failure is not repeated during it.
         if not self._sync.store_is_up or (self._awaits_store and self._store.failure):
             return
         self._awaits_store = False
-        if version != self._followed and self._is_due(version):
-            self._followed = None
-            with self._refusing(version):
-                if version == served:
-                    await self._apply_items(self._active.serving.bundle)
-                else:
-                    await self._swap_to(version)
-                    log.info("Serving bundle %s", version)
-                self._followed = version
-        elif self._sync.wants_rebuild() and self._is_due(served):
-            with self._refusing(served):
-                await self._swap_to(served)
-                log.info("Rebuilt the catalogue without its removed items")
-
-    def _is_due(self, version: str) -> bool:
-        return time.monotonic() >= self._retry_at.get(version, -math.inf)
-
-    @contextmanager
-    def _refusing(self, version: str) -> Iterator[None]:
+        refused, retry_at = self._refused
+        if version == self._followed or (version == refused and time.monotonic() < retry_at):
+            return
+        self._followed = None
         try:
-            yield
+            if version == served:
+                await self._apply_items(self._active.serving.bundle)
+            else:
+                await self._swap_to(version)
+            self._followed = version
         except StoreUnavailableError:
             self._awaits_store = True
         except Exception as error:
-            self._retry_at[version] = time.monotonic() + RETRY_AFTER
+            self._refused = (version, time.monotonic() + RETRY_AFTER)
             self._metrics.refused_bundles.inc()
-            served = self._active.serving.version
             log.error("Refused bundle %s, and kept %s: %s", version, served, error)
 
     async def _swap_to(self, version: str) -> None:
@@ -102,6 +87,7 @@ class BundleLoader:
         await self._apply_items(serving.bundle)
         await self._sync.activate(serving)
         release_memory()
+        log.info("Serving bundle %s", version)
 
     def _load(self, version: str) -> Serving:
         return load(self._settings, Bundle.open(self._settings.artifacts / version))

@@ -1,6 +1,7 @@
 """Keeps the catalogue that a worker serves in step with the store."""
 
 import asyncio
+import logging
 import math
 import time
 from collections.abc import Iterable, Mapping
@@ -10,8 +11,11 @@ from models.data.catalogue import Catalogue
 from service.store.errors import StoreUnavailableError
 from service.store.items.records import Record
 from service.store.store import Store
+from service.worker.memory import release_memory
 from service.worker.replica import Replica
 from service.worker.serving import WORDS_AT_ONCE, ActiveBundle, Serving
+
+log = logging.getLogger("tandem")
 
 PUBLISH_EVERY = 0.1  # seconds, while a long run of changes is being read
 
@@ -33,15 +37,8 @@ class CatalogueSync:
         self._store = store
         self._active = active
         self._reading = asyncio.Lock()
+        self._activating = asyncio.Lock()  # or a rebuild could put back the bundle before a swap
         self._changed_at = self._lean_at = time.monotonic()
-
-    def wants_rebuild(self) -> bool:
-        """Whether it is time to `activate` a fresh copy of the bundle, without removed items."""
-        now = time.monotonic()
-        if not self._too_many(len(self.replica.removed)):
-            self._lean_at = now
-            return False
-        return now > min(self._changed_at + REBUILD_QUIET, self._lean_at + REBUILD_LATEST)
 
     async def write(self, changes: Mapping[str, Mapping[str, Any] | None]) -> None:
         """See `Items.post`. This worker shows the changes before they are acknowledged."""
@@ -86,6 +83,21 @@ class CatalogueSync:
 
     async def activate(self, serving: Serving) -> None:
         """Give a freshly loaded bundle the live catalogue, and make it the active one."""
+        async with self._activating:
+            await self._activate(serving)
+
+    async def drop_removed(self) -> None:
+        """Rebuild the served catalogue without its removed items, once there are too many."""
+        now = time.monotonic()
+        if not self._too_many(len(self.replica.removed)):
+            self._lean_at = now
+        elif now > min(self._changed_at + REBUILD_QUIET, self._lean_at + REBUILD_LATEST):
+            async with self._activating:
+                await self._activate(self._active.serving.as_trained())
+            release_memory()
+            log.info("Rebuilt the catalogue without its removed items")
+
+    async def _activate(self, serving: Serving) -> None:
         bundled = serving.recommender.catalogue
         seen = await self.fresh_records(bundled)
         # The slow passes run aside, so that the old bundle keeps up with the stock meanwhile.

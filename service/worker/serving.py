@@ -1,6 +1,7 @@
 """One loaded bundle, brought up to date with the live catalogue."""
 
 import asyncio
+import copy
 import random
 from collections.abc import Iterable, Mapping
 from itertools import islice
@@ -26,9 +27,15 @@ class Serving:
     def __init__(self, bundle: Bundle, threads: int) -> None:
         self.bundle = bundle
         self.version = bundle.manifest.version
-        self.recommender = Recommender.load(bundle, threads)
+        self.recommender = self._as_trained = Recommender.load(bundle, threads)
         self._unworded: dict[int, str] = {}  # row -> description
         self._unencoded: dict[int, str] = {}
+
+    def as_trained(self) -> "Serving":
+        """Another `Serving` on the same loaded models, with only the bundle's own catalogue."""
+        fresh = copy.copy(self)
+        fresh.recommender, fresh._unworded, fresh._unencoded = self._as_trained, {}, {}
+        return fresh
 
     @property
     def vector_backlog(self) -> int:

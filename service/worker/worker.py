@@ -50,6 +50,7 @@ class Worker:
         return [
             Job(self.catalogue.catch_up, every=0.1),
             Job(self.catalogue.replica.repair, every=0.1),
+            Job(self.catalogue.drop_removed, every=0.5),
             Job(self.text_indexer.step, every=0.1, hurry=True),
             Job(self.bundles.step, every=0.5),
             Job(self._monitor.step, every=0.5),

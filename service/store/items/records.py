@@ -100,7 +100,8 @@ class Record(NamedTuple):
 
 
 def decode(text: str) -> Record:
-    item_id, values, written, stamps, born = from_json(text)
+    # The string cache would outlive removed items, and keep their memory from being released.
+    item_id, values, written, stamps, born = from_json(text, cache_strings="keys")
     item = Item(item_id, *map(field_from_json, values))
     return Record(item, _shared(*written), _shared_stamps(*stamps), born)
 
