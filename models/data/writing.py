@@ -2,7 +2,8 @@
 
 import html
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,11 +13,12 @@ from models.core.errors import ConfigError, DataError
 from models.data.readers import values
 from models.data.readers.files import format_suffix, open_file
 from models.data.readers.grids import FORMULA_START
+from models.data.readers.reading import ReadOptions, read_shop
 from models.data.readers.sheet import map_distinct
+from models.data.readers.verbatim import JSON_LINES, MARK, MARK_COLUMN, SEPARATORS, TIME_FORMAT
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
-_SUFFIXES = (*_SEPARATORS, ".jsonl", ".ndjson", ".parquet")
-_BATCH = 100_000
+_SUFFIXES = (*SEPARATORS, *JSON_LINES, ".parquet")
+_BATCH = 100_000  # rows that are held as text at a time
 
 
 def check_suffix(path: Path) -> None:
@@ -27,38 +29,75 @@ def check_suffix(path: Path) -> None:
         )
 
 
+def export_events(table: pl.DataFrame, path: Path) -> None:
+    """Write events so that they read back exactly, whatever values they hold."""
+    timed = _with_datetimes(table)
+
+    def reads_back(file: Path) -> bool:
+        found = read_shop(file, None, ReadOptions(stores_users=True)).shop.events
+        return _with_datetimes(found).equals(timed)
+
+    _export(timed, timed, path, reads_back)
+
+
+def export_items(table: pl.DataFrame, path: Path) -> None:
+    """Write items so that they read back exactly, whatever values they hold."""
+
+    def reads_back(file: Path) -> bool:
+        return read_shop(None, file).shop.items.equals(table)
+
+    verbatim = _with_list_cells(
+        table, path, lambda entries: json.dumps(entries, ensure_ascii=False)
+    )
+    plain = _with_list_cells(_with_html_escaped(table), path, _list_cell)
+    _export(plain, verbatim, path, reads_back)
+
+
 def write_events(table: pl.DataFrame, path: Path) -> None:
-    micros = (pl.col("timestamp") * 1e6).round().cast(pl.Int64)
-    moments = micros.cast(pl.Datetime("us", "UTC"))
-    if format_suffix(path) != ".parquet":
-        moments = moments.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
-    _write(table.with_columns(moments, pl.col("event_type").cast(pl.String)), path)
+    """Write events that came from a reader, and so need no check that they read back."""
+    _write(_with_datetimes(table), path)
 
 
 def write_items(table: pl.DataFrame, path: Path) -> None:
-    table = table.with_columns(
-        _shielded(table["title"], values.decode_entities),
-        _shielded(table["brand"], values.decode_entities),
-        _shielded(table["description"], values.plain_text),
+    """Write items that came from a reader, and so need no check that they read back."""
+    _write(_with_list_cells(_with_html_escaped(table), path, _list_cell), path)
+
+
+def _with_datetimes(events: pl.DataFrame) -> pl.DataFrame:
+    micros = (pl.col("timestamp") * 1e6).round().cast(pl.Int64)
+    moments = micros.cast(pl.Datetime("us", "UTC"))
+    return events.with_columns(moments, pl.col("event_type").cast(pl.String))
+
+
+def _with_html_escaped(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(
+        _escaped(table["title"], values.decode_entities),
+        _escaped(table["brand"], values.decode_entities),
+        _escaped(table["description"], values.plain_text),
         pl.col("categories", "tags").list.eval(
             pl.element().str.replace_all(r"&(#?\w+;)", "&amp;$1")
         ),
     )
-    if format_suffix(path) in _SEPARATORS:
-        table = table.with_columns(
-            pl.Series(name, map(_list_cell, table[name].to_list()), pl.String)
-            for name in ("categories", "tags")
-        )
-    _write(table, path)
 
 
-def _shielded(column: pl.Series, on_reading: Callable[[str], str]) -> pl.Series:
+def _with_list_cells(
+    items: pl.DataFrame, path: Path, as_cell: Callable[[list[str]], str | None]
+) -> pl.DataFrame:
+    if format_suffix(path) not in SEPARATORS:
+        return items
+    return items.with_columns(
+        pl.Series(name, map(as_cell, items[name].to_list()), pl.String)
+        for name in ("categories", "tags")
+    )
+
+
+def _escaped(column: pl.Series, on_reading: Callable[[str], str]) -> pl.Series:
     """Escape the few texts that reading would take for HTML."""
 
-    def shield(text: str) -> str:
+    def escape(text: str) -> str:
         return text if on_reading(text) == text else html.escape(text, quote=False)
 
-    return map_distinct(column, shield, pl.String).alias(column.name)
+    return map_distinct(column, escape, pl.String).alias(column.name)
 
 
 def _list_cell(entries: list[str]) -> str | None:
@@ -69,30 +108,54 @@ def _list_cell(entries: list[str]) -> str | None:
 
 
 def _write(table: pl.DataFrame, path: Path) -> None:
-    """Write aside and rename, so that a failure leaves an earlier file whole."""
+    with _aside(path) as file:
+        _write_rows(table, file)
+
+
+def _export(
+    plain: pl.DataFrame, verbatim: pl.DataFrame, path: Path, reads_back: Callable[[Path], bool]
+) -> None:
+    """Write the plain table, unless reading it would change or refuse something."""
+    with _aside(path) as file:
+        _write_rows(plain, file)
+        with suppress(DataError):
+            if plain.is_empty() or reads_back(file):
+                return
+        _write_rows(verbatim.with_columns(pl.lit(MARK).alias(MARK_COLUMN)), file)
+
+
+@contextmanager
+def _aside(path: Path) -> Iterator[Path]:
+    """A file that replaces the path when it is complete, so a failure leaves the old one whole."""
     check_suffix(path)
-    suffix = format_suffix(path)
     try:
         with TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
-            aside = Path(folder, path.name)
-            with open_file(aside, "wb") as file:
-                if suffix == ".parquet":
-                    table.write_parquet(file)
-                else:
-                    for start in range(0, max(table.height, 1), _BATCH):
-                        file.write(_lines(table.slice(start, _BATCH), suffix, not start).encode())
-            aside.replace(path)
+            file = Path(folder, path.name)
+            yield file
+            file.replace(path)
     except OSError as error:
         raise DataError(f"cannot write {path}: {error.strerror or error}") from None
 
 
+def _write_rows(table: pl.DataFrame, path: Path) -> None:
+    suffix = format_suffix(path)
+    with open_file(path, "wb") as file:
+        if suffix == ".parquet":
+            table.write_parquet(file)
+        else:
+            for start in range(0, max(table.height, 1), _BATCH):
+                file.write(_lines(table.slice(start, _BATCH), suffix, not start).encode())
+
+
 def _lines(rows: pl.DataFrame, suffix: str, with_header: bool) -> str:
-    if suffix not in _SEPARATORS:
+    rows = rows.with_columns(pl.col(pl.Datetime("us", "UTC")).dt.to_string(TIME_FORMAT))
+    if suffix not in SEPARATORS:
         return rows.write_ndjson()
+    # An apostrophe keeps a spreadsheet from running the cell as a formula.
     text = pl.col(pl.String).str.replace(f"^({FORMULA_START})", "'$1")
     # With a fourth decimal, nobody can take 1.250 for a thousand and a quarter.
     number = pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0")
     number = number.str.replace(r"(\.[0-9]{3})$", "${1}0")
     return rows.with_columns(text, number).write_csv(
-        separator=_SEPARATORS[suffix], include_header=with_header
+        separator=SEPARATORS[suffix], include_header=with_header
     )

@@ -12,7 +12,7 @@ import typer
 
 from models.core.errors import ConfigError, DataError
 from models.data.tables import Shop, items_from_table
-from models.data.writing import check_suffix, write_events, write_items
+from models.data.writing import check_suffix, export_events, export_items
 from service.cli import reading as flags
 from service.cli.items_file import AllowRetireOption
 from service.cli.options import DEFAULT_ARTIFACTS, ArtifactsOption
@@ -97,11 +97,11 @@ def export_files(
     settings = existing_store(artifacts)
     if events:
         table = with_store(settings, tables.read_events)
-        write_events(table, events)
+        export_events(table, events)
         _report(f"Wrote {len(table):,} events to {events}.")
     if items:
         table = with_store(settings, tables.read_items)
-        write_items(table, items)
+        export_items(table, items)
         _report(f"Wrote {len(table):,} items to {items}.")
 
 

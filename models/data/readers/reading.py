@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from models.core.errors import ConfigError
+from models.data.readers import verbatim
 from models.data.readers.account import Account, few
 from models.data.readers.columns import EVENT_COLUMNS, ITEM_COLUMNS, find_column
 from models.data.readers.customers import GUEST_PREFIX
@@ -17,7 +18,7 @@ from models.data.readers.options import ReadOptions
 from models.data.readers.order_lines import ITEM_FIELDS, items_of_lines, skip_charges
 from models.data.readers.sheet import Sheet
 from models.data.readers.vendors import google, shopify, woocommerce
-from models.data.tables import EVENT_SCHEMA, Shop
+from models.data.tables import EVENT_SCHEMA, ITEM_SCHEMA, Shop
 
 __all__ = ["GUEST_PREFIX", "ReadOptions", "Reading", "read_ids", "read_shop"]
 
@@ -35,23 +36,23 @@ class Reading:
 
 def read_shop(events: Path | None, items: Path | None, options: ReadOptions = _DEFAULTS) -> Reading:
     """Read either file or both. Events keep the order of their file."""
-    item_sheet = load_sheet(items, "items", options) if items else None
-    event_sheet = load_sheet(events, "events", options) if events else None
+    item_sheet = _load(items, "items", options) if items else None
+    event_sheet = _load(events, "events", options) if events else None
     _check_chosen_columns([sheet for sheet in (event_sheet, item_sheet) if sheet], options)
     account = Account(
         event_sheet.account if event_sheet else None, item_sheet.account if item_sheet else None
     )
     event_table = EVENT_SCHEMA.to_frame()
-    if item_sheet:
+    if item_sheet and item_sheet.account.layout == verbatim.LAYOUT:
+        item_table, item_fields = item_sheet.table.select(*ITEM_SCHEMA), frozenset(ITEM_SCHEMA)
+    elif item_sheet:
         _name_item_columns(item_sheet, options)
         item_table, item_fields = parse_items(item_sheet, options)
         _require_rows(item_sheet)
     if event_sheet:
-        if shopify.is_order_export(event_sheet):
-            shopify.name_order_columns(event_sheet, options, item_table if item_sheet else None)
-        else:
-            name_event_columns(event_sheet, options)
-        parse_events(event_sheet, options)
+        if event_sheet.account.layout != verbatim.LAYOUT:
+            _name_event_columns(event_sheet, options, item_table if item_sheet else None)
+            parse_events(event_sheet, options)
         if item_sheet:
             _compare_with_catalogue(event_sheet, item_table)
         else:
@@ -67,6 +68,17 @@ def read_ids(path: Path, encoding: str = _DEFAULTS.encoding) -> list[str]:
     with explained(path, encoding), open_text(path, encoding) as text:
         lines = bounded_lines(text, path)
         return list(dict.fromkeys(filter(None, map(str.strip, lines))))
+
+
+def _load(path: Path, role: str, options: ReadOptions) -> Sheet:
+    return verbatim.load_verbatim(path, role) or load_sheet(path, role, options)
+
+
+def _name_event_columns(sheet: Sheet, options: ReadOptions, items: pl.DataFrame | None) -> None:
+    if shopify.is_order_export(sheet):
+        shopify.name_order_columns(sheet, options, items)
+    else:
+        name_event_columns(sheet, options)
 
 
 def _name_item_columns(sheet: Sheet, options: ReadOptions) -> None:

@@ -90,3 +90,15 @@ def test_files_and_http_share_duplicates_and_erasures(artifacts, run, tmp_path):
 def test_a_mistake_is_named(run, line, message):
     with pytest.raises(TandemError, match=message):
         run(line, e=EVENTS, empty="item_id\n")
+
+
+def test_odd_values_from_http_survive_an_export_and_an_import(artifacts, run, tmp_path):
+    events = [view("ann", "1.23457E+12"), view(" ann", " x ", quantity=1e308)]
+    with in_process(artifacts, tmp_path) as http:
+        post(http, "/events", events=events)
+        upsert(http, " x ", title=" Tent ", tags=["a", "a"], brand="NULL")
+        before = http.get("/items/ x ").json()
+        run("export --events events.csv --items items.csv")
+        http.delete("/items/ x ")
+        assert "0 accepted, 2 duplicates" in run("import --events events.csv --items items.csv")
+        assert http.get("/items/ x ").json() == before

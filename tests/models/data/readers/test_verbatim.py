@@ -1,0 +1,91 @@
+"""Whatever the service stores reads back from every export."""
+
+import random
+
+import polars as pl
+import pytest
+
+from models.core.errors import DataError
+from models.data.readers.reading import ReadOptions, read_shop
+from models.data.tables import EVENT_SCHEMA, Item, table_from_items
+from models.data.writing import export_events, export_items
+
+SUFFIXES = [".csv", ".tsv", ".csv.gz", ".jsonl", ".parquet"]
+ODD = [
+    "1.23457E+12",
+    " x ",
+    " ",
+    "NULL",
+    "-",
+    "ann@shop.example",
+    "a\0b",
+    "a\r\nb",
+    "\r",
+    "\ufeffa",
+]
+PIECES = [*ODD, "'", '"', "=", ",", "\t", "\\", "|", "&amp;", "<b>", "[", "#", "\u2028", "ü", "0"]
+NUMBERS = [1e308, 5e-324, 1.25, 1.125, 1e22, 1 / 3]
+
+
+def events_of(texts, quantity=1.0):
+    rows = [
+        (text, text, "view", "View", 1_700_000_000.000001 + n, text, quantity, text, text)
+        for n, text in enumerate(texts)
+    ]
+    return pl.DataFrame(rows, schema=EVENT_SCHEMA, orient="row")
+
+
+def items_of(texts, price=1.0):
+    return table_from_items(
+        Item(t, t, "", t, (t, t), (t,), price, False, t, t, None, {t: t, "": ""}) for t in texts
+    )
+
+
+def assert_reads_back(events, items, folder, suffix):
+    files = folder / f"events{suffix}", folder / f"items{suffix}"
+    export_events(events, files[0])
+    export_items(items, files[1])
+    shop = read_shop(*files, ReadOptions(stores_users=True)).shop
+    assert shop.events.drop("timestamp").rows() == events.drop("timestamp").rows()
+    assert (shop.events["timestamp"] - events["timestamp"]).abs().max() < 5e-7
+    assert shop.items.rows() == items.rows()
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_odd_values_read_back(tmp_path, suffix):
+    rng = random.Random(0)
+    mixed = {"".join(rng.choices(PIECES, k=rng.randint(1, 4))) for _ in range(500)}
+    for texts, number in zip([sorted(mixed), *([text] for text in ODD)], NUMBERS * 2, strict=False):
+        assert_reads_back(events_of(texts, number), items_of(texts, number), tmp_path, suffix)
+    assert_reads_back(events_of(["a"], 1e308), items_of(["a"], 1e308), tmp_path, suffix)
+
+
+def test_an_ordinary_export_has_no_extra_column(tmp_path):
+    export_events(events_of(["a", "=b"]), tmp_path / "events.csv")
+    export_items(table_from_items([Item("a", "R&amp;D", tags=("x",))]), tmp_path / "items.csv")
+    assert "verbatim" not in "".join(path.read_text() for path in tmp_path.iterdir())
+
+
+def test_an_export_that_a_spreadsheet_saved_is_checked_like_any_file(tmp_path):
+    path = tmp_path / "events.csv"
+    export_events(events_of(["1.23457E+12"]), path)
+    assert read_shop(path, None).shop.items["item_id"].to_list() == ["1.23457E+12"]
+    path.write_text(path.read_text().replace(",1.0\n", ",1\n"))
+    with pytest.raises(DataError, match="a spreadsheet rounded"):
+        read_shop(path, None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("\n x ,", "\n,", "user_id of record 1"),
+        (",2,", ",nan,", "quantity of record 1"),
+        (",view,", ",veiw,", "veiw"),
+    ],
+)
+def test_a_bad_edit_is_named(tmp_path, old, new, message):
+    path = tmp_path / "events.csv"
+    export_events(events_of([" x "], 2.0), path)
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(DataError, match=message):
+        read_shop(path, None)
