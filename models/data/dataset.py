@@ -50,7 +50,7 @@ class EventLog:
     @cached_property
     def votes(self) -> Floats:
         """What each event adds to a count. A shopper's repeats share one vote."""
-        return votes_of(self.users, self.rows, self.types)
+        return votes_of(self.users, self.rows, self.types, self.times)
 
     def with_ordinary_repeats(self) -> "EventLog":
         """Without the earliest events of a shopper who repeats more than ordinary ones do."""

@@ -1,23 +1,24 @@
 """How much one shopper may count in training, however many events they send.
 
-A shopper has one vote for each product and event type, which their repeats share. Counts are sums
-of votes. A network learns from whole events, so it is given no more of a shopper's repeats than
-the shop's ordinary shoppers make.
+Two limits hold for every model. Training keeps no more of a shopper's repeats than the shop's
+ordinary shoppers make. And counts are sums of votes: a shopper has one for each product and event
+type, which their repeats share. Only buying again on another day earns another.
 """
 
 import numpy as np
 
 from models.core.arrays import Floats, Ints, Mask
-from models.data.tables import EVENT_TYPES
+from models.data.tables import EVENT_TYPES, PURCHASE
 
+_DAY = 86_400
 _ORDINARY_SHARE = 0.95  # of shoppers. What the others do can neither set nor raise a limit
 
 
-def votes_of(users: Ints, rows: Ints, types: Ints | int) -> Floats:
+def votes_of(users: Ints, rows: Ints, types: Ints | int, times: Floats) -> Floats:
     """Each event's share of its shopper's vote: 1 / n for each of n repeats."""
-    _, groups, sizes = np.unique(
-        _repeat_keys(users, rows, types), return_inverse=True, return_counts=True
-    )
+    _, repeats = np.unique(_repeat_keys(users, rows, types), return_inverse=True)
+    days, day = np.unique(np.where(types == PURCHASE, times // _DAY, 0), return_inverse=True)
+    _, groups, sizes = np.unique(repeats * len(days) + day, return_inverse=True, return_counts=True)
     shares: Floats = 1 / sizes[groups]
     return shares
 

@@ -18,6 +18,8 @@ from models.ranking.request import Entry, Query
 
 @dataclass(frozen=True)
 class Protocol:
+    """One way to evaluate: the split of the events, and how its test users are asked."""
+
     name: str
     split: Split
     holdout: Holdout  # how training takes its validation events out of `split.train`

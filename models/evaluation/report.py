@@ -26,6 +26,7 @@ ol { margin: 0; padding-left: 1.6rem } mark { background: #d3f0d8 }
 
 
 def render_report(recommender: Recommender, protocol: str, results: Sequence[Result]) -> str:
+    """A page of charts for the results, with sample lists from the first."""
     whole = [result for result in results if result.group == ALL]
     groups = dict.fromkeys(result.group for result in results if result.group != ALL)
     products = int(recommender.catalogue.stocked.sum())
@@ -54,7 +55,8 @@ def render_report(recommender: Recommender, protocol: str, results: Sequence[Res
         f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>'
         f"<h1>Tandem evaluation</h1><p>Protocol: {escape(protocol)}. {products:,} products, all "
         "ranked; ties count against the target. Whiskers span 95% intervals over users. "
-        "Recformer's full pass is scored on a sample.</p>"
+        "Slow text models, and strategies that --only does not name, are scored on a sample of "
+        "the users. A strategy is asked on the page of the history's last product.</p>"
         f"{body}<h2>Sample lists from {escape(whole[0].name)}</h2>"
         f"{_samples(recommender, whole[0].outcomes[:_SAMPLES])}</html>"
     )
@@ -66,7 +68,7 @@ def _chart(title: str, results: Sequence[Result], metric: str = "recall@10") -> 
         means, margins = mean_metrics(result.outcomes, [10])
         bars.append(Bar(result.name, means[metric], margins[metric]))
     users = max(len(result.outcomes) for result in results)
-    return bar_chart(f"{title}: {metric}, {users:,} users", bars)
+    return bar_chart(f"{title}: {metric}, up to {users:,} users", bars)
 
 
 def _sliced(results: Sequence[Result], band: Callable[[Outcome], tuple[int, str]]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Scoring every model of a bundle under a protocol."""
+"""Scoring every model and strategy of a bundle under a protocol."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,12 +26,15 @@ from models.ranking.strategies import STRATEGIES
 
 ALL = "all"
 _BARE_IDS = f"{AUTO}:bare-ids"
-_FULL_PASS_USERS, _FULL_PASS_NEW_USERS = 500, 5000  # a full pass takes some 50 ms
+_SLOW_MODEL_USERS, _SLOW_MODEL_NEW_USERS = 500, 5000  # see `is_slow`
+_STRATEGY_USERS = 1000  # unless --only names it, so that all of them cost about one model's time
 
 
 @dataclass(frozen=True)
 class Result:
-    name: str  # a model, or one way of asking it
+    """One row of one table."""
+
+    name: str  # a model, one way of asking it, or a strategy
     group: str  # which users, and which products were ranked
     outcomes: list[Outcome] = field(repr=False)
 
@@ -42,7 +45,7 @@ class Result:
 
 
 def table_rows(models: Iterable[str]) -> dict[str, Callable[[TestExample], TestExample]]:
-    """The rows of the table, each with the way in which it asks about an example."""
+    """The names that --only takes, each with how it turns an example into its request."""
     rows: dict[str, Callable[[TestExample], TestExample]] = {}
     for model in models:
         rows[model] = partial(asking, model=model)
@@ -76,21 +79,22 @@ def score_bundle(
     only: Sequence[str] | None,
     run: Run,
 ) -> list[Result]:
+    """Lists of k for the examples from each row, as a result for all users and for each group."""
     rows = table_rows(recommender.models)
     for model in recommender.loaded.reading("history"):
         # Without text, tags or categories a model has one stream, and nothing to merge.
         if MODELS[model].streams and len(recommender.loaded.scorers[model].streams) < 2:
-            rows = {k: v for k, v in rows.items() if not k.startswith(f"{model}:")}
+            rows = {name: ask for name, ask in rows.items() if not name.startswith(f"{model}:")}
     check_row_names(only, list(rows))
     several_types = protocol.split.train["event_type"].n_unique() > 1
     results = []
     with threadpool_limits(1, "blas"):
         for name in only or rows:
             run.say(f"scoring {name}")
-            asked = [rows[name](example) for example in examples]
-            outcomes = score_examples(
-                recommender, asked[: _FULL_PASS_USERS if is_slow(name) else None], k
-            )
+            limit = _STRATEGY_USERS if name in STRATEGIES and not only else None
+            asked = [rows[name](example) for example in examples[:limit]]
+            scored = asked[:_SLOW_MODEL_USERS] if is_slow(name) else asked
+            outcomes = score_examples(recommender, scored, k)
             results.append(Result(name, ALL, outcomes))
             if several_types:
                 results += _by_visit(name, outcomes, examples, recommender)
@@ -102,6 +106,7 @@ def score_bundle(
 def _by_visit(
     name: str, outcomes: list[Outcome], examples: Sequence[TestExample], recommender: Recommender
 ) -> Iterator[Result]:
+    """Users who had viewed, wished for or carted a target, and the others."""
     catalogue = recommender.catalogue
     groups: dict[bool, list[Outcome]] = {True: [], False: []}
     for outcome, example in zip(outcomes, examples, strict=False):
@@ -121,6 +126,7 @@ def _by_novelty(
     cold: frozenset[str],
     k: int,
 ) -> Iterator[Result]:
+    """How new products are found, and what showing them costs the known ones."""
     yield Result(name, "new, whole list", [o for o in outcomes if o.example.targets <= cold])
     known = [outcome for outcome in outcomes if not outcome.example.targets <= cold]
     yield Result(name, "known, whole list", known)
@@ -137,9 +143,9 @@ def _by_novelty(
         )
 
     among = [asking(t, filter=Filter(only_cold=True)) for t in examples if t.targets <= cold]
-    among = among[: _FULL_PASS_NEW_USERS if is_slow(name) else None]
+    among = among[: _SLOW_MODEL_NEW_USERS if is_slow(name) else None]
     yield Result(name, "new, among new", score_examples(recommender, among, k))
-    # What each text model that this one trains on adds to its new-product fallback.
+    # Leaving out a text model that this one builds on shows what that adds for new products.
     dependencies = MODELS[name].depends_on if name in MODELS else ()
     for other in set(dependencies) & set(recommender.loaded.reading("text")):
         lacking = replace(recommender, loaded=recommender.loaded.without(other))

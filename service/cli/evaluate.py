@@ -33,9 +33,9 @@ def evaluate(
     ] = False,
     k: Annotated[str, typer.Option(metavar="K,...", help="The cut-offs.")] = "5,10,20",
     only: Annotated[
-        str | None, typer.Option(metavar="NAME,...", help="Score only these rows of the table.")
+        str | None, typer.Option(metavar="NAME,...", help="Score only these models or strategies.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a page with plots.")
     ] = None,
@@ -98,10 +98,10 @@ def evaluate(
 
     summaries = [result.summary(cutoffs) for result in results]
     if as_json:
-        facts = bundle.manifest.model_dump(
+        training_record = bundle.manifest.model_dump(
             include={"seed", "seconds", "cut_stages", "notes", "blend", "validation"}
         )
-        whole = {"protocol": protocol.name, "training_seconds": training_seconds, **facts}
+        whole = {"protocol": protocol.name, "training_seconds": training_seconds, **training_record}
         print(json.dumps(whole | {"results": summaries}, indent=2))
     else:
         _print(summaries, protocol.name)
@@ -117,16 +117,17 @@ def _cutoffs(listed: str) -> list[int]:
 
 
 def _print(summaries: list[dict[str, Any]], protocol: str) -> None:
-    metrics = list(summaries[0]["metrics"])
-    for group in dict.fromkeys(summary["targets"] for summary in summaries):
-        rows = [
-            [
-                s["model"],
-                f"{s['users']:,}",
-                *(f"{s['metrics'][m]:.4f} ±{s['margins'][m]:.4f}" for m in metrics),
-            ]
-            for s in summaries
-            if s["targets"] == group
-        ]
-        title = f"{protocol}, targets: {group} (± spans a 95% interval)"
-        training.print_table(title, ["model", "users", *metrics], rows)
+    """A table for each group of targets. Strategies answer another question, and stand apart."""
+    from models.ranking.strategies import STRATEGIES
+
+    tables: dict[tuple[str, str], list[list[str]]] = {}
+    for summary in summaries:
+        kind = "strategy" if summary["model"] in STRATEGIES else "model"
+        means, margins = summary["metrics"], summary["margins"]
+        cells = [f"{mean:.4f} ±{margins[metric]:.4f}" for metric, mean in means.items()]
+        row = [summary["model"], f"{summary['users']:,}", *cells]
+        tables.setdefault((kind, summary["targets"]), []).append(row)
+    for (kind, group), rows in tables.items():
+        where = ", on the last product's page" if kind == "strategy" else ""
+        title = f"{protocol}, targets: {group}{where} (± spans a 95% interval)"
+        training.print_table(title, [kind, "users", *summaries[0]["metrics"]], rows)

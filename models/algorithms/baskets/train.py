@@ -59,7 +59,7 @@ def _orders(data: TrainingData, config: BasketsConfig) -> tuple[csr_array, Float
     """Orders by products, and the weight that each order's age leaves it.
 
     A line holds the square root of its vote, so that a shopper who orders the same two products
-    many times adds one pair and one sale of each.
+    many times in a day adds one pair and one sale of each.
     """
     log = data.log
     lines = np.flatnonzero(log.in_order & (log.types == PURCHASE))

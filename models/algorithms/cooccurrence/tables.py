@@ -23,7 +23,7 @@ def count_tables(
         before, after = log.rows[:-distance], log.rows[distance:]
         paired = (log.users[:-distance] == log.users[distance:]) & (before != after)
         paired &= log.steps[:-distance] != log.steps[distance:]
-        # All of one shopper's pairs of two products then add up to one pair at most.
+        # However often a shopper goes between two products, that adds one pair at most.
         votes = log.votes[:-distance][paired] * log.votes[distance:][paired]
         weights = (votes * distance**-0.5).astype(np.float32)
         follows = follows + csr_array(
@@ -48,9 +48,8 @@ def _shared_buyers(log: EventLog, size: int, length: int) -> Iterable[csr_array]
     chose = csr_array(chose @ diags_array((chose.sum(axis=0) + 5) ** -0.5))
     # A shopper with more products than ordinary ones have spreads an ordinary weight over them.
     breadths = np.diff(chose.indptr)
-    chosen_by = (
-        diags_array(1 / np.maximum(breadths / ordinary_limit(breadths), 1)) @ chose
-    ).T.tocsr()
+    weights = np.minimum(ordinary_limit(breadths) / np.maximum(breadths, 1), 1).astype(np.float32)
+    chosen_by = (diags_array(weights) @ chose).T.tocsr()
     for start in range(0, size, _ROWS_AT_ONCE):
         block = (chosen_by[start : start + _ROWS_AT_ONCE] @ chose).tocoo()
         block.data[block.row + start == block.col] = 0

@@ -14,9 +14,9 @@ from models.data.dataset import TrainingData
 from models.data.history import Histories, seen_rows
 from models.nn.run import Run
 
-_MIN_CASES, _MAX_CASES = 200, 8000
-_RIVALS = 60  # for each signal
-_MAX_TARGETS = 5  # of one case
+_MIN_EXAMPLES, _MAX_EXAMPLES = 200, 8000  # with fewer, the default weights stay
+_NEGATIVES = 60  # the best products by each term, which a target must outrank
+_MAX_TARGETS = 5  # of one example
 
 
 def unsuitable(data: TrainingData, config: CooccurrenceConfig) -> str | None:
@@ -26,7 +26,7 @@ def unsuitable(data: TrainingData, config: CooccurrenceConfig) -> str | None:
 def train(data: TrainingData, config: CooccurrenceConfig, run: Run, folder: Path) -> None:
     config.save(folder)
     refit(data, run, folder)
-    if len(data.validation) >= _MIN_CASES:
+    if len(data.validation) >= _MIN_EXAMPLES:
         weights = _fit_weights(data, CooccurrenceScorer(folder), run)
         config.model_copy(update={"weights": weights}).save(folder)
 
@@ -53,40 +53,40 @@ def _fit_weights(data: TrainingData, scorer: CooccurrenceScorer, run: Run) -> di
     starts = np.cumsum([0] + [m.shape[1] for m in margins[:-1]])
     stacked = np.hstack(margins)
 
-    def gain(trial: Floats) -> float:
-        ranks = np.add.reduceat(trial @ stacked >= 0, starts, dtype=np.int32)
+    def gain(candidate: Floats) -> float:
+        ranks = np.add.reduceat(candidate @ stacked >= 0, starts, dtype=np.int32)
         return float(np.dot(shares, (ranks <= 20) / np.log2(1 + ranks)))
 
     best_gain = gain(weights)
     for factors in ([-1, 0.1, 0.3, 3, 10], [-1, 0.3, 0.5, 2, 3], [0.7, 1.4]):
         for signal in range(1, len(weights)):
             for value in weights[signal] * np.array(factors):
-                trial = weights.copy()
-                trial[signal] = value
-                if (trial_gain := gain(trial)) > best_gain:
-                    weights, best_gain = trial, trial_gain
+                candidate = weights.copy()
+                candidate[signal] = value
+                if (new_gain := gain(candidate)) > best_gain:
+                    weights, best_gain = candidate, new_gain
     return {name: float(f"{weight:.4g}") for name, weight in zip(SIGNALS, weights, strict=True)}
 
 
 def _margins(
     data: TrainingData, scorer: CooccurrenceScorer, run: Run
 ) -> tuple[list[Floats], list[float]]:
-    """For each target, by how much each likely rival (and the target itself) beats its signals."""
+    """For each target, by how much each term of each negative, and of itself, exceeds its own."""
     margins: list[Floats] = []
     shares: list[float] = []
-    popular = best(data.counts.astype(np.float32), _RIVALS)
-    for case in data.validation[:_MAX_CASES]:
+    popular = best(data.counts.astype(np.float32), _NEGATIVES)
+    for example in data.validation[:_MAX_EXAMPLES]:
         if not run.seconds_left:
-            run.cut("rules: weights")
+            run.cut("rules: fitting its weights")
             break
-        (state,) = scorer.encode(Histories.of([case.history])).users
+        (state,) = scorer.encode(Histories.of([example.history])).users
         touched = state.touched
-        leaders = [touched[best(sums, _RIVALS, sums > 0)] for sums in state.counts(touched)]
-        rivals = np.concatenate([*leaders, popular, case.history.rows[-4 * _RIVALS :]])
-        rivals = np.setdiff1d(rivals, seen_rows(case.history, data.exclude_seen))
-        targets = case.targets[:_MAX_TARGETS]
-        signals = state.signals(rivals)
-        for target in np.flatnonzero(np.isin(rivals, targets)):
+        leaders = [touched[best(sums, _NEGATIVES, sums > 0)] for sums in state.counts(touched)]
+        negatives = np.concatenate([*leaders, popular, example.history.rows[-4 * _NEGATIVES :]])
+        negatives = np.setdiff1d(negatives, seen_rows(example.history, data.exclude_seen))
+        targets = example.targets[:_MAX_TARGETS]
+        signals = state.signals(negatives)
+        for target in np.flatnonzero(np.isin(negatives, targets)):
             margins.append(signals - signals[:, [target]])
-            shares.append(case.weight / len(targets))
+            shares.append(example.weight / len(targets))
     return margins, shares

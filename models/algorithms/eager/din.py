@@ -83,10 +83,10 @@ def din_embeddings(data: TrainingData, config: EagerConfig, run: Run) -> Tensor:
         return functional.cross_entropy(scores, torch.zeros_like(candidates[:, 0]))
 
     validate = None
-    if cases := data.validation[: 8 * _BATCH]:
-        users = np.array([case.user for case in cases])
+    if held_out := data.validation[: 8 * _BATCH]:
+        users = np.array([one.user for one in held_out])
         histories = _histories(data.log, users, data.log.starts[users + 1])
-        held = example(histories, np.array([case.targets[0] for case in cases]))
+        held = example(histories, np.array([one.targets[0] for one in held_out]))
         validate = lambda: -loss(held).item()  # noqa: E731
     fit("eager: DIN", din, batches, loss, config.behavior, run, validate)
     return din.items.weight.detach()

@@ -41,7 +41,7 @@ class Popularity:
         cls, users: Ints, rows: Ints, times: Floats, size: int, types: Ints | int = VIEW
     ) -> Self:
         """Count events, given each one's user, product row, time and type, for `size` rows."""
-        votes = votes_of(users, rows, types)
+        votes = votes_of(users, rows, types, times)
         start, end = (times.min(), times.max()) if len(times) else (0.0, 0.0)
         half_life = max(_MIN_HALF_LIFE, (end - start) / _HALF_LIVES_IN_LOG)
         counts = np.bincount(rows, votes, size)

@@ -1,5 +1,6 @@
 """Reading a pre-trained BERT-type encoder into our own layers, so a bundle never needs it again."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import torch
@@ -30,9 +31,12 @@ _FAMILIES = {
     **dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert"), ("encoder", _BERT_NAMES)),
     "distilbert": ("transformer", _DISTILBERT_NAMES),
 }
+_GELU = ("gelu", "gelu_new", "gelu_fast", "gelu_python", "gelu_pytorch_tanh")  # within 0.001
 
 
 class Backbone(NamedTuple):
+    """An encoder's sizes, its weights under our layers' names, and its tokenizer."""
+
     shape: Shape
     embeddings: dict[str, Tensor]
     layers: list[dict[str, Tensor]]
@@ -41,23 +45,74 @@ class Backbone(NamedTuple):
 
 
 def load_backbone(name: str) -> Backbone:
+    """Read an encoder by its name or folder. One that would be read wrongly is refused by cause."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    # The library raises many unrelated types for a damaged file or a missing package.
     try:
-        model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32)
-        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
-    except (OSError, ValueError) as error:
+        model, loading = transformers.AutoModel.from_pretrained(
+            name, dtype=torch.float32, output_loading_info=True
+        )
+    except Exception as error:
         raise ConfigError(
-            f"The text encoder {name!r} could not be loaded: {str(error).splitlines()[0]} "
+            f"The text encoder {name!r} could not be loaded: {_first_line(error)} "
             "Download it on a machine with access to huggingface.co, and point at its folder with "
             "--encoder FOLDER or TANDEM_ENCODER=FOLDER."
         ) from error
-    config, weights = model.config, model.state_dict()
+    if fault := _model_fault(model.config, loading["missing_keys"]):
+        raise _unusable(name, fault)
+    try:
+        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
+    except Exception as error:
+        raise _unusable(name, f"its tokenizer cannot be loaded ({_first_line(error)})") from error
+    if fault := _tokenizer_fault(tokenizer, model.config.vocab_size):
+        raise _unusable(name, fault)
+    return _converted(model, tokenizer)
+
+
+def _model_fault(config: Any, missing_weights: Iterable[str]) -> str | None:
     if config.model_type not in _FAMILIES:
-        raise ConfigError(
-            f"The text encoder {name!r} is of type {config.model_type}. "
-            f"Choose one of type {', '.join(_FAMILIES)} with --encoder."
-        )
+        return f"it is of type {config.model_type}, and Tandem reads {', '.join(_FAMILIES)}"
+    activation = getattr(config, "hidden_act", None) or config.activation
+    if activation not in _GELU:
+        return f"its activation is {activation}, and Tandem's layers use gelu"
+    if (positions := getattr(config, "position_embedding_type", "absolute")) != "absolute":
+        return f"its position embeddings are {positions}, and Tandem's layers use absolute ones"
+    if getattr(config, "is_decoder", False):
+        return "it is a decoder, and Tandem's layers attend in both directions"
+    # The library fills missing weights at random. The pooler is never read.
+    if missing := sorted(key for key in missing_weights if not key.startswith("pooler.")):
+        return f"its files lack {len(missing)} of its weights, such as {missing[0]}"
+    return None
+
+
+def _tokenizer_fault(tokenizer: Any, vocabulary: int) -> str | None:
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        kind = type(tokenizer).__name__
+        return f"its tokenizer ({kind}) has no tokenizer.json form, which serving needs"
+    # Without its files the library makes a tokenizer of the special tokens alone.
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        return "it has no tokenizer files (tokenizer.json or vocab.txt)"
+    if len(tokenizer) > vocabulary:
+        return f"its tokenizer has {len(tokenizer):,} tokens, and its weights only {vocabulary:,}"
+    if tokenizer.mask_token_id is None or len(tokenizer("")["input_ids"]) != 2:
+        return "its tokenizer lacks a mask token, or the tokens that start and end a text"
+    return None
+
+
+def _unusable(name: str, fault: str) -> ConfigError:
+    return ConfigError(
+        f"The text encoder {name!r} cannot be used: {fault}. Choose another with --encoder; "
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 reads most languages."
+    )
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+def _converted(model: Any, tokenizer: Any) -> Backbone:
+    config, weights = model.config, model.state_dict()
     stack, names = _FAMILIES[config.model_type]
     layers = [
         {

@@ -103,12 +103,12 @@ class Examples:
 
     @classmethod
     def for_validation(cls, data: TrainingData, usable: Mask, length: int) -> "Examples":
-        """The cases whose target is hidden: the job of this model is products it never saw."""
+        """Those whose target is hidden, since this model is for products that it never saw."""
         pairs = [
-            (case.history.rows[::-1][:length], target)
-            for case in data.validation
-            for target in case.targets[:10]
-            if data.hidden[target] and usable[target] and target not in case.history.rows
+            (example.history.rows[::-1][:length], target)
+            for example in data.validation
+            for target in example.targets[:10]
+            if data.hidden[target] and usable[target] and target not in example.history.rows
         ]
         histories = np.full((len(pairs), length), ABSENT)
         for padded, (rows, _) in zip(histories, pairs, strict=True):

@@ -17,7 +17,7 @@ _RECENCY = 0.6
 
 
 class Text(NamedTuple):
-    """The trunk's reading of a batch of histories, newest item first."""
+    """The trunk's output for a batch of histories, newest item first."""
 
     states: Tensor  # [batch, items, tokens, width]
     types: Tensor  # [batch, items, tokens]

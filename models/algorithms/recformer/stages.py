@@ -21,11 +21,13 @@ Batch = tuple[Ints, Ints]
 
 _MAX_EXAMPLES = 1_000_000
 _PROJECTION_BATCH, _PROJECTION_NEGATIVES = 4096, 512
-_TOKEN_LEVEL_CASES = 800
-_MIN_CASES = 20
+_TOKEN_LEVEL_VALIDATION = 800  # examples, since each needs a pass over its tokens
+_MIN_VALIDATION = 20  # with fewer examples a stage runs to its end, unvalidated
 
 
 class Stages:
+    """The training and validation examples, with a method for each stage that uses them."""
+
     def __init__(
         self, data: TrainingData, corpus: Corpus, config: RecformerConfig, rng: np.random.Generator
     ) -> None:
@@ -36,7 +38,7 @@ class Stages:
         events = rng.permutation(data.log.predictable)[:_MAX_EXAMPLES]
         length = max(config.pooled_items, config.history_items)
         self.examples = Examples.for_training(data, kept & ~data.hidden, length, events)
-        self._cases = Examples.for_validation(data, kept, length)
+        self._validation = Examples.for_validation(data, kept, length)
 
     def pretrain(self, head: Head, mask_token: int, run: Run) -> None:
         config, corpus = self._config, self._corpus
@@ -77,19 +79,19 @@ class Stages:
 
         def loss(batch: Batch) -> Tensor:
             vectors = pooling.item_vectors(features)
-            wanted = pooled(vectors, batch[0])
+            queries = pooled(vectors, batch[0])
             true = functional.embedding(self._tensor(place[batch[1]]), vectors)
             sample = self._rng.permutation(self._known)[:_PROJECTION_NEGATIVES]
             others = functional.embedding(self._tensor(place[sample]), vectors)
-            logits = torch.cat([(wanted * true).sum(1, keepdim=True), wanted @ others.T], 1)
+            logits = torch.cat([(queries * true).sum(1, keepdim=True), queries @ others.T], 1)
             return -(logits / config.temperature).log_softmax(1)[:, 0].mean()
 
         def validate() -> float:
             vectors = pooling.item_vectors(features)
-            wanted = pooled(vectors, self._cases.histories[:, : config.pooled_items])
-            return self._gain(wanted, vectors[place[self._hidden]], self._cases.targets)
+            queries = pooled(vectors, self._validation.histories[:, : config.pooled_items])
+            return self._gain(queries, vectors[place[self._hidden]], self._validation.targets)
 
-        checked = validate if len(self._cases) >= _MIN_CASES else None
+        checked = validate if len(self._validation) >= _MIN_VALIDATION else None
         fit("recformer: projection", pooling, batches, loss, config.projection, run, checked)
 
     def stage_one(self, head: Head, vectors: Tensor, run: Run) -> None:
@@ -138,20 +140,20 @@ class Stages:
     def _token_validator(
         self, head: Head, hidden_vectors: Callable[[], Tensor]
     ) -> Callable[[], float] | None:
-        if len(self._cases) < _MIN_CASES:
+        if len(self._validation) < _MIN_VALIDATION:
             return None
-        chosen = np.arange(min(len(self._cases), _TOKEN_LEVEL_CASES))
-        batches = list(self._cases.batches(chosen, 16, self._config.history_items))
+        chosen = np.arange(min(len(self._validation), _TOKEN_LEVEL_VALIDATION))
+        batches = list(self._validation.batches(chosen, 16, self._config.history_items))
 
         def validate() -> float:
-            wanted = torch.cat([head(self._corpus.text(histories)) for histories, _ in batches])
-            return self._gain(wanted, hidden_vectors(), np.concatenate([t for _, t in batches]))
+            queries = torch.cat([head(self._corpus.text(histories)) for histories, _ in batches])
+            return self._gain(queries, hidden_vectors(), np.concatenate([t for _, t in batches]))
 
         return validate
 
-    def _gain(self, wanted: Tensor, hidden_vectors: Tensor, targets: Ints) -> float:
+    def _gain(self, queries: Tensor, hidden_vectors: Tensor, targets: Ints) -> float:
         """NDCG among the hidden products, with no cut-off."""
-        scores = wanted @ hidden_vectors.T
+        scores = queries @ hidden_vectors.T
         own = scores.gather(1, self._tensor(self._hidden.searchsorted(targets))[:, None])
         return (1 / torch.log2(1 + (scores >= own).sum(1))).mean().item()
 

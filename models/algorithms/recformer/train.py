@@ -49,36 +49,36 @@ def train(data: TrainingData, config: RecformerConfig, run: Run, folder: Path) -
     kept = _most_seen(data, described, config.training_items)
     corpus = Corpus(network.trunk, [tokenizer(text) for text in descriptions], kept)
     stages = Stages(data, corpus, config, rng)
-    learns, rows = len(stages.examples) > 1, np.flatnonzero(kept)
+    has_examples, rows = len(stages.examples) > 1, np.flatnonzero(kept)
 
-    run.say(f"recformer: reading the text of {len(descriptions):,} products")
+    run.say(f"recformer: encoding the text of {len(descriptions):,} products")
     sample = rng.permutation(rows)[:_WHITENING_SAMPLE]
     started = time.monotonic()
     corpus.summaries(head, sample[:_TIMED_SAMPLE])
-    reading_seconds = (time.monotonic() - started) * described.sum() / len(sample[:_TIMED_SAMPLE])
-    if reading_seconds > run.seconds_left:
-        raise OutOfTimeError(f"reading the catalogue's text takes about {reading_seconds:.0f} s")
+    encoding_seconds = (time.monotonic() - started) * described.sum() / len(sample[:_TIMED_SAMPLE])
+    if encoding_seconds > run.seconds_left:
+        raise OutOfTimeError(f"encoding the catalogue's text takes about {encoding_seconds:.0f} s")
     # These stages re-encode the catalogue, which cannot be stopped halfway.
-    on_tokens = learns and run.seconds_left > 3 * reading_seconds
-    if learns and not on_tokens:
+    tunes_encoder = has_examples and run.seconds_left > 3 * encoding_seconds
+    if has_examples and not tunes_encoder:
         run.cut("recformer: pre-training and fine-tuning")
-    if on_tokens:
+    if tunes_encoder:
         head.pooling.whiten(corpus.summaries(head, sample))
         stages.pretrain(head, backbone.mask_token, run.share(0.1))
     summaries = corpus.summaries(head, rows)
     head.pooling.whiten(summaries)
-    if learns:
-        stages.fit_projection(head, summaries, run.share(0.5 if on_tokens else 1))
+    if has_examples:
+        stages.fit_projection(head, summaries, run.share(0.5 if tunes_encoder else 1))
     vectors = torch.zeros(len(kept), config.width, device=run.device)
     vectors[rows] = head.pooling.item_vectors(head.pooling.features(summaries)).detach()
     before = [parameter.clone() for parameter in head.parameters()]
-    if on_tokens:
+    if tunes_encoder:
         stages.stage_one(head, vectors, run.share(0.3))
     unchanged = all(map(torch.equal, before, head.parameters()))
     stale = np.flatnonzero(described & ~(kept & unchanged))
     vectors[stale] = corpus.vectors(head, stale)
     network.history_head.load_state_dict(head.state_dict())
-    if on_tokens:
+    if tunes_encoder:
         stages.stage_two(network.history_head, vectors, run)
 
     # A folder's name is kept without its path, which says nothing on another machine.

@@ -14,7 +14,7 @@ DAY = 86_400.0
 ITEMS = table_from_items(map(Item, "abcdefg"))
 
 
-def trials(rows, split=None, test=None, cold=None):
+def held_out(rows, split=None, test=None, cold=None):
     shop = Shop(events_table(rows), ITEMS)
     protocol = choose_protocol(shop, split, test, cold)
     found = [
@@ -29,7 +29,10 @@ def trials(rows, split=None, test=None, cold=None):
 
 
 def test_last_event():
-    assert trials([("u", "a"), ("v", "d"), ("u", "c"), ("u", "b")]) == ([("ac", "b", "all")], "acd")
+    assert held_out([("u", "a"), ("v", "d"), ("u", "c"), ("u", "b")]) == (
+        [("ac", "b", "all")],
+        "acd",
+    )
 
 
 def test_a_last_order_is_held_out_whole():
@@ -38,7 +41,7 @@ def test_a_last_order_is_held_out_whole():
         ("u", "b", "purchase", 2, "2"),
         ("u", "c", "purchase", 2, "2"),
     ]
-    assert trials(rows) == ([("a", "bc", "all")], "a")
+    assert held_out(rows) == ([("a", "bc", "all")], "a")
 
 
 def test_last_purchase_admits_only_strictly_earlier_events():
@@ -51,7 +54,7 @@ def test_last_purchase_admits_only_strictly_earlier_events():
         ("f", "view", 4),
     ]
     rows = [("u", *step) for step in steps] + [("v", "g", "purchase", 9)]
-    assert trials(rows, "last-purchase") == ([("abc", "e", "purchased")], "abcg")
+    assert held_out(rows, "last-purchase") == ([("abc", "e", "purchased")], "abcg")
 
 
 def test_a_time_split_tests_each_known_customers_first_order():
@@ -66,18 +69,18 @@ def test_a_time_split_tests_each_known_customers_first_order():
         (user, item, "purchase", 1_699_920_000 + day * DAY, order)
         for user, item, day, order in orders
     ]
-    assert trials(rows, "time:2023-11-16") == ([("a", "ab", "none")], "a")
+    assert held_out(rows, "time:2023-11-16") == ([("a", "ab", "none")], "a")
 
 
 def test_a_test_file_leaves_all_events_in_training():
     test = events_table([("u", "c"), ("u", "d"), ("stranger", "a")])
     expected = [("", "a", "purchased"), ("ab", "cd", "purchased")]
-    assert trials([("u", "a"), ("u", "b", "view")], test=test) == (expected, "ab")
+    assert held_out([("u", "a"), ("u", "b", "view")], test=test) == (expected, "ab")
 
 
 def test_cold_items_leave_training_and_histories_but_stay_targets():
     rows = [("u", "a"), ("u", "b"), ("u", "c"), ("v", "a"), ("v", "b")]
-    assert trials(rows, cold=["b"]) == ([("a", "b", "all"), ("a", "c", "all")], "aa")
+    assert held_out(rows, cold=["b"]) == ([("a", "b", "all"), ("a", "c", "all")], "aa")
 
 
 def test_a_random_purchase_leaves_the_views_of_it():
@@ -108,7 +111,7 @@ def test_shuffling_ties_keeps_the_order_of_days():
 )
 def test_a_protocol_that_cannot_run_names_the_cause(arguments, cause):
     with pytest.raises(TandemError, match=cause):
-        trials([("u", "a"), ("u", "b")], **arguments)
+        held_out([("u", "a"), ("u", "b")], **arguments)
 
 
 @pytest.mark.parametrize(

@@ -63,3 +63,22 @@ def test_the_sampled_softmax_estimates_the_full_one():
     states, table, targets = torch.randn(64, 4), torch.randn(4000, 4) * 0.3, torch.arange(64)
     full = torch.nn.functional.cross_entropy(states @ table.T, targets).item()
     assert softmax_loss(states, table, targets, 1000).item() == pytest.approx(full, abs=0.05)
+
+
+@pytest.mark.parametrize("broken", ["loss", "gradient"])
+@pytest.mark.parametrize(("bad_step", "kept"), [(1, 0), (3, 2), (6, 4)])
+def test_a_stage_that_diverges_keeps_its_last_checked_weights(broken, bad_step, kept):
+    network, run = torch.nn.Linear(1, 1, bias=False), quiet_run()
+    torch.nn.init.zeros_(network.weight)
+
+    def loss(_):
+        weight = network.weight.sum()
+        if not weight < bad_step - 1.5 and weight.isfinite():
+            # The square root of zero is finite, and its gradient is not.
+            return weight * torch.nan if broken == "loss" else (weight - weight.item()).sqrt()
+        return -weight
+
+    schedule = Schedule(learning_rate=1, warmup_steps=0, epochs=3)
+    fit("refit", network, lambda: range(2), loss, schedule, run)
+    assert network.weight.item() == pytest.approx(kept)
+    assert len(run.notes) == 1 and run.notes[0].startswith("refit: training diverged")

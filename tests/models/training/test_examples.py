@@ -36,17 +36,19 @@ def test_variants_are_one_product_and_products_without_events_come_last():
 
 def test_validation_events_are_out_of_training_and_back_in_the_refit():
     found = prepare(planted_shop(users=90, families=9))
-    assert len(found.fitting.validation) == 90
-    for case in found.fitting.validation:
-        whole = found.complete.log.history(case.user).rows.tolist()
-        assert [*found.fitting.log.history(case.user).rows, *case.targets] == whole
+    assert (len(found.fitting.validation), len(found.check_examples)) == (60, 30)
+    examples = [*found.fitting.validation, *found.check_examples]
+    assert len({example.user for example in examples}) == 90
+    for example in examples:
+        whole = found.complete.log.history(example.user).rows.tolist()
+        assert [*found.fitting.log.history(example.user).rows, *example.targets] == whole
 
 
-def test_recent_cases_count_for_more():
-    cases = sorted(
+def test_recent_examples_count_for_more():
+    examples = sorted(
         prepare(planted_shop(users=90, families=9)).fitting.validation, key=lambda c: c.user
     )
-    assert cases[0].weight < cases[-1].weight
+    assert examples[0].weight < examples[-1].weight
 
 
 @pytest.mark.parametrize(

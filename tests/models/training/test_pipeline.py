@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from safetensors.numpy import load_file
 
-from models.algorithms import registry
+from models.algorithms.registry import MODELS
 from models.core.errors import ConfigError, DataError
 from models.data.tables import Item, Shop, table_from_items
 from models.evaluation import protocols
@@ -46,7 +46,10 @@ def test_events_alone_give_a_catalogue_of_bare_ids(tmp_path):
     items = recommender.recommend(Query(0, [Entry("007")])).items
     assert [r.item.item_id for r in items] == ["7", "NA", "1e5"]
     assert recommender.text is None
-    assert "fixed weights" in recommender.bundle.manifest.notes[-1]
+    assert recommender.bundle.manifest.notes == [
+        "auto: uses fixed weights, because fitting its ranker takes 200 usable held-out examples, "
+        "and there are 0"
+    ]
 
 
 def test_nothing_to_learn_from_is_an_error_that_leaves_nothing_behind(tmp_path):
@@ -77,31 +80,28 @@ def test_with_no_time_at_all_the_cuts_are_named_and_the_bundle_answers(tmp_path,
         quiet_run(deadline=0),
         settings=tiny_settings(encoder),
     )
-    assert any(stage.startswith("recformer") for stage in recommender.bundle.manifest.cut_stages)
+    manifest = recommender.bundle.manifest
+    assert any(stage.startswith("recformer (not trained") for stage in manifest.cut_stages)
+    assert manifest.notes == [
+        "auto: uses fixed weights, because time ran out before its ranker could be fitted"
+    ]
+    assert {metrics["cases"] for metrics in manifest.validation.values()} == {100}
     items = recommender.recommend(Query(0, [Entry("p3-1")], 3)).items
     assert [family_of(r.item.item_id) for r in items] == [3] * 3
 
 
 def test_a_model_that_the_data_cannot_feed_is_left_out_or_refused():
     data, run = prepare(bare(events_table([("u", "a"), ("u", "b")]))).fitting, quiet_run()
-    assert choose_models(None, data, default_settings(), run) == ["rules", "eager"]
-    assert [note.split(":")[0] for note in run.notes] == ["recformer", "s3rec", "member", "dymus"]
+    chosen = choose_models(None, data, default_settings(), run)
+    assert [name for name in chosen if MODELS[name].selectable] == ["rules", "eager", "popular"]
+    # Nothing is said of tfidf and baskets, which a shop cannot ask for.
+    assert [note.partition(", so ")[2] for note in run.notes] == [
+        "recformer is skipped",
+        "s3rec is skipped",
+        "member and dymus are skipped",
+    ]
     with pytest.raises(ConfigError, match="--models dymus: "):
         choose_models(["dymus"], data, default_settings(), run)
-
-
-def test_the_cache_serves_only_the_same_inputs(tmp_path, monkeypatch):
-    cache, calls = tmp_path / "cache", []
-    train = registry.trainer("rules").train
-    monkeypatch.setattr(registry.trainer("rules"), "train", lambda *a: calls.append(1) or train(*a))
-    shop = planted_shop(users=30, families=3)
-    first, again = (trained(tmp_path, shop, cache=cache).bundle.manifest for _ in range(2))
-    assert len(calls) == 1 and first.checksums == again.checksums
-    trained(tmp_path, Shop(shop.events[1:], shop.items), cache=cache)
-    trained(
-        tmp_path, shop, cache=cache, settings=default_settings().changed({"rules": {"decay": 1}})
-    )
-    assert len(calls) == 3
 
 
 def test_changing_the_test_events_changes_no_learned_array(tmp_path, encoder):

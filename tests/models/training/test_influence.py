@@ -1,0 +1,105 @@
+"""One shopper has one shopper's weight in all that is trained."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from benchmarks.one_shopper import guests, with_guest
+from models.algorithms import registry
+from models.algorithms.registry import MODELS
+from models.core.lists import RowLists
+from models.data.influence import ordinary_events, votes_of
+from models.data.sample import sample_shop
+from models.data.tables import PURCHASE, VIEW
+from models.ranking.recommender import Recommender
+from models.ranking.request import Entry, Query
+from models.training.pipeline import Job, train_bundle
+from models.training.prepare import prepare
+from tests.tiny import quiet_run
+
+SHOP = sample_shop(users=150, products=60)
+BY_EVENTS = SHOP.events.group_by("item_id").len().sort("len", "item_id", descending=True)
+*OTHERS, PRODUCT = BY_EVENTS["item_id"].to_list()[:45]
+GUESTS = guests(PRODUCT, OTHERS, 1000)
+FLOODS = [
+    ("1,000 views", "one view"),
+    ("1,000 views, in turn with the bestseller", "one view after the bestseller"),
+    ("500 such orders", "one order with the bestseller"),
+]
+
+
+@cache
+def prepared(guest):
+    return prepare(with_guest(SHOP, GUESTS[guest]))
+
+
+def test_repeats_share_a_vote_but_for_purchases_on_different_days():
+    events = [
+        ((0, 5, VIEW, 0), 0.5),
+        ((0, 5, VIEW, 9), 0.5),
+        ((0, 6, VIEW, 9), 1),
+        ((0, 5, PURCHASE, 9), 0.5),
+        ((0, 5, PURCHASE, 9), 0.5),
+        ((0, 5, PURCHASE, 10), 1),
+        ((1, 5, VIEW, 0), 1),
+    ]
+    users, rows, types, days = np.array([event for event, _ in events]).T
+    assert votes_of(users, rows, types, days * 86_400.0).tolist() == [vote for _, vote in events]
+
+
+@pytest.mark.parametrize(("loyal_shoppers", "kept"), [(0, 1), (1, 1), (10, 4)])
+def test_a_shopper_keeps_the_latest_repeats_up_to_the_shops_usual_number(loyal_shoppers, kept):
+    users = np.repeat(np.arange(61), [1] * (60 - loyal_shoppers) + [4] * loyal_shoppers + [100])
+    is_kept = ordinary_events(users, np.zeros_like(users), np.zeros_like(users))
+    assert is_kept[-100:].tolist() == [False] * (100 - kept) + [True] * kept
+
+
+@pytest.mark.parametrize(("flood", "visit"), FLOODS)
+def test_a_flood_adds_no_more_to_any_count_than_one_visit(flood, visit, tmp_path):
+    def counts(guest):
+        data, scorers = prepared(guest).complete, {}
+        for name in ("popular", "rules", "baskets"):
+            folder = tmp_path / guest / name
+            folder.parent.mkdir(exist_ok=True)
+            registry.trainer(name).train(data, MODELS[name].config(), quiet_run(), folder)
+            scorers[name] = registry.load_scorer(name, folder)
+        product_of = {item.item_id: item.product_id for item in prepared(guest).items}
+        row, top = (prepared(guest).product_ids.index(product_of[i]) for i in (PRODUCT, OTHERS[0]))
+        popularity, seed = scorers["popular"], RowLists.of([np.array([top])])
+        windows, _ = popularity.windows(RowLists.of([np.array([row])]), np.array([4e9]))
+        _, tables = scorers["rules"].sums(np.array([top]), np.ones((3, 1)), np.arange(data.size))
+        together = scorers["baskets"].related(seed, data.size)[0, row]
+        own = data.counts[row], popularity.counts[row], popularity.recent[row], together
+        # A flood goes both ways, so the two directions of a pair are added up.
+        return np.array([*own, *windows[:, 0], np.expm1(tables[:2, row]).sum(), tables[2, row]])
+
+    allowed = counts(visit)
+    # One order has no sequence, so the pair is held to that of two views.
+    allowed[-2] = counts("one view after the bestseller")[-2]
+    assert (counts(flood) <= allowed * 1.001).all()
+
+
+def test_a_flood_is_as_few_training_events_as_a_loyal_shoppers_and_one_validation_example():
+    data = prepared("1,000 views")
+    log, guest = data.complete.log, data.complete.log.user_count - 1
+    most_repeats = 1 / log.votes[log.users != guest].min()
+    assert 1 <= len(log.history(guest)) <= most_repeats < 10
+    examples = [*data.fitting.validation, *data.check_examples]
+    assert sum(example.user == guest for example in examples) <= 1
+
+
+def test_after_a_retraining_a_flood_has_moved_the_product_no_more_than_one_view(tmp_path):
+    def ranks(guest):
+        job = Job(with_guest(SHOP, GUESTS[guest]), models=["rules"])
+        recommender = Recommender.load(train_bundle(job, tmp_path, quiet_run()))
+        now = SHOP.events["timestamp"].max()
+        queries = [Query(now, k=100), *(Query(now, [Entry(item)], 100) for item in OTHERS[:10])]
+        queries += [Query(now, k=100, strategy="bought_together", item_ids=OTHERS[:1])]
+        product = recommender.catalogue.product_id(recommender.catalogue.row(PRODUCT))
+        answers = recommender.recommend_many(queries)
+        return np.array([[r.item.product_id for r in a.items].index(product) for a in answers])
+
+    flooded, viewed = ranks("1,000 views"), ranks("one view")
+    assert flooded[0] == viewed[0] > 10
+    assert (flooded >= viewed).all()
