@@ -14,7 +14,9 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from benchmarks.worst_requests import compact, costly_lists
-from service.api.schemas.recommendations import RecommendRequest, SeedRequest
+from service.api.costs import page_cost
+from service.api.schemas.recommendations import PageRequest, RecommendRequest, SeedRequest
+from service.app.pages import plan
 from tests.service.calls import in_process, post
 
 
@@ -25,6 +27,16 @@ def cpu_seconds(http, path, body):
         post(http, path, **body)
         readings.append(time.process_time() - started)
     return min(readings)
+
+
+def charge_for(http, path, body):
+    if path == "/page":
+        orders = PageRequest.model_validate(body).to_orders()
+    elif path == "/recommend":
+        orders = [RecommendRequest.model_validate(body).to_order()]
+    else:
+        orders = [SeedRequest.model_validate(body).to_order("similar_items")]
+    return page_cost([plan(http.app_state["worker"], order).query for order in orders])
 
 
 def main(artifacts):
@@ -41,8 +53,7 @@ def main(artifacts):
         ordinary = cpu_seconds(http, *requests["ordinary"])
         print(f"{'':22}{'CPU ms':>8}{'work':>7}{'charge':>8}{'body kB':>9}")
         for name, (path, body) in requests.items():
-            schema = RecommendRequest if path == "/recommend" else SeedRequest
-            seconds, charge = cpu_seconds(http, path, body), schema.model_validate(body).cost
+            seconds, charge = cpu_seconds(http, path, body), charge_for(http, path, body)
             kilobytes = len(compact(body)) / 1024
             print(
                 f"{name:22}{seconds * 1e3:8.1f}{seconds / ordinary:7.1f}{charge:8}{kilobytes:9.0f}"

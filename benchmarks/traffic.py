@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import os
 import re
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
@@ -89,3 +91,22 @@ async def _arrivals(port, bodies, steps, senders):
                 calls.create_task(call(due, next(bodies)))
             begin += seconds
     return samples
+
+
+def process_tree(process_id):
+    """The process and its descendants that are still running."""
+    found = [process_id]
+    for children in Path(f"/proc/{process_id}/task").glob("*/children"):
+        with suppress(OSError):
+            for child in children.read_text().split():
+                found += process_tree(int(child))
+    return found
+
+
+def server_cpu_seconds(server):
+    """User and system time so far, of the server and all its workers."""
+    ticks = 0
+    for member in process_tree(server.process.pid):
+        fields = Path(f"/proc/{member}/stat").read_text().rpartition(")")[2].split()
+        ticks += int(fields[11]) + int(fields[12])
+    return ticks / os.sysconf("SC_CLK_TCK")

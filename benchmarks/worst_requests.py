@@ -36,6 +36,8 @@ def costly_lists(item_ids):
         for n, item_id in enumerate(many)
     ]
     everything = {"history": many, "k": 500, "explain": True}
+    on_a_page = short | {"item_ids": many[:1]}
+    long_lists = [{"name": "home", "k": 100}] * 10
     return {
         "ordinary": ("/recommend", short),
         "largest of cost 1": ("/recommend", {"history": many[:249], "k": 100, "exclude": many[1:]}),
@@ -49,6 +51,13 @@ def costly_lists(item_ids):
         "recformer": ("/recommend", short | {"model": "recformer"}),
         "explain everything": ("/recommend", everything),
         "recformer everything": ("/recommend", everything | {"model": "recformer"}),
+        "product page": ("/page", on_a_page | {"placements": ["similar", "complements", "home"]}),
+        "ten lists": ("/page", on_a_page | {"placements": ["home"] * 10}),
+        "ten lists of 100": ("/page", on_a_page | {"placements": long_lists}),
+        "home, k 100": ("/recommend", short | {"placement": "home", "k": 100}),
+        "home, k 500": ("/recommend", short | {"placement": "home", "k": 500}),
+        "long cart, placed": ("/recommend", {"placement": "cart", "cart": many}),
+        "category": ("/recommend", short | {"placement": "category", "item_ids": many}),
     }
 
 

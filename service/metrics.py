@@ -55,6 +55,8 @@ class Metrics:
         self.failed_batches = counter("failed_batches", "Batches that raised, and were split up.")
         self._items = counter("recommended_items", "Items listed.", "source")
         self._fallbacks = counter("fallbacks", "Answers that used a fallback.", "kind")
+        self._lists = counter("placement_lists", "Lists served for a placement.", "placement")
+        self._empty = counter("empty_lists", "Those of them that had no product.", "placement")
         self._unknown = counter("unknown_items", "Requested ids that the catalogue lacks.")
         self._workers = summed("model_workers", "Workers that serve a bundle.", "version")
         self._age = highest("model_age_seconds", "Since the oldest served bundle began training.")
@@ -80,6 +82,11 @@ class Metrics:
         }
         for kind in filter(kinds.__getitem__, kinds):
             self._fallbacks.labels(kind).inc()
+
+    def count_placement(self, placement: str, answer: Answer) -> None:
+        self._lists.labels(placement).inc()
+        if not answer.items:
+            self._empty.labels(placement).inc()
 
     def note_state(self, manifest: Manifest, products: int, vector_backlog: int) -> None:
         if self._version != manifest.version:

@@ -11,6 +11,7 @@ import numpy as np
 from models.data.tables import Item
 
 MISSING = 0  # the key of no text at all
+CREATED_AT = "created_at"  # the attribute that dates a product
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ def attribute_of(item: Item, name: str) -> str | None:
     """The name's case is ignored."""
     wanted = name.casefold()
     return next((v for key, v in item.attributes.items() if key.casefold() == wanted), None)
+
+
+def is_created_at(name: str) -> bool:
+    """Exports also head that column "Created At"."""
+    return name.casefold().replace(" ", "_") == CREATED_AT
 
 
 def attribute_text(name: str) -> Column:

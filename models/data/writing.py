@@ -2,7 +2,7 @@
 
 import html
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -63,6 +63,22 @@ def write_items(table: pl.DataFrame, path: Path) -> None:
     _write(_with_list_cells(_with_html_escaped(table), path, _list_cell), path)
 
 
+def write_parts(parts: Iterable[pl.DataFrame], path: Path) -> None:
+    """Write one or more tables with the same columns as one file, without holding them all."""
+    check_suffix(path)
+    with replacing(path) as file:
+        if format_suffix(path) != ".parquet":
+            _write_lines(parts, file)
+            return
+        # Polars cannot append to a Parquet file, but it can stream several into one.
+        pieces = []
+        for number, part in enumerate(parts):
+            pieces.append(file.with_name(f"{number}.piece"))
+            part.write_parquet(pieces[-1])
+        with open_file(file, "wb") as opened:
+            pl.scan_parquet(pieces, glob=False).sink_parquet(opened)
+
+
 def _with_datetimes(events: pl.DataFrame) -> pl.DataFrame:
     micros = (pl.col("timestamp") * 1e6).round().cast(pl.Int64)
     moments = micros.cast(pl.Datetime("us", "UTC"))
@@ -108,7 +124,8 @@ def _list_cell(entries: list[str]) -> str | None:
 
 
 def _write(table: pl.DataFrame, path: Path) -> None:
-    with _aside(path) as file:
+    check_suffix(path)
+    with replacing(path) as file:
         _write_rows(table, file)
 
 
@@ -116,7 +133,8 @@ def _export(
     plain: pl.DataFrame, verbatim: pl.DataFrame, path: Path, reads_back: Callable[[Path], bool]
 ) -> None:
     """Write the plain table, unless reading it would change or refuse something."""
-    with _aside(path) as file:
+    check_suffix(path)
+    with replacing(path) as file:
         _write_rows(plain, file)
         with suppress(DataError):
             if plain.is_empty() or reads_back(file):
@@ -125,9 +143,8 @@ def _export(
 
 
 @contextmanager
-def _aside(path: Path) -> Iterator[Path]:
+def replacing(path: Path) -> Iterator[Path]:
     """A file that replaces the path when it is complete, so a failure leaves the old one whole."""
-    check_suffix(path)
     try:
         with TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
             file = Path(folder, path.name)
@@ -138,13 +155,18 @@ def _aside(path: Path) -> Iterator[Path]:
 
 
 def _write_rows(table: pl.DataFrame, path: Path) -> None:
-    suffix = format_suffix(path)
-    with open_file(path, "wb") as file:
-        if suffix == ".parquet":
+    if format_suffix(path) == ".parquet":
+        with open_file(path, "wb") as file:
             table.write_parquet(file)
-        else:
-            for start in range(0, max(table.height, 1), _BATCH):
-                file.write(_lines(table.slice(start, _BATCH), suffix, not start).encode())
+    else:
+        starts = range(0, max(table.height, 1), _BATCH)
+        _write_lines((table.slice(start, _BATCH) for start in starts), path)
+
+
+def _write_lines(parts: Iterable[pl.DataFrame], path: Path) -> None:
+    with open_file(path, "wb") as file:
+        for number, part in enumerate(parts):
+            file.write(_lines(part, format_suffix(path), with_header=not number).encode())
 
 
 def _lines(rows: pl.DataFrame, suffix: str, with_header: bool) -> str:

@@ -66,7 +66,9 @@ def by_text(context: RankingContext) -> Floats:
     # A neighbouring category may share no word with a seed, and so be missing from the closest.
     is_beside = others & _like_seeds(context, columns.CATEGORY_THEME)
     typical = related.sum(axis=1, keepdims=True) / _CLOSEST
-    return _as_add_ons(context, np.where(is_beside, _OWN_THEME * np.maximum(related, typical), related))
+    return _as_add_ons(
+        context, np.where(is_beside, _OWN_THEME * np.maximum(related, typical), related)
+    )
 
 
 def log_price_ratios(prices: Floats, seeds: RowLists, candidates: RowLists) -> Floats:

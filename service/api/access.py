@@ -2,6 +2,7 @@
 
 import hmac
 import time
+from collections.abc import Iterable
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -31,6 +32,7 @@ class Access:
         self._key = settings.secret_key and settings.secret_key.get_secret_value().encode()
         self._signing_secret = settings.signing_secret
         self._sessions = RateLimit(settings.session_rate_limit, "new sessions")
+        self._public_attributes = {name.casefold() for name in settings.public_attributes}
         self.budget = Budget(settings)
 
     def identify(self, request: Request) -> Caller:
@@ -64,6 +66,15 @@ class Access:
     def charge(self, caller: Caller, cost: int) -> None:
         """Charge what a request costs beyond the one unit that it paid on arrival."""
         self.budget.charge(caller, cost)
+
+    def check_attributes(self, caller: Caller, names: Iterable[str]) -> None:
+        """Raise a 403 if a browser filters on a private attribute, which would reveal it."""
+        if caller.is_backend:
+            return
+        for name in names:
+            if name.casefold() not in self._public_attributes:
+                message = f"filtering on {name!r} needs the secret key, or TANDEM_PUBLIC_ATTRIBUTES"
+                raise HTTPException(403, message)
 
     def start_session(self, caller: Caller) -> Session:
         """A token for a new guest, or a fresh one for the guest whose token was sent."""

@@ -16,7 +16,7 @@ from service.api.errors import declared, handle_errors
 from service.api.guard import RequestGuardMiddleware
 from service.api.open_requests import OpenRequestMiddleware
 from service.api.request_log import RequestLogMiddleware
-from service.api.routes import events, items, recommendations, status, users
+from service.api.routes import documents, events, items, recommendations, status, users
 from service.metrics import Metrics
 from service.settings import Settings
 from service.worker.lifecycle import running_worker
@@ -45,7 +45,7 @@ def create_app(settings: Settings) -> FastAPI:
     handle_errors(app)
 
     refusals = declared(400, 401, 403, 408, 413, 415, 422, 429, 503)
-    for group in (recommendations, events, items, users, status):
+    for group in (recommendations, documents, events, items, users, status):
         app.include_router(group.router, responses=refusals)
     app.include_router(status.open_router)
     # Uptime monitors and some load balancers probe with HEAD.

@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from models.core.errors import ModelUnavailableError
+from service.app.documents import DocumentTooLargeError
+from service.store.documents.rules import StaleVersionError, TooManyDocumentsError
 from service.store.errors import MergeConflictError, StoreUnavailableError
 from service.worker.inference_queue import OverloadedError
 
@@ -16,10 +18,11 @@ STATUSES = {
     400: ("bad_request", "The body cannot be read."),
     401: ("unauthorized", "The key or token is missing, wrong or expired."),
     403: ("forbidden", "This caller may not do that."),
-    404: ("not_found", "There is no such item."),
+    404: ("not_found", "There is no such item or document."),
     405: ("method_not_allowed", "The route has no such method."),
     408: ("timeout", "The request did not arrive in time."),
-    409: ("conflict", "The guest is already merged into another user."),
+    409: ("conflict", "The guest is merged into another user, or there are too many documents."),
+    412: ("precondition_failed", "The document has changed since the ETag in If-Match."),
     413: ("too_large", "The body is over the size limit."),
     415: ("not_json", "The body is not sent as application/json."),
     422: ("invalid_request", "A field is wrong; `details` names it."),
@@ -86,8 +89,17 @@ def handle_errors(app: FastAPI) -> None:
         return _invalid([Detail(field="model", message=str(error))])
 
     @app.exception_handler(MergeConflictError)
-    async def conflict(request: Request, error: MergeConflictError) -> Response:
+    @app.exception_handler(TooManyDocumentsError)
+    async def conflict(request: Request, error: Exception) -> Response:
         return error_response(409, str(error))
+
+    @app.exception_handler(StaleVersionError)
+    async def stale(request: Request, error: StaleVersionError) -> Response:
+        return error_response(412, f"{error}; read it again, and send its new ETag as If-Match")
+
+    @app.exception_handler(DocumentTooLargeError)
+    async def too_large(request: Request, error: DocumentTooLargeError) -> Response:
+        return error_response(413, str(error))
 
     @app.exception_handler(OverloadedError)
     async def overloaded(request: Request, error: OverloadedError) -> Response:

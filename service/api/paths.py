@@ -2,7 +2,7 @@
 
 PROBE_PATHS = frozenset({"/health", "/ready"})
 # Their requests wait in the inference queue.
-RANKED_PATHS = frozenset({"/recommend", "/similar", "/bought-together", "/trending"})
+RANKED_PATHS = frozenset({"/page", "/recommend", "/similar", "/bought-together", "/trending"})
 _OPEN_PATHS = PROBE_PATHS | {"/", "/docs", "/openapi.json"}
 
 

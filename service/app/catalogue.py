@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from models.data.catalogue import Catalogue
+from models.data.columns import CREATED_AT, is_created_at
 from models.data.tables import Item
 from models.ranking.recommender import Recommender
 from service.store.errors import StoreUnavailableError
@@ -35,6 +36,9 @@ async def upsert_items(worker: Worker, changes: Iterable[tuple[str, dict[str, An
             is_variant = given.get("group_id") == shop_id  # one that shares its group's id
             for item_id in [shop_id] if is_variant else _item_ids(catalogue, shop_id):
                 fields[item_id] |= given
+    for item_id, given in fields.items():
+        if CREATED_AT in given:
+            _move_into_attributes(given, catalogue.item(item_id))
     await worker.catalogue.write(fields)
     return len(fields)
 
@@ -68,6 +72,14 @@ async def _fresh_catalogue(worker: Worker) -> Catalogue:
     if not await worker.catalogue.catch_up():
         raise StoreUnavailableError("the catalogue cannot be read")
     return worker.serving.recommender.catalogue
+
+
+def _move_into_attributes(given: dict[str, Any], held: Item | None) -> None:
+    """Files' `created_at` columns are attributes too, so one place holds the date."""
+    attributes = given.get("attributes", held.attributes if held else {})
+    given["attributes"] = {k: v for k, v in attributes.items() if not is_created_at(k)}
+    if moment := given.pop(CREATED_AT):
+        given["attributes"][CREATED_AT] = moment
 
 
 def _item_ids(catalogue: Catalogue, shop_id: str) -> list[str]:

@@ -11,6 +11,7 @@ import typer
 from models.bundle.manifest import Bundle, current_version
 from models.bundle.versions import promote
 from models.data.sample import sample_shop
+from models.data.tables import Item
 from models.data.writing import write_events, write_items
 from service.cli import training
 from service.settings import read_settings
@@ -33,22 +34,28 @@ def demo(
 
     os.environ.pop("TANDEM_STORE_URL", None)  # the demo never writes to a real shop's store
     os.environ.setdefault("TANDEM_LOG_REQUESTS", "false")
+    os.environ.setdefault("TANDEM_PUBLIC", "true")  # the example shop's visitors are guests
     if not no_serve:
         server.check_address(read_settings(out), "127.0.0.1", port)
     if current_version(out) is None:
         _train_sample_shop(out, encoder)
     if no_serve:
         return
-    shown = [item for item in Bundle.current(out).items() if item.in_stock][:1]
-    request = json.dumps({"history": [item.item_id for item in shown], "k": 5})
-    print(
-        f"\nThe playground is at http://127.0.0.1:{port}/\n"
-        f"To see what follows {shown[0].title!r}:\n\n"
-        f"  curl http://127.0.0.1:{port}/recommend -H 'Content-Type: application/json' "
-        f"-d {shlex.quote(request)}\n",
-        flush=True,
-    )
+    product = next(item for item in Bundle.current(out).items() if item.in_stock)
+    print(_welcome(f"http://127.0.0.1:{port}", product), flush=True)
     server.run(out, "127.0.0.1", port, 1)
+
+
+def _welcome(url: str, product: Item) -> str:
+    """Where the demo's pages are, and a request to try."""
+    placements = [{"name": name, "k": 3} for name in ("similar", "complements")]
+    request = json.dumps({"item_ids": [product.item_id], "placements": placements})
+    return (
+        f"\nThe playground is at {url}/\n"
+        f"The example shop is at {url}/static/example.html\n"
+        f"To get the lists for the page of {product.title!r}:\n\n"
+        f"  curl {url}/page -H 'Content-Type: application/json' -d {shlex.quote(request)}\n"
+    )
 
 
 def _train_sample_shop(out: Path, encoder: str | None) -> None:

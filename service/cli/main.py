@@ -5,10 +5,11 @@ import sys
 import typer
 
 from models.core.errors import TandemError
-from service.cli import bundles
+from service.cli import bundles, config
 from service.cli.backup import backup, restore
 from service.cli.demo import demo
 from service.cli.evaluate import evaluate
+from service.cli.recommend import audience, recommend
 from service.cli.serve import serve
 from service.cli.train import train
 from service.cli.transfer import export_files, import_files
@@ -27,9 +28,12 @@ app.command()(serve)
 app.command()(evaluate)
 app.command("import")(import_files)
 app.command("export")(export_files)
+app.command()(recommend)
+app.command()(audience)
 app.command()(backup)
 app.command()(restore)
 app.add_typer(bundles.app, name="models")
+app.add_typer(config.app, name="config")
 
 
 def main() -> None:

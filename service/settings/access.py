@@ -1,11 +1,12 @@
 """Who may call the service, and how often."""
 
 import hmac
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     IPvAnyNetwork,
     SecretStr,
@@ -38,6 +39,13 @@ def _origin(value: str) -> str:
     return origin.removesuffix(_DEFAULT_PORTS.get(parts.scheme, ""))
 
 
+def _names(value: Any) -> Any:
+    """Only commas separate these, as an attribute's name may hold spaces."""
+    if not isinstance(value, str):
+        return value
+    return [name.strip() for name in value.split(",") if name.strip()]
+
+
 Secret = Annotated[SecretStr, AfterValidator(_long_enough)]
 Origin = Annotated[str, AfterValidator(_origin)]
 
@@ -53,6 +61,8 @@ class AccessSettings(BaseGroup):
     session_days: float = Field(default=30, gt=0, le=3650)
     # The sites whose pages may call the service.
     cors_origins: Annotated[list[Origin], NoDecode, CommaSeparated] = Field(default=[])
+    # The item attributes that a caller without the secret key may filter on.
+    public_attributes: Annotated[list[str], NoDecode, BeforeValidator(_names)] = Field(default=[])
     # The addresses or networks whose X-Forwarded-For is believed.
     trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, CommaSeparated] = Field(default=[])
     # The budget of one token's user and of one address: ordinary requests a minute, on each worker.

@@ -3,7 +3,7 @@
 import { call } from "./playground-api.js";
 import { chip, product, titleOf } from "./playground-cards.js";
 import { $, h, newestOnly, refill } from "./playground-dom.js";
-import { Shelf, modelMenus } from "./playground-shelf.js";
+import { Shelf, modelMenus, pageOf } from "./playground-shelf.js";
 
 const CARDS = 6;
 const ROWS = 10;
@@ -11,10 +11,10 @@ const FOUND = 30;
 const MAX_COLUMNS = 4;
 
 const history = []; // of {item, type}, oldest first
-const widgets = [];
-const columns = [];
+const columns = []; // of {shelf, refresh}
+let refreshWidgets = null;
 let bundle = null; // the answer of /models
-let added = null; // the last product made here: {item, shelf}
+let added = null; // the last product made here: {item, shelf, refresh}
 
 const filter = () => ($("#only-cold").checked ? { filter: { only_cold: true } } : {});
 const isComparing = () => $("[name=view]:checked").value === "compare";
@@ -48,8 +48,8 @@ async function refresh() {
   $("#widgets").hidden = isComparing();
   $("#compare").hidden = !isComparing();
   $("#add-column").disabled = columns.length >= MAX_COLUMNS;
-  const shown = isComparing() ? columns : widgets;
-  await Promise.all([...shown, added?.shelf].map((one) => one?.refresh()));
+  const shown = isComparing() ? columns.map((column) => column.refresh()) : [refreshWidgets()];
+  await Promise.all([...shown, added?.refresh?.()]);
   markProducts();
 }
 
@@ -57,7 +57,7 @@ function markProducts() {
   for (const entry of document.querySelectorAll("li[data-item-id]")) {
     entry.classList.toggle("fresh", entry.dataset.itemId === added?.item.item_id);
   }
-  const listed = columns.flatMap((column) => [...column.list.children]);
+  const listed = columns.flatMap((column) => [...column.shelf.list.children]);
   for (const entry of listed) {
     const listings = listed.filter((other) => other.dataset.itemId === entry.dataset.itemId);
     entry.classList.toggle("alone", columns.length > 1 && listings.length === 1);
@@ -73,61 +73,67 @@ const search = newestOnly(async (isNewest) => {
   markProducts();
 });
 
-function recommendation(k, menus) {
+/** The shopper, as every request describes them. */
+function shopper() {
   const entries = history.map(({ item, type }) => ({ item_id: item.item_id, event_type: type }));
-  return { history: entries, k, ...menus.fields(), explain: true, ...filter() };
+  return { history: entries, explain: true, ...filter() };
 }
 
-/** The plan of a widget that starts from products. */
-function seeded(title, items, hint) {
-  const body = { item_ids: items.map((item) => item.item_id), k: CARDS, ...filter() };
-  return { title, hint, body: items.length ? body : null };
-}
-
+/** The widgets are one page, about the last product of the history. */
 function buildWidgets() {
   const menus = modelMenus(bundle.models, { model: "auto" }, refresh);
-  const latest = () => history.slice(-1).map(({ item }) => item);
-  const named = (start, items) => `${start} ${items[0] ? titleOf(items[0]) : "the last product"}`;
-  const plans = {
-    recommend: () => ({ title: "Recommended for you", body: recommendation(CARDS, menus) }),
-    similar: () => seeded(named("Similar to", latest()), latest(), "Click a product to see its like."),
-    "bought-together"() {
-      const cart = history.filter(({ type }) => type === "cart").map(({ item }) => item);
-      const title = cart.length ? "Bought with the cart" : named("Bought with", latest());
-      return seeded(title, cart.length ? cart : latest(), "Click a product to see what goes with it.");
-    },
-    trending: () => ({ title: "Trending", body: { k: CARDS, ...filter() } }),
-  };
-  for (const [route, plan] of Object.entries(plans)) {
-    widgets.push(shelf({ route, plan, controls: route === "recommend" ? menus.controls : [] }));
-  }
-  $("#widgets").append(...widgets.map((widget) => widget.element));
+  const latest = () => history.at(-1)?.item;
+  const cart = () => history.filter(({ type }) => type === "cart").map(({ item }) => item.item_id);
+  const placement = (name, fields) => ({ name, k: CARDS, ...fields });
+  const aboutLatest = (name, heading, hint) =>
+    latest()
+      ? { title: `${heading} ${titleOf(latest())}`, placement: placement(name) }
+      : { title: `${heading} the last product`, hint };
+  const home = () => ({ title: "For you", placement: placement("home", menus.fields()) });
+  const others = [
+    () => aboutLatest("similar", "Similar to", "Click a product to see others like it."),
+    () =>
+      cart().length
+        ? { title: "Goes with the cart", placement: placement("cart") }
+        : aboutLatest("complements", "Goes with", "Click a product to see what goes with it."),
+    () => ({ title: "Trending", placement: placement("trending") }),
+  ];
+  const shelves = [
+    shelf({ plan: home, controls: menus.controls }),
+    ...others.map((plan) => shelf({ plan })),
+  ];
+  refreshWidgets = pageOf(shelves, () => ({
+    ...shopper(),
+    ...(latest() && { item_ids: [latest().item_id] }),
+    ...(cart().length && { cart: cart() }),
+  }));
+  $("#widgets").append(...shelves.map(({ element }) => element));
 }
 
-/** Adds the most telling model and merge that the comparison does not start with already. */
+/** Adds a column to the comparison: auto, then EAGER with each merge, then the other models. */
 function addColumn() {
   const choices = ["auto", "eager", "eager", ...bundle.models.filter((m) => !/^(auto|eager)$/.test(m))]
     .map((model, place) => ({ model, merge: place === 2 ? "confidence" : "sum" }))
     .filter(({ model }) => bundle.models.includes(model));
   const menus = modelMenus(bundle.models, choices[columns.length % choices.length], refresh);
   const remove = h("button", { ariaLabel: "Remove this column" }, "×");
-  const column = shelf({
-    route: "recommend",
+  const list = shelf({
     shape: "row",
     controls: [...menus.controls, remove],
     plan: () => ({
       title: Object.values(menus.fields()).join(" · "),
-      body: recommendation(ROWS, menus),
+      placement: { name: "home", k: ROWS, ...menus.fields() },
     }),
   });
+  const column = { shelf: list, refresh: pageOf([list], shopper) };
   remove.onclick = () => {
     columns.splice(columns.indexOf(column), 1);
-    column.element.remove();
+    list.element.remove();
     refresh();
     $("#add-column").focus();
   };
   columns.push(column);
-  $("#columns").append(column.element);
+  $("#columns").append(list.element);
 }
 
 async function addProduct({ title, brand, category, price }) {
@@ -152,9 +158,10 @@ async function followProduct(item, started) {
   }
   const { items } = await call("POST", "similar", { item_ids: [item.item_id], k: 1 });
   if (added?.item !== item) return;
-  const plan = () => seeded(`Similar to ${titleOf(items[0])}`, items);
   if (items.length) {
-    added.shelf = shelf({ route: "similar", plan });
+    const [title, placement] = [`Similar to ${titleOf(items[0])}`, { name: "similar", k: CARDS }];
+    added.shelf = shelf({ plan: () => ({ title, placement }) });
+    added.refresh = pageOf([added.shelf], () => ({ item_ids: [items[0].item_id], ...filter() }));
     $("#added").append(added.shelf.element);
   }
   await Promise.all([search(), refresh()]);

@@ -6,6 +6,7 @@ from service.pacing import Pace
 from service.settings import DAY, Settings
 from service.store import clock
 from service.store.connections import Connection, connect, leases
+from service.store.documents.rules import Documents
 from service.store.entity import Entity
 from service.store.errors import Cause, Health, StoreUnavailableError
 from service.store.items.rules import Items
@@ -39,6 +40,7 @@ class Store:
         self.trends = self.register(Trends(connection, settings, self.clock))
         self.users = self.register(Users(connection, settings, self.clock, self.trends))
         self.vectors = self.register(Vectors(connection, self.clock))
+        self.documents = self.register(Documents(connection))
 
     def register(self, entity: E) -> E:
         self.entities.append(entity)

@@ -101,7 +101,7 @@ class CatalogueSync:
         bundled = serving.recommender.catalogue
         seen = await self.fresh_records(bundled)
         # The slow passes run aside, so that the old bundle keeps up with the stock meanwhile.
-        await asyncio.to_thread(serving.reset, seen)
+        await asyncio.to_thread(serving.reset, seen, self.replica.first_seen)
         removed = (item_id for item_id, record in seen.items() if not record.live)
         unneeded = await asyncio.to_thread(_unlisted, removed, bundled)
         async with self._active.updating:

@@ -21,7 +21,9 @@ log = logging.getLogger("tandem")
 
 _COSTLY_NICENESS = 10
 
-Outcome = tuple[Answer, str] | Exception  # an answer comes with its bundle's version
+Page = list[Query]  # the lists that one request asks for
+Ranked = tuple[list[Answer], str]  # a page's answers, and the version of the bundle that gave them
+Outcome = Ranked | Exception
 
 
 class OverloadedError(Exception):
@@ -30,13 +32,16 @@ class OverloadedError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class _Job:
-    query: Query
+    page: Page
     arrived: float
-    result: "asyncio.Future[tuple[Answer, str]]"
+    result: "asyncio.Future[Ranked]"
 
 
 class InferenceQueue:
-    """A lone request starts at once. A batch is whatever arrived during the one before."""
+    """Ranks pages, one for each request, on a thread of its own.
+
+    A lone request starts at once. A batch is whatever arrived during the one before.
+    """
 
     def __init__(
         self,
@@ -62,10 +67,10 @@ class InferenceQueue:
     def is_full(self) -> bool:
         return self._held >= self._capacity
 
-    async def answer(self, query: Query) -> tuple[Answer, str]:
+    async def answer(self, page: Page) -> Ranked:
         if self.is_full:
             raise OverloadedError
-        job = _Job(query, time.monotonic(), self._loop.create_future())
+        job = _Job(page, time.monotonic(), self._loop.create_future())
         self._held += 1
         self._depth.set(self._held)
         self._queue.put(job)
@@ -94,7 +99,7 @@ class InferenceQueue:
     def _outcomes(self, jobs: Sequence[_Job]) -> list[Outcome]:
         started, serving = time.monotonic(), self._serving()
         in_time = [started - job.arrived <= self._deadline for job in jobs]
-        ranked = iter(self._rank([job.query for job in compress(jobs, in_time)], serving))
+        ranked = iter(self._rank([job.page for job in compress(jobs, in_time)], serving))
         outcomes = [next(ranked) if is_ranked else OverloadedError() for is_ranked in in_time]
         seconds = time.monotonic() - started
         for job in jobs:
@@ -102,19 +107,18 @@ class InferenceQueue:
             self._ranking.observe(seconds)
         return outcomes
 
-    def _rank(self, queries: Sequence[Query], serving: Serving) -> list[Outcome]:
+    def _rank(self, pages: list[Page], serving: Serving) -> list[Outcome]:
         try:
-            return [
-                (found, serving.version) for found in serving.recommender.recommend_many(queries)
-            ]
+            ranked = serving.recommender.recommend_pages(pages)
+            return [(answers, serving.version) for answers in ranked]
         except Exception as error:
-            if len(queries) == 1:
+            if len(pages) == 1:
                 return [error]
             if not isinstance(error, TandemError):  # a caller's own mistake is no fault of ours
                 log.exception("A batch failed, so its requests are ranked one by one")
                 self._failed_batches.inc()
         # One bad request must not fail its neighbours.
-        return [outcome for query in queries for outcome in self._rank([query], serving)]
+        return [outcome for page in pages for outcome in self._rank([page], serving)]
 
     def _deliver(self, jobs: Sequence[_Job], outcomes: Sequence[Outcome]) -> None:
         self._held -= len(jobs)

@@ -27,7 +27,7 @@ async def running_worker(settings: Settings, metrics: Metrics) -> AsyncIterator[
     """A worker that has its bundle and the live catalogue, with its background jobs running."""
     async with aclosing(await _despite_outage(partial(Store.open, settings))) as store:
         with closing(await _new_worker(settings, store, metrics)) as worker:
-            await _despite_outage(worker.bundles.start)
+            await _despite_outage(worker.start)
             store.pace.ease()
             jobs = [asyncio.create_task(job.run()) for job in worker.jobs()]
             try:

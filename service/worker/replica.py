@@ -51,6 +51,11 @@ class Replica:
             self._cursor = cursor
             yield
 
+    def first_seen(self, item_id: str) -> float:
+        """In epoch seconds; zero if the store never noted it."""
+        record = self.records.get(item_id)
+        return (record and record.first_seen) or 0.0
+
     def take_changed(self) -> list[Record]:
         changed, self._changed = self._changed, set()
         return [self.records[item_id] for item_id in changed]

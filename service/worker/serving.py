@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import random
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 
 import numpy as np
@@ -45,9 +45,10 @@ class Serving:
     def awaits_words(self) -> bool:
         return bool(self._unworded)
 
-    def reset(self, records: Mapping[str, Record]) -> None:
-        """Make the catalogue exactly the store's."""
-        catalogue = self.recommender.catalogue
+    def reset(self, records: Mapping[str, Record], first_seen: Callable[[str], float]) -> None:
+        """Make the catalogue exactly the store's. `first_seen` must also know later items."""
+        catalogue = self.recommender.catalogue.with_first_seen(first_seen)
+        self.recommender = self.recommender.with_catalogue(catalogue)
         self.apply(records.values(), [i for i in catalogue.items() if i.item_id not in records])
         self.add_words(len(self._unworded))
 

@@ -10,6 +10,7 @@ from service.settings import Settings
 from service.store.store import Store
 from service.worker.bundle_loader import BundleLoader
 from service.worker.catalogue_sync import CatalogueSync
+from service.worker.document_sync import DocumentSync
 from service.worker.inference_queue import InferenceQueue
 from service.worker.jobs import Job
 from service.worker.serving import ActiveBundle, Serving
@@ -34,6 +35,7 @@ class Worker:
         self.catalogue = CatalogueSync(store, active)
         self.text_indexer = TextIndexer(store, active, self.catalogue)
         self.bundles = BundleLoader(settings, store, active, self.catalogue, metrics)
+        self.documents = DocumentSync(store.documents)
         self.trends = LiveTrends(store.trends)
 
         queue = partial(InferenceQueue, serving=lambda: active.serving, metrics=metrics)
@@ -46,11 +48,17 @@ class Worker:
     def serving(self) -> Serving:
         return self._active.serving
 
+    async def start(self) -> None:
+        """Read what no list may be served without: the live catalogue and the shop's documents."""
+        await self.bundles.start()
+        await self.documents.catch_up()
+
     def jobs(self) -> list[Job]:
         return [
             Job(self.catalogue.catch_up, every=0.1),
             Job(self.catalogue.replica.repair, every=0.1),
             Job(self.catalogue.drop_removed, every=0.5),
+            Job(self.documents.catch_up, every=0.2),
             Job(self.text_indexer.step, every=0.1, hurry=True),
             Job(self.bundles.step, every=0.5),
             Job(self._monitor.step, every=0.5),

@@ -82,3 +82,20 @@ def plain_products(shop):
     items = shop.items.filter(shop.items["in_stock"] & shop.items["group_id"].is_null())
     sold = shop.events.join(items, on="item_id", how="semi")["item_id"].value_counts()
     return sold.sort("count", "item_id", descending=True)["item_id"].to_list()
+
+
+def put(http, path, **document):
+    response = http.put(path, json=document)
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def page_ids(http, headers=None, **body):
+    """The ids of each list of a page."""
+    lists = post(http, "/page", headers, **body)["lists"]
+    return [[item["item_id"] for item in one["items"]] for one in lists]
+
+
+def refused_field(response):
+    assert response.status_code == 422, response.text
+    return response.json()["error"]["details"][0]["field"]

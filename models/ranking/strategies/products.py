@@ -76,7 +76,7 @@ def complements(setup: Setup) -> Strategy:
 
 
 def _likeness(context: RankingContext) -> Floats:
-    """Of two products that read alike, the one that the same people buy is the better substitute."""
+    """Of two products that read alike, the better substitute is bought by the same people."""
     shared_buyers = evidence.relative_to_top("rules", context)
     return evidence.text_similarity(context, 2 * _CLOSEST) * (1 + shared_buyers)
 

@@ -67,8 +67,9 @@ class ArrivalRetriever:
 
 
 def _created_at(item: Item) -> float:
+    texts = (text for name, text in item.attributes.items() if columns.is_created_at(name))
     try:
-        return parse_time(text) if (text := columns.attribute_of(item, "created_at")) else math.nan
+        return next(map(parse_time, texts), math.nan)
     except DataError:
         return math.nan
 

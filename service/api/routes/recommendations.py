@@ -1,21 +1,38 @@
-"""The routes that answer with a list of products."""
+"""The routes that answer with lists of products."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Request
 
+from service.api import costs
 from service.api.access import Anyone, Caller, access_of
+from service.api.errors import invalid_field
+from service.api.schemas.lists import Page, PlacedList, Recommendations
 from service.api.schemas.recommendations import (
+    AnyRequest,
     ListRequest,
-    Recommendations,
+    PageRequest,
     RecommendRequest,
     SeedRequest,
-    history_cost,
 )
+from service.app import pages
 from service.app import recommend as lists
-from service.app.recommend import Shopper
+from service.app.pages import BadListError, ListOrder, PlannedList
+from service.app.recommend import TRENDING_ITEMS, ServedPage, Shopper
 
 router = APIRouter(tags=["Recommendations"])
+
+
+@router.post("/page")
+async def page(request: Request, caller: Anyone, body: PageRequest) -> Page:
+    """Every list of a page, with no product twice."""
+    planned = [
+        _plan(request, order, "placements", position)
+        for position, order in enumerate(body.to_orders())
+    ]
+    served = await _serve(request, caller, body, planned, caller.acting_for(body.user_id))
+    return Page(lists=PlacedList.all_of(served, for_backend=caller.is_backend))
 
 
 @router.post("/recommend")
@@ -23,23 +40,23 @@ async def recommend(
     request: Request,
     caller: Anyone,
     body: Annotated[RecommendRequest, Body(default_factory=RecommendRequest)],
-) -> Recommendations:
-    """What this shopper is likely to want next."""
-    user_id = caller.acting_for(body.user_id)
-    shopper = Shopper(user_id, follow_merges=caller.is_backend) if user_id else None
-    return await _respond(request, caller, body, "personal", shopper)
+) -> PlacedList:
+    """One placement's list; without a placement, what this shopper is likely to want next."""
+    planned = [_plan(request, body.to_order())]
+    served = await _serve(request, caller, body, planned, caller.acting_for(body.user_id))
+    return PlacedList.all_of(served, for_backend=caller.is_backend)[0]
 
 
 @router.post("/similar")
 async def similar(request: Request, caller: Anyone, body: SeedRequest) -> Recommendations:
     """Products like these, by their text and by shoppers' behaviour."""
-    return await _respond(request, caller, body, "similar")
+    return await _widget(request, caller, body, "similar_items")
 
 
 @router.post("/bought-together")
 async def bought_together(request: Request, caller: Anyone, body: SeedRequest) -> Recommendations:
     """What other orders held beside this product or cart."""
-    return await _respond(request, caller, body, "bought_together")
+    return await _widget(request, caller, body, "bought_together")
 
 
 @router.post("/trending")
@@ -49,18 +66,43 @@ async def trending(
     body: Annotated[ListRequest, Body(default_factory=ListRequest)],
 ) -> Recommendations:
     """Recent popularity, live events included."""
-    return await _respond(request, caller, body, "trending")
+    return await _widget(request, caller, body, TRENDING_ITEMS)
 
 
-async def _respond(
+async def _widget(
+    request: Request, caller: Caller, body: ListRequest, strategy: str
+) -> Recommendations:
+    # These lists hardly depend on the shopper, so a token alone is not worth a read of the store.
+    user_id = caller.acting_for(body.user_id) if body.user_id else None
+    served = await _serve(request, caller, body, [_plan(request, body.to_order(strategy))], user_id)
+    return Recommendations.of(served.lists[0], served, for_backend=caller.is_backend)
+
+
+def _plan(request: Request, order: ListOrder, *path: str | int) -> PlannedList:
+    """`path` leads to the list's own fields in the body."""
+    try:
+        return pages.plan(request.state.worker, order)
+    except BadListError as error:
+        field = "name" if path and error.field == "placement" else error.field
+        raise invalid_field(str(error), *path, field) from None
+
+
+async def _serve(
     request: Request,
     caller: Caller,
-    body: ListRequest,
-    strategy: str,
-    shopper: Shopper | None = None,
-) -> Recommendations:
-    budget, query = access_of(request).budget, body.to_query(strategy)
-    budget.charge(caller, body.cost - 1)  # it paid one unit on arrival
-    served = await lists.recommend(request.state.worker, query, shopper, costly=body.is_costly)
-    budget.charge_afterwards(caller, history_cost(served.stored_events) * body.cost_factor)
-    return Recommendations.of(served, true_scores=caller.is_backend)
+    body: AnyRequest,
+    planned: Sequence[PlannedList],
+    user_id: str | None,
+) -> ServedPage:
+    access, queries = access_of(request), [one.query for one in planned]
+    for wanted in body.filters():
+        access.check_attributes(caller, wanted.attribute_names())
+    access.budget.charge(caller, costs.page_cost(queries) - 1)  # it paid one unit on arrival
+    shopper = Shopper(user_id, follow_merges=caller.is_backend) if user_id else None
+    served = await lists.recommend(
+        request.state.worker, planned, shopper, costly=costs.is_costly(queries)
+    )
+    access.budget.charge_afterwards(
+        caller, costs.stored_history_cost(queries, served.stored_events)
+    )
+    return served

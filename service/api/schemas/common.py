@@ -9,8 +9,9 @@ from models.core.errors import DataError
 from models.data.event_types import canonical_type
 from models.data.readers.times import parse_time
 from service.api.errors import MAX_DETAILS
+from service.app import pages
 
-MAX_K = 500
+MAX_K = pages.MAX_K
 MAX_LIST = 1000
 MAX_FILTER_IDS = 10_000
 MAX_ID = 256
@@ -34,6 +35,10 @@ class Body(BaseModel):
         known = {field.alias or name for name, field in cls.model_fields.items()}
         unknown = islice((name for name in given if name not in known), MAX_DETAILS)
         return {name: given[name] for name in (*known, *unknown) if name in given}
+
+    def as_json(self) -> dict[str, Any]:
+        """The fields that were sent and are not null, after conversion, under their JSON names."""
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
 
 
 def _whole_number_as_text(value: Any) -> Any:

@@ -1,12 +1,13 @@
 """The catalogue's routes."""
 
 from dataclasses import asdict
+from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from models.data.item_limits import check_categories
-from service.api.schemas.common import MAX_LIST, Body, Id, Name, Number
+from service.api.schemas.common import MAX_LIST, TIME_FORMS, Body, Id, Name, Number, epoch_seconds
 from service.app.catalogue import CatalogueEntry
 
 
@@ -16,6 +17,10 @@ def _scalar_as_text(value: Any) -> Any:
 
 def _blank_as_null(value: Any) -> Any:
     return None if value == "" else value
+
+
+def _as_iso_time(value: str | float) -> str:
+    return datetime.fromtimestamp(epoch_seconds(value), UTC).isoformat()
 
 
 def _within_limits(categories: list[str]) -> list[str]:
@@ -46,9 +51,12 @@ class ItemChange(Body):
     url: Url | None = None
     image_url: Url | None = None
     attributes: dict[Name, Attribute] | None = Field(None, max_length=MAX_LIST)
+    created_at: Annotated[str | float, AfterValidator(_as_iso_time)] | None = Field(
+        None, description=f"Orders `new-arrivals`, and is kept as an attribute. {TIME_FORMS}"
+    )
 
     def given(self) -> dict[str, Any]:
-        """The fields that were sent, as `Item` holds them."""
+        """The fields that were sent, as `Item` holds them; and `created_at`, as text."""
         values = {name: getattr(self, name) for name in self.model_fields_set - {"item_id"}}
         for name in values.keys() & {"categories", "tags"}:
             values[name] = tuple(label for label in values[name] or () if label.strip())

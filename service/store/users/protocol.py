@@ -110,6 +110,9 @@ class UserStorage(Protocol):
     def all_arrivals(self, expired: float) -> AsyncIterator[list[Arrival]]:
         """Pages of everyone's events. One user's equal times come in their order of arrival."""
 
+    def user_ids(self, expired: float) -> AsyncIterator[list[str]]:
+        """Pages of the ids that have events, each once."""
+
     async def drop_events(self, user_id: str) -> None: ...
 
     async def link(self, link: Link) -> None:

@@ -52,11 +52,14 @@ class RedisUsers:
         return [Arrival(Event(user_id, *row), received) for received, row in rows]
 
     async def all_arrivals(self, expired: float) -> AsyncIterator[list[Arrival]]:
+        async for user_ids in self.user_ids(expired):
+            users = await for_each(self.arrivals, user_ids)
+            yield [arrival for user in users for arrival in user if arrival.received > expired]
+
+    async def user_ids(self, expired: float) -> AsyncIterator[list[str]]:
         for shard in range(SHARDS):
             active = self._connection.members(_shard_key(self._connection, shard, "active"))
-            user_ids = {user_id async for page in active for user_id, _ in page}
-            users = await for_each(self.arrivals, sorted(user_ids))
-            yield [arrival for user in users for arrival in user if arrival.received > expired]
+            yield sorted({user async for page in active for user, last in page if last > expired})
 
     async def drop_events(self, user_id: str) -> None:
         await self._write(scripts.DROP_EVENTS, user_id)

@@ -145,6 +145,10 @@ class Users(Entity):
         async for page in self._storage.all_arrivals(self._expired(now)):
             yield [event for event, _ in page]
 
+    def user_ids(self, now: float) -> AsyncIterator[list[str]]:
+        """Pages of the ids that have events, each once."""
+        return self._storage.user_ids(self._expired(now))
+
     async def merge(self, guest: str, customer: str, now: float) -> str:
         """Move a guest's events to a customer, and return the id that now owns them."""
         return await self._merge(Link(guest, customer, self._clock.latest(now)), now)

@@ -111,6 +111,11 @@ class SqliteUsers:
         async for rows in self._connection.pages("events", "id", f"received, {COLUMNS}"):
             yield [arrival for arrival in map(_arrival, rows) if arrival.received > expired]
 
+    async def user_ids(self, expired: float) -> AsyncIterator[list[str]]:
+        newest = "(SELECT user_id, max(received) AS newest FROM events GROUP BY user_id)"
+        async for rows in self._connection.pages(newest, "user_id", "newest"):
+            yield [user_id for user_id, received in rows if received > expired]
+
     async def drop_events(self, user_id: str) -> None:
         await self._connection.execute("DELETE FROM events WHERE user_id = ?", user_id)
 

@@ -1,13 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.core.arrays import NO_ROWS
 from models.data.catalogue import Catalogue
 from models.data.tables import Item
 from models.ranking.eligibility import eligibility
-from models.ranking.request import Filter
+from models.ranking.filters import Filter, FilterScope
 
 CATALOGUE = Catalogue(
     [],
@@ -22,10 +23,10 @@ CATALOGUE = Catalogue(
 )
 
 
-def shown(catalogue, filter=Filter(), exclude=(), seen=NO_ROWS):
-    cold = np.arange(catalogue.size) == 1
-    eligible = eligibility(catalogue, filter, exclude, seen, cold)
-    return [eligible.shown(row).item_id for row in np.flatnonzero(eligible.mask)]
+def shown(catalogue, filter=Filter(), hidden=()):
+    activity = SimpleNamespace(cold=np.arange(catalogue.size) == 1)
+    eligible = eligibility(FilterScope(catalogue, activity=activity), filter, hidden)
+    return [eligible.variants(row)[0].item_id for row in np.flatnonzero(eligible.mask)]
 
 
 @pytest.mark.parametrize(
@@ -49,8 +50,9 @@ def test_filters(filter, expected):
     assert shown(CATALOGUE, filter) == expected
 
 
-def test_exclusions_and_seen_items_cover_the_whole_product():
-    assert shown(CATALOGUE, exclude=["shirt-s", "nothing"], seen=np.array([0])) == ["lamp", "book"]
+def test_hiding_covers_the_whole_product():
+    hidden = [CATALOGUE.rows(["shirt-s", "nothing"]), np.array([0])]
+    assert shown(CATALOGUE, hidden=hidden) == ["lamp", "book"]
 
 
 ITEMS = st.builds(

@@ -20,15 +20,15 @@ def http(artifacts, tmp_path):
 def stuck(http, monkeypatch, **body):
     """One request, held inside the ranker. Later ones rank as usual."""
     entered, release = threading.Event(), threading.Event()
-    recommend_many = Recommender.recommend_many
+    recommend_pages = Recommender.recommend_pages
 
-    def held(self, queries):
+    def held(self, pages):
         if not entered.is_set():
             entered.set()
             release.wait(20)
-        return recommend_many(self, queries)
+        return recommend_pages(self, pages)
 
-    monkeypatch.setattr(Recommender, "recommend_many", held)
+    monkeypatch.setattr(Recommender, "recommend_pages", held)
     with ThreadPoolExecutor(1) as pool:
         pending = pool.submit(http.post, "/recommend", json=body)
         assert entered.wait(20)
@@ -45,6 +45,7 @@ def test_past_capacity_a_page_can_read_its_503_and_the_loop_still_answers(http, 
         assert (refusal.status_code, refusal.headers["retry-after"]) == (503, "1")
         assert refusal.headers["access-control-allow-origin"] == SITE
         assert refusal.json()["error"]["code"] == "unavailable"
+        assert http.post("/page", content="shed before it is parsed").status_code == 503
         assert http.get("/ready").status_code == 200
     assert ids(http, "/trending")
 

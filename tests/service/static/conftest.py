@@ -1,40 +1,93 @@
-"""A real Chromium that can reach nothing but the tests' own servers."""
+"""A real browser that can reach nothing but the tests' own servers.
 
+It is Chromium, or Firefox with TEST_BROWSER=firefox. See "Testing" in docs/browser.md.
+"""
+
+import os
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+from tests.service.servers import KEY, TOKEN_SECRET, Server
+from tests.service.static.sites import Shop, running_site
+
+CHROMIUM_LOOPBACK_ONLY = [
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+FIREFOX_LOOPBACK_ONLY = {"network.proxy.type": 0, "network.dns.disabled": True}
 expect.set_options(timeout=20_000)
+
+
+def installed(*names):
+    program = next(filter(None, map(shutil.which, names)), None)
+    return program or pytest.skip(f"{names[0]} is not installed")
 
 
 # Not for the whole session: Playwright holds this thread's event loop, which async tests need.
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        pytest.skip("chromium is not installed")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=LOOPBACK_ONLY)
+        if os.environ.get("TEST_BROWSER") == "firefox":
+            yield playwright.firefox.launch(
+                channel="moz-firefox",  # an ordinary Firefox, driven through WebDriver BiDi
+                executable_path=installed("firefox", "firefox-esr"),
+                firefox_user_prefs=FIREFOX_LOOPBACK_ONLY,
+            )
+        else:
+            program = installed("chromium", "chromium-browser")
+            yield playwright.chromium.launch(executable_path=program, args=CHROMIUM_LOOPBACK_ONLY)
 
 
 @pytest.fixture
 def page(browser):
-    """Fails its test on an uncaught error, an alert, or a request to another host."""
+    """Fails its test on an uncaught error, an alert, or a request to another host, in any tab."""
     with browser.new_context(viewport={"width": 1360, "height": 900}, locale="en-GB") as context:
-        page, faults, urls = context.new_page(), [], []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: urls.append(request.url))
-        yield page
+        faults, urls = [], []
+        context.on("weberror", lambda fault: faults.append(fault.error))
+        context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        context.on("request", lambda request: urls.append(request.url))
+        yield context.new_page()
     assert not faults
-    assert not [url for url in urls if not url.startswith("http://127.0.0.1:")]
+    assert not [url for url in urls if not url.startswith(("http://127.0.0.1:", "data:"))]
 
 
-@pytest.fixture(scope="module")
-def own_artifacts(artifacts, tmp_path_factory):
-    return shutil.copytree(artifacts, tmp_path_factory.mktemp("browser") / "artifacts")
+@pytest.fixture(scope="session")
+def site():
+    with running_site() as site:
+        yield site
+
+
+def serving_a_copy(artifacts, tmp_path_factory, settings):
+    copy = shutil.copytree(artifacts, tmp_path_factory.mktemp("browser") / "artifacts")
+    # All the tests come from one address.
+    limits = {"TANDEM_SESSION_RATE_LIMIT": "10000", "TANDEM_ADDRESS_RATE_LIMIT": "100000"}
+    return Server(copy, {"TANDEM_PUBLIC": "true"} | limits | settings)
+
+
+@pytest.fixture(scope="session")
+def server(artifacts, tmp_path_factory, site):
+    """A service as a shop runs it: with a key, and open to the pages of `site`."""
+    settings = {
+        "TANDEM_SECRET_KEY": KEY,
+        "TANDEM_TOKEN_SECRET": TOKEN_SECRET,
+        "TANDEM_CORS_ORIGINS": site.url,
+    }
+    with serving_a_copy(artifacts, tmp_path_factory, settings) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def demo(artifacts, tmp_path_factory):
+    """A service as `tandem demo` runs it: with no key."""
+    with serving_a_copy(artifacts, tmp_path_factory, {}) as server:
+        yield server
+
+
+@pytest.fixture
+def shop(page, site, server):
+    return Shop(page, site, server)
 
 
 @pytest.fixture
@@ -47,6 +100,7 @@ def hostile_item(server):
         "categories": ["<svg onload=alert(5)"],
         "url": " JavaScript:alert(6)",
         "image_url": "javascript:alert(7)",
+        "in_stock": True,
     }
     server.http.post("/items", json={"items": [item]}).raise_for_status()
     yield item

@@ -1,217 +1,172 @@
-"""The drop-in client and the example page, on a site with another origin than the service's."""
+"""How the browser client draws widgets, and how it fails."""
 
-import threading
-import time
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import quote
+import json
 
-import jwt
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.servers import KEY, TOKEN_SECRET, Server, eventually
+from tests.service.static.sites import ids_in, run, running_site
+
+# The markup and the script that the first release documented.
+RELEASED_SNIPPET = """
+<section data-tandem="similar" data-item-id="%(item)s" data-k="4" hidden><h2>Similar</h2></section>
+<section data-tandem="recommend" hidden><h2>For you</h2></section>
+<script type="module">
+  import { Tandem } from "%(service)s/static/tandem.js";
+  const tandem = new Tandem({ currency: "EUR" });
+  tandem.track("view", "%(item)s");
+  tandem.mount();
+</script>"""
 
 
-class Site(BaseHTTPRequestHandler):
-    """A shop that serves `server.html` at every path, and that is no recommendation service."""
-
-    def do_GET(self):
-        self.send_response(200)
-        self.send_header("Content-Type", "text/html; charset=utf-8")
-        self.end_headers()
-        self.wfile.write(self.server.html.encode())
-
-    def do_POST(self):
-        if self.path.startswith("/frozen"):
-            self.server.closing.wait()
-        else:
-            self.send_error(502)
-
-    def log_message(self, *_):
-        pass
+def only(*item_ids):
+    return json.dumps({"filter": {"item_ids": item_ids}})
 
 
-@contextmanager
-def running_site():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Site) as site:
-        site.url, site.html = f"http://127.0.0.1:{site.server_port}", ""
-        site.closing = threading.Event()
-        threading.Thread(target=site.serve_forever, daemon=True).start()
-        try:
-            yield site
-        finally:
-            site.closing.set()
-            site.shutdown()
+def test_the_released_snippet_shows_what_the_routes_answer(shop, page, server, products):
+    shop.show(RELEASED_SNIPPET % {"item": products[0], "service": server.url})
+    page.goto(shop.site.url)
+    expect(page.locator("section:visible")).to_have_count(2)
+    guest = page.evaluate("JSON.parse(localStorage['tandem:guest']).user_id")
+    requests = {"similar": {"item_ids": [products[0]], "k": 4}, "recommend": {"user_id": guest}}
+    for route, request in requests.items():
+        items = server.http.post(f"/{route}", json=request).json()["items"]
+        assert ids_in(page.locator(f"[data-tandem={route}]")) == [i["item_id"] for i in items]
+    first = items[0]
+    card = page.locator("[data-tandem=recommend] .tandem-card").first
+    expect(card).to_have_text(f"{first['brand']}{first['title']}€{first['price']:.2f}")
 
 
-@pytest.fixture(scope="module")
-def site():
-    with running_site() as site:
-        yield site
-
-
-@pytest.fixture(scope="module")
-def server(own_artifacts, site):
-    settings = {
-        "TANDEM_SECRET_KEY": KEY,
-        "TANDEM_TOKEN_SECRET": TOKEN_SECRET,
-        "TANDEM_PUBLIC": "true",
-        "TANDEM_CORS_ORIGINS": site.url,
-    }
-    with Server(own_artifacts, settings) as server:
-        yield server
-
-
-def signed(user_id, seconds=3600):
-    return jwt.encode({"sub": user_id, "exp": int(time.time()) + seconds}, TOKEN_SECRET, "HS256")
-
-
-def open_example(page, site, server, token="", query=""):
-    html = server.http.get("/static/example.html").text
-    html = html.replace('"./tandem.js"', f'"{server.url}/static/tandem.js"')
-    site.html = html.replace('"tandem-token" content=""', f'"tandem-token" content="{token}"')
-    page.goto(f"{site.url}/{query}")
-
-
-def with_client(page, site, server, script):
-    """Run a script that has `Tandem` on an almost empty page, and give its result."""
-    site.html = '<!doctype html><div id="w"><h2>More</h2></div>'
-    page.goto(site.url)
-    imported = f'const {{ Tandem }} = await import("{server.url}/static/tandem.js");'
-    return page.evaluate(f"async () => {{ {imported} {script} }}")
-
-
-def events_of(server, user_id):
-    events = server.http.get(f"/users/{user_id}").json()["events"]
-    return [(e["event_type"], e["item_id"], e["recommendation_id"]) for e in events]
-
-
-def ids_in(widget):
-    expect(widget.locator("li")).to_have_count(4)
-    return [entry.get_attribute("data-item-id") for entry in widget.locator("li").all()]
-
-
-@pytest.mark.parametrize("customer", [None, "customer-7"], ids=["guest", "signed in"])
-def test_a_visit_to_the_example_shop(page, site, server, customer):
-    with page.expect_response(lambda r: r.url.endswith("/trending") and r.ok) as trending:
-        open_example(page, site, server, signed(customer) if customer else "")
-    recommendation_id = trending.value.json()["recommendation_id"]
-    item = trending.value.json()["items"][1]
-    card = page.locator("#trending a").nth(1)
-    expect(card).to_have_text(f"{item['brand']}{item['title']}€{item['price']:.2f}")
-
-    card.click()
-    expect(page.locator("h1")).to_have_text(item["title"])
-    guest = page.evaluate("JSON.parse(localStorage['tandem:guest'] ?? 'null')?.user_id")
-    assert (guest is None) == bool(customer)
-    user_id = customer or guest
-    personal = server.http.post("/recommend", json={"user_id": user_id, "k": 4}).json()["items"]
-    assert ids_in(page.locator("#for-you")) == [one["item_id"] for one in personal]
-    assert {one["source"] for one in personal} != {"popular"}
-    for widget in ("#similar", "#together"):
-        assert item["item_id"] not in ids_in(page.locator(widget))
-
-    page.get_by_role("button", name="Add to cart").click()
-    expect(page.get_by_role("status")).to_have_text("Added")
-    traced = [(kind, item["item_id"], recommendation_id) for kind in ("view", "cart")]
-    assert events_of(server, user_id) == traced, "the click and its page are one view"
-    page.reload()
-    eventually(lambda: events_of(server, user_id) == [*traced, traced[0]])
-
-
-def test_hostile_text_and_urls_stay_inert(page, site, server, hostile_item):
-    item_id = quote(hostile_item["item_id"])
-    request = f"{{ filter: {{ item_ids: [decodeURIComponent(`{item_id}`)] }} }}"
-    with_client(page, site, server, f"await new Tandem().render('#w', 'trending', {request})")
+def test_hostile_text_and_urls_stay_inert(shop, hostile_item):
+    page = shop.open()
+    run(page, f"await tandem.render('#w', 'trending', {only(hostile_item['item_id'])})")
     expect(page.locator(".tandem-title")).to_have_text(hostile_item["title"])
     expect(page.locator("#w :is(a, img, script, b)")).to_have_count(0)
     page.locator(".tandem-card").click()
 
-    open_example(page, site, server, query=f"?item={item_id}")
-    expect(page.locator("h1")).to_have_text(hostile_item["title"])
 
-
-def test_cards_link_to_a_relative_url_and_show_the_photo(page, site, server):
-    item = {"item_id": "mug", "url": "/products/mug", "image_url": f"{site.url}/mug.png"}
-    server.http.post("/items", json={"items": [item]}).raise_for_status()
-    render = "await new Tandem().render('#w', 'trending', { filter: { item_ids: ['mug'] } });"
-    with_client(page, site, server, render * 2)
+def test_cards_link_to_a_relative_url_and_a_broken_photo_leaves_a_blank(shop, server, site):
+    picture = f"{server.url}/static/sample/mug.svg#copper"
+    shop.add_items(
+        {"item_id": "mug", "url": "/products/mug", "image_url": picture},
+        {"item_id": "cup", "image_url": f"{server.url}/static/gone.png"},
+    )
+    page = shop.open()
+    run(page, f"await tandem.render('#w', 'trending', {only('mug', 'cup')});" * 2)
     expect(page.locator("#w a")).to_have_attribute("href", f"{site.url}/products/mug")
-    expect(page.locator("#w img")).to_have_attribute("src", item["image_url"])
+    expect(page.locator("#w img")).to_have_count(1)
+    expect(page.locator("#w img")).to_have_attribute("src", picture)
+    photo, blank = (page.locator(f"[data-item-id={i}] .tandem-image") for i in ("mug", "cup"))
+    assert blank.bounding_box()["height"] == pytest.approx(photo.bounding_box()["height"], abs=1)
+
+    run(page, f"await tandem.render('#w', 'trending', {only('cup')})")
+    expect(page.locator("#w .tandem-image")).to_be_hidden()
 
 
-FAILING = """
-    const errors = [];
-    const tandem = new Tandem({ ...%s, onError: (error) => errors.push(error) });
-    const results = [
-        await tandem.track("view", "mug"),
-        await tandem.render("#w", "trending"),
-        await tandem.render("#nowhere", "trending"),
-        await tandem.fetch("users/merge"),
-    ];
-    return [results, errors.length >= 4, document.querySelector("#w").hidden];"""
+@pytest.mark.parametrize("rule", ["%s", "@layer shop { %s }", "@layer a, b; @layer a { %s }"])
+def test_the_shops_css_wins_and_cannot_show_an_empty_widget(shop, rule):
+    css = rule % "ul { gap: 7px } section { display: block }"
+    page = shop.open(
+        f"""<style>{css}</style>
+        <section id="full" data-tandem="trending" hidden><h2>Trending</h2></section>
+        <section data-tandem="trending" data-request='{only("none")}' hidden><h2>No</h2>
+        </section>"""
+    )
+    run(page, "await tandem.mount()")
+    expect(page.locator("h2:visible")).to_have_text(["Trending"])
+    expect(page.locator("#full ul")).to_have_css("column-gap", "7px")
+    expect(page.locator("#full ul")).to_have_css("display", "grid")
+
+
+def test_a_widget_in_a_shadow_root_has_styles(shop):
+    page = shop.open()
+    run(
+        page,
+        """const root = document.querySelector("#w").attachShadow({ mode: "open" });
+        root.innerHTML = `<style>@layer shop { ul { gap: 7px } }</style>
+            <div data-tandem="trending" hidden></div>`;
+        await tandem.mount(root);""",
+    )
+    expect(page.locator("#w ul")).to_have_css("display", "grid")
+    expect(page.locator("#w ul")).to_have_css("column-gap", "7px")
+
+
+def test_widgets_have_styles_under_a_content_security_policy(shop):
+    policy = """<meta http-equiv="Content-Security-Policy" content="style-src 'self'">"""
+    page = shop.open(f'{policy}<div data-tandem="trending" hidden></div>')
+    run(page, "await tandem.mount()")
+    expect(page.locator("ul")).to_have_css("display", "grid")
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("attributes", "options", "cause"),
     [
-        "{ url: location.origin }",
-        "{ url: location.origin + '/frozen', timeout: 100 }",
-        "{ token: 'wrong' }",
+        ('data-tandem="similar" data-item-id="sku-404"', "{}", 'catalogue has no ["sku-404"]'),
+        ('data-tandem="bought-together" data-item-id="sku-404"', "{}", "sku-404"),
+        ('data-tandem="trending"', '{ locale: "en_US" }', '"locale":"en_US"'),
+        ('data-tandem="trending"', '{ currency: "€" }', '"currency":"€"'),
+        ('data-tandem="trending" data-request="{k: 4}"', "{}", "data-request is not JSON"),
+        ('data-tandem="trendy"', "{}", '"trendy" is none of'),
+    ],
+)
+def test_a_mistake_hides_the_widget_and_the_console_says_why(shop, attributes, options, cause):
+    page = shop.open(f"<section {attributes}><h2>More</h2></section>")
+    with page.expect_console_message(lambda message: message.type == "warning") as warning:
+        run(page, f"await new Tandem({options}).mount()")
+    assert cause in warning.value.text
+    expect(page.locator("h2")).to_be_hidden()
+
+
+def test_an_event_without_an_id_is_not_sent(shop):
+    script = """
+        const missing = [undefined, null, "", " ", "undefined", NaN, {}, ["a"]];
+        const sent = await Promise.all(missing.map((id) => tandem.track("view", id)));
+        return [sent, errors, tandem.guestId()];"""
+    sent, errors, guest = run(shop.open(), script)
+    assert (sent, len(errors), guest) == ([False] * 8, 8, None)
+    assert errors[0] == 'track("view") needs an item id, not "undefined"'
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("{ url: location.origin }", "answered HTTP 502"),
+        ("{ url: location.origin + '/frozen', timeout: 100 }", "did not answer within 100 ms"),
+        ("{ token: 'wrong' }", "the key or token is wrong"),
     ],
     ids=["an error page", "no answer", "a wrong token"],
 )
-def test_a_failure_hides_the_widget_and_throws_nothing(page, site, server, options):
-    assert with_client(page, site, server, FAILING % options) == [
-        [False, None, None, None],
-        True,
-        True,
-    ]
+def test_a_failure_hides_the_widget_and_throws_nothing(shop, options, cause):
+    script = """
+        const wait = setTimeout;
+        window.setTimeout = (then) => wait(then);  // an event's retries need not pause
+        return [
+            await tandem.track("view", "mug"),
+            await tandem.render("#w", "trending"),
+            await tandem.render("#nowhere", "trending"),
+            await tandem.fetch("users/merge"),
+            await tandem.page({ placements: ["home"] }),
+            await tandem.more("#w"),
+        ];"""
+    page = shop.open(options=options)
+    assert run(page, script) == [False, None, None, None, None, None]
+    assert cause in page.evaluate("errors[0]")
+    expect(page.locator("#w")).to_be_hidden()
 
 
-def test_the_example_page_survives_on_an_origin_that_is_not_allowed(page, server):
+def test_an_origin_that_is_not_allowed_is_named(page, server):
     with running_site() as stranger:
-        open_example(page, stranger, server)
-        expect(page.locator("h1")).to_have_text("Welcome")
-        expect(page.locator("section:visible")).to_have_count(0)
+        stranger.script = server.http.get("/static/tandem.js").text
+        page.goto(stranger.url)
+        script = f"""
+            const {{ Tandem }} = await import("{stranger.url}/tandem.js");
+            return new Promise((onError) => {{
+                new Tandem({{ url: "{server.url}", onError }}).fetch("trending");
+            }}).then((error) => error.message);"""
+        assert f"TANDEM_CORS_ORIGINS lacks {stranger.url}" in run(page, script)
 
 
-def test_a_lapsed_token_is_replaced_once(page, site, server):
-    script = f"""
-        const tokens = ["{signed("customer-8", -60)}", "{signed("customer-8")}", "spare"];
-        const tandem = new Tandem({{ token: async () => tokens.shift() }});
-        return [await Promise.all([tandem.track("view", 1), tandem.track("cart", 2)]), tokens];"""
-    assert with_client(page, site, server, script) == [[True, True], ["spare"]]
-    assert sorted(events_of(server, "customer-8")) == [("cart", "2", None), ("view", "1", None)]
-
-
-def test_a_guest_whose_token_is_refused_gets_a_new_one_and_reset_forgets_it(page, site, server):
-    script = """
-        localStorage["tandem:guest"] = '{"user_id": "old", "token": "x", "expires_at": 9e9}';
-        const tandem = new Tandem();
-        const results = [await tandem.track("view", "mug"), tandem.guestId()];
-        tandem.reset();
-        return [...results, tandem.guestId()];"""
-    sent, guest, after_reset = with_client(page, site, server, script)
-    assert (sent, after_reset) == (True, None)
-    assert events_of(server, guest) == [("view", "mug", None)]
-
-
-def test_without_consent_widgets_work_and_nothing_is_stored_or_sent(page, site, server):
-    script = """
-        const tandem = new Tandem({ guest: false, link: () => null });
-        await tandem.render("#w", "trending", { k: 4 });
-        document.querySelector(".tandem-card").click();
-        return [await tandem.track("view", "mug"), localStorage.length + sessionStorage.length];"""
-    assert with_client(page, site, server, script) == [False, 0]
-    expect(page.locator("#w li")).to_have_count(4)
-
-
-def test_a_browser_that_denies_storage_still_has_a_guest(page, site, server):
-    script = """
-        for (const name of ["localStorage", "sessionStorage"]) {
-            Object.defineProperty(window, name, { get() { throw new Error("denied"); } });
-        }
-        return new Tandem().track("view", "mug");"""
-    assert with_client(page, site, server, script) is True
+def test_a_token_function_that_hangs_does_not_hold_the_lists_for_ever(shop):
+    page = shop.open(options="{ token: () => new Promise(() => {}), timeout: 1000 }")
+    run(page, "await tandem.render('#w', 'trending')")
+    assert "token() did not answer" in page.evaluate("errors[0]")

@@ -7,13 +7,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.servers import KEY, Server
-
-
-@pytest.fixture(scope="module")
-def server(own_artifacts):
-    with Server(own_artifacts, {"TANDEM_SECRET_KEY": KEY}) as server:
-        yield server
+from tests.service.servers import KEY
 
 
 def enter_key(page, key):
@@ -29,8 +23,8 @@ def playground(page, server):
     return page
 
 
-def shelf(page, route):
-    return page.locator(f"#widgets [data-route={route}]")
+def shelf(page, placement):
+    return page.locator(f"#widgets [data-placement={placement}]")
 
 
 def listed(page, within):
@@ -38,9 +32,12 @@ def listed(page, within):
     return [entry.get_attribute("data-item-id") for entry in within.locator("li").all()]
 
 
-def answer(server, route, **request):
-    response = server.http.post(f"/{route}", json=request).raise_for_status()
-    return [item["item_id"] for item in response.json()["items"]]
+def ids_of(answer):
+    return [[item["item_id"] for item in one["items"]] for one in answer["lists"]]
+
+
+def answer(server, **request):
+    return ids_of(server.http.post("/page", json=request).raise_for_status().json())
 
 
 def find(page, server, words):
@@ -60,13 +57,13 @@ def test_it_asks_for_the_key_until_it_is_right_and_stores_it_nowhere(page, serve
     assert page.evaluate("localStorage.length + sessionStorage.length + document.cookie") == "0"
 
 
-def test_an_open_service_asks_for_no_key(page, own_artifacts):
-    with Server(own_artifacts) as server:
-        page.goto(server.url)
-        expect(shelf(page, "recommend").locator("li")).to_have_count(6)
-        expect(page.get_by_label("Secret key")).to_be_hidden()
+def test_an_open_service_asks_for_no_key(page, demo):
+    page.goto(demo.url)
+    expect(shelf(page, "home").locator("li")).to_have_count(6)
+    expect(page.get_by_label("Secret key")).to_be_hidden()
+    page.route("**/*", lambda request: request.abort())
     page.locator("#found button").first.click()
-    expect(shelf(page, "recommend")).to_contain_text("The service cannot be reached.")
+    expect(shelf(page, "home")).to_contain_text("The service cannot be reached.")
 
 
 def test_a_click_fills_the_four_widgets_with_what_the_service_answers(playground, server):
@@ -76,17 +73,20 @@ def test_a_click_fills_the_four_widgets_with_what_the_service_answers(playground
     page.locator("#found button").first.click()
     expect(page.locator("#history li")).to_have_text([f"carted{tent['title']}×"])  # noqa: RUF001
 
-    seeds = {"item_ids": [tent["item_id"]]}
-    history = {"history": [{"item_id": tent["item_id"], "event_type": "cart"}]}
-    requests = {"recommend": history, "similar": seeds, "bought-together": seeds, "trending": {}}
-    for route, request in requests.items():
-        assert listed(page, shelf(page, route)) == answer(server, route, k=6, **request)
-        expect(shelf(page, route).locator(".source")).to_have_count(6)
-        expect(shelf(page, route).locator(".reason")).to_have_count(6)
-    expect(shelf(page, "recommend")).to_contain_text(f"Because you carted {tent['title']}")
+    names = ["home", "similar", "cart", "trending"]
+    assert [listed(page, shelf(page, name)) for name in names] == answer(
+        server,
+        history=[{"item_id": tent["item_id"], "event_type": "cart"}],
+        item_ids=[tent["item_id"]],
+        cart=[tent["item_id"]],
+        placements=[{"name": name, "k": 6} for name in names],
+    )
+    expect(page.locator("#widgets .source")).to_have_count(24)
+    expect(page.locator("#widgets .reason")).to_have_count(24)
+    expect(shelf(page, "home")).to_contain_text(f"Because you carted {tent['title']}")
 
     page.get_by_role("button", name="Clear").click()
-    assert listed(page, shelf(page, "similar")) == []
+    expect(page.get_by_text("Click a product to see others like it.")).to_be_visible()
 
 
 def test_models_and_merges_stand_side_by_side(playground, server):
@@ -101,10 +101,8 @@ def test_models_and_merges_stand_side_by_side(playground, server):
     choices = [("auto", "sum"), ("eager", "sum"), ("eager", "confidence"), ("popular", "sum")]
     history = [{"item_id": item["item_id"], "event_type": "view"}]
     lists = [listed(page, column) for column in columns.all()]
-    assert lists == [
-        answer(server, "recommend", history=history, model=model, merge=merge)
-        for model, merge in choices
-    ]
+    homes = [{"name": "home", "k": 10, "model": model, "merge": merge} for model, merge in choices]
+    assert lists == [answer(server, history=history, placements=[home])[0] for home in homes]
     everything = [item_id for one in lists for item_id in one]
     alone = sum(everything.count(item_id) == 1 for item_id in everything)
     expect(page.locator("#columns .alone")).to_have_count(alone)
@@ -123,7 +121,7 @@ def test_an_added_product_appears_and_can_be_deleted(playground, server):
     assert server.http.get(f"/items/{item_id}").json()["categories"] == ["Clothing > Accessories"]
 
     page.get_by_label("New products only").check()
-    assert item_id in listed(page, shelf(page, "recommend"))
+    assert item_id in listed(page, shelf(page, "home"))
     page.get_by_role("button", name="Delete it").click()
     expect(page.locator(f"[data-item-id={item_id}]")).to_have_count(0)
     assert server.http.get(f"/items/{item_id}").status_code == 404
@@ -133,22 +131,26 @@ def test_hostile_text_stays_text_on_the_page_and_in_curl(playground, server, hos
     if shutil.which("curl") is None:
         pytest.skip("curl is not installed")
     page = playground
-    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    is_chromium = page.context.browser.browser_type.name == "chromium"
+    if is_chromium:  # Firefox has no such permissions, and asks its user before a page reads
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     find(page, server, "hostile")
     page.locator("#found button").click()
     expect(shelf(page, "similar").locator("h2")).to_have_text(f"Similar to {hostile_item['title']}")
     shown = listed(page, shelf(page, "similar"))
-    expect(page.locator(".panes :is(script, img, svg, a)")).to_have_count(0)
+    expect(page.locator(".panes :is(script, img:not([src*='/sample/']), svg, a)")).to_have_count(0)
 
     shelf(page, "similar").get_by_role("button", name="Copy as curl").click()
     expect(page.get_by_text("Copied to the clipboard.")).to_be_visible()
-    command = page.evaluate("navigator.clipboard.readText()")
+    command = page.locator("#curl-dialog textarea").input_value()
+    if is_chromium:
+        assert page.evaluate("navigator.clipboard.readText()") == command
     assert KEY not in command
     env = {"PATH": os.environ["PATH"], "TANDEM_SECRET_KEY": KEY}
     printed = subprocess.run(command, shell=True, env=env, capture_output=True, check=True)
     response = json.loads(printed.stdout)
-    assert [item["item_id"] for item in response["items"]] == shown
-    assert response["unknown_items"] == []
+    assert ids_of(response)[1] == shown
+    assert response["lists"][1]["unknown_items"] == []
 
 
 def test_the_keyboard_alone_builds_a_history_and_keeps_its_place(playground, server):
@@ -176,7 +178,7 @@ def test_it_fits_a_phone(playground):
     page = playground
     page.set_viewport_size({"width": 360, "height": 740})
     page.locator("#found button").first.click()
-    for view in ("Widgets", "Compare models"):
+    for view in ("Placements", "Compare models"):
         page.get_by_label(view).check()
         expect(page.locator("[aria-busy=true]")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360

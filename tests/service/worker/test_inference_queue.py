@@ -31,14 +31,14 @@ class Held:
             "test", lambda: watched, self.metrics, capacity=capacity, deadline=deadline, batch=8
         )
 
-    def recommend_many(self, queries):
+    def recommend_pages(self, pages):
         self.entered.set()
         self.release.wait(20)
-        self.batches.append(len(queries))
-        return self._recommender.recommend_many(queries)
+        self.batches.append(len(pages))
+        return self._recommender.recommend_pages(pages)
 
     async def __aenter__(self):
-        self._first = asyncio.create_task(self.queue.answer(Query(0)))
+        self._first = asyncio.create_task(self.queue.answer([Query(0)]))
         await asyncio.to_thread(self.entered.wait, 20)
         return self
 
@@ -48,7 +48,7 @@ class Held:
         self.queue.close()
 
     async def queued(self, *queries):
-        tasks = [asyncio.create_task(self.queue.answer(query)) for query in queries]
+        tasks = [asyncio.create_task(self.queue.answer([query])) for query in queries]
         await asyncio.sleep(0)
         return asyncio.gather(*tasks, return_exceptions=True)
 
@@ -64,11 +64,14 @@ def listed(answer):
 
 async def test_waiting_requests_share_a_batch_and_keep_their_own_answers(serving, products):
     queries = [Query(0, [Entry(item) for item in products[: 1 + n]]) for n in range(5)]
-    queries += [Query(0, strategy="similar", item_ids=products[:1]), Query(0, strategy="trending")]
+    queries += [
+        Query(0, strategy="similar_items", item_ids=products[:1]),
+        Query(0, strategy="trending_items"),
+    ]
     async with Held(serving) as held:
         results = await held.outcomes(*queries)
     expected = [listed(serving.recommender.recommend(query)) for query in queries]
-    assert [listed(answer) for answer, _ in results] == expected
+    assert [listed(answer) for (answer,), _ in results] == expected
     assert held.batches == [1, 7] and results[0][1] == "v"
 
 
@@ -76,14 +79,14 @@ async def test_a_bad_request_fails_alone(serving):
     async with Held(serving) as held:
         before, bad, after = await held.outcomes(Query(0), Query(0, model="member"), Query(0))
     assert isinstance(bad, ModelUnavailableError)
-    assert len(before[0].items) == len(after[0].items) == 10
+    assert len(before[0][0].items) == len(after[0][0].items) == 10
     assert b"tandem_failed_batches_total 0.0" in held.metrics.render()
 
 
 async def test_a_batch_that_raises_is_logged_and_counted(serving, caplog):
     async with Held(serving) as held:
         good, bad = await held.outcomes(Query(0), Query(0, history=[None]))
-    assert good[0].items and isinstance(bad, AttributeError)
+    assert good[0][0].items and isinstance(bad, AttributeError)
     assert b"tandem_failed_batches_total 1.0" in held.metrics.render()
     assert [r.exc_info[0] for r in caplog.records if "batch" in r.message] == [AttributeError]
 
@@ -92,10 +95,10 @@ async def test_a_full_queue_refuses_at_once_and_recovers(serving):
     async with Held(serving, capacity=2) as held:
         results = await held.queued(Query(0))
         with pytest.raises(OverloadedError):
-            await held.queue.answer(Query(0))
+            await held.queue.answer([Query(0)])
         held.release.set()
         await results
-        assert (await held.queue.answer(Query(0)))[0].items
+        assert (await held.queue.answer([Query(0)]))[0][0].items
 
 
 async def test_a_request_past_its_deadline_is_not_ranked(serving):

@@ -1,0 +1,66 @@
+"""What ranking a list costs a caller, in ordinary requests, and which queue it waits in.
+
+Costs are taken from the finished query, so they cover what its placement and its cursor add.
+"""
+
+import math
+from collections.abc import Sequence
+
+from models.ranking.request import Query
+
+# How much of each thing is the work of one more ordinary request. See benchmarks.request_costs.
+_RESULTS_PER_UNIT = 100
+_HISTORY_PER_UNIT = 250  # also the products of a page or a cart
+_FILTER_VALUES_PER_UNIT = 1000
+_ATTRIBUTES_PER_UNIT = 5
+# These repeat the ranking, or run a transformer, so they multiply the cost.
+_EXPLAIN_FACTOR = 6
+_RECFORMER_FACTOR = 10
+
+# Past any of these, a request waits in the slow queue, where it cannot delay ordinary ones.
+_QUICK_RESULTS = 100
+_QUICK_FILTER_IDS = 2000
+_QUICK_SEEDS = 50
+_QUICK_REORDERED = 250  # products to reorder are scored, but nothing is retrieved for each
+
+
+def page_cost(queries: Sequence[Query]) -> int:
+    return sum(_size(query) * _factor(query) for query in queries)
+
+
+def stored_history_cost(queries: Sequence[Query], stored_events: int) -> int:
+    """What the stored history added, which is known only once it has been read."""
+    return stored_events // _HISTORY_PER_UNIT * sum(map(_factor, queries))
+
+
+def is_costly(queries: Sequence[Query]) -> bool:
+    return sum(query.k for query in queries) > _QUICK_RESULTS or any(map(_is_slow, queries))
+
+
+def _is_slow(query: Query) -> bool:
+    most_ids = _QUICK_REORDERED if query.strategy == "rank" else _QUICK_SEEDS
+    return (
+        _factor(query) > 1
+        or max(len(query.item_ids), len(query.cart or ())) > most_ids
+        or sum(len(part.item_ids) for part in query.filter.parts) > _QUICK_FILTER_IDS
+    )
+
+
+def _factor(query: Query) -> int:
+    model_factor = _RECFORMER_FACTOR if query.model == "recformer" else 1
+    return model_factor * (_EXPLAIN_FACTOR if query.explain else 1)
+
+
+def _size(query: Query) -> int:
+    values, attributes = len(query.exclude), 0
+    for part in query.filter.parts:
+        lists = part.categories, part.brands, part.tags, part.item_ids, *part.attributes.values()
+        values += sum(map(len, lists))
+        attributes += len(part.attributes) + len(part.ranges)
+    products = len(query.history) + len(query.item_ids) + len(query.cart or ())
+    return (
+        max(math.ceil(query.k / _RESULTS_PER_UNIT), 1)
+        + products // _HISTORY_PER_UNIT
+        + values // _FILTER_VALUES_PER_UNIT
+        + attributes // _ATTRIBUTES_PER_UNIT
+    )

@@ -1,0 +1,86 @@
+"""`tandem config`: the shop's placements and merchandising rules as one JSON file."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import ValidationError
+
+from models.core.errors import ConfigError, DataError
+from models.data.writing import replacing
+from service.api.schemas.documents import ConfigFile
+from service.app import documents
+from service.app.documents import Bodies
+from service.cli.options import DEFAULT_ARTIFACTS, ArtifactsOption
+from service.cli.transfer import existing_store, store_to_fill, with_store
+from service.store.documents.rules import MAX_DOCUMENTS
+
+# Room for every document at its largest, and for indentation.
+MAX_FILE_BYTES = 2 * len(documents.KINDS) * MAX_DOCUMENTS * documents.MAX_DOCUMENT_BYTES
+
+app = typer.Typer(
+    help="Move placements and merchandising rules between shops, or into git.", no_args_is_help=True
+)
+FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="Such as shop.json.")]
+
+
+@app.command("export")
+def export_config(file: FileArgument, artifacts: ArtifactsOption = DEFAULT_ARTIFACTS) -> None:
+    """Write every placement that was changed or created, and every rule."""
+    settings = existing_store(artifacts)
+    if settings.store_file and settings.store_file.resolve() == file.resolve():
+        raise ConfigError(f"{file} is the store itself; name another file")
+    bodies = with_store(settings, documents.export_documents)
+    with replacing(file) as aside:
+        aside.write_text(json.dumps(bodies, ensure_ascii=False, indent=2) + "\n", "utf-8")
+    print(f"Wrote {_described(bodies)} to {file}.", file=sys.stderr)
+
+
+@app.command("import")
+def import_config(
+    file: FileArgument,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Delete the documents that the file lacks.")
+    ] = False,
+    artifacts: ArtifactsOption = DEFAULT_ARTIFACTS,
+) -> None:
+    """Store a file's documents, all or none. A running service follows within a second."""
+    bodies = _read(file)
+    imported = with_store(
+        store_to_fill(artifacts),
+        lambda store: documents.import_documents(store, bodies, replace=replace),
+    )
+    for warning in imported.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    deleted = f", and deleted {imported.deleted:,} others" if replace else ""
+    print(f"Imported {_described(bodies)}{deleted}.", file=sys.stderr)
+
+
+def _read(file: Path) -> Bodies:
+    try:
+        with file.open("rb") as opened:
+            content = opened.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise DataError(
+                f"{file} is over {MAX_FILE_BYTES >> 20} MB, too large for a config file"
+            )
+        checked = ConfigFile.model_validate(json.loads(content)).as_json()
+    except OSError as error:
+        raise DataError(f"cannot read {file}: {error.strerror or error}") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"])) or "the whole file"
+        unknown = problem["type"] == "extra_forbidden"
+        message = "unknown field" if unknown else problem["msg"].removeprefix("Value error, ")
+        raise DataError(f"{file}: {where}: {message}; nothing was imported") from None
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{file} is not valid JSON: {error}") from None
+    if not checked:  # with --replace, the wrong file would delete everything
+        raise DataError(f"{file} has neither {' nor '.join(documents.KINDS)}")
+    return {kind: checked.get(kind, {}) for kind in documents.KINDS}
+
+
+def _described(bodies: Bodies) -> str:
+    return f"{len(bodies['placements']):,} placements and {len(bodies['merchandising']):,} rules"

@@ -1,0 +1,122 @@
+// Stands in for a shop's server, so that the example needs none. Do not copy this file: a real shop
+// has its own catalogue, accounts and cart, and makes these calls on its server, with the secret key.
+// Here the browser makes them, which a service allows only when it has no key, as in `tandem demo`.
+
+const SERVICE = new URL("../..", import.meta.url);
+const TIMEOUT = 4000;
+const MAX_PRODUCTS = 100;
+
+/** The top-level categories of the bestsellers. */
+export async function departments() {
+  const { items } = await call("trending", { k: MAX_PRODUCTS });
+  const names = items.flatMap((item) => item.categories).map((path) => path.split(" > ")[0]);
+  return [...new Set(names)].sort();
+}
+
+/** A category's ids, in the shop's own order. */
+export async function productsIn(category) {
+  const { items } = await call("trending", { k: MAX_PRODUCTS, filter: { categories: [category] } });
+  return items.map((item) => item.item_id);
+}
+
+/** All variants of the product with this id; none if the shop does not sell it. */
+export async function variantsOf(itemId) {
+  const read = (id) => call(`items/${encodeURIComponent(id)}`);
+  try {
+    return await Promise.all((await read(itemId)).variants.map(read));
+  } catch (error) {
+    if (error.status === 404) return [];
+    if (error.status === 401) return variantFromLists(itemId);
+    throw error;
+  }
+}
+
+/** A service with a key shows a browser only lists. `category` lists even what is sold out. */
+async function variantFromLists(itemId) {
+  const [listed, forSale] = await Promise.all([
+    call("recommend", { placement: "category", item_ids: [itemId] }),
+    call("trending", { filter: { item_ids: [itemId] } }),
+  ]);
+  if (listed.unknown_items.includes(itemId)) return [];
+  return [{ ...listed.items[0], in_stock: forSale.items.length > 0 }];
+}
+
+export const customerName = () => load("customer");
+
+/** A real shop signs a token for the customer's own id. This one borrows a session's. */
+export async function signIn(name, guestId) {
+  const session = (await renewedSession(name)) ?? (await call("sessions", {}));
+  if (guestId) await call("users/merge", { from: guestId, into: session.user_id });
+  save(`session:${name}`, session);
+  save("customer", name);
+}
+
+export function signOut() {
+  save("customer", null);
+  save("cart", []);
+}
+
+/** The signed-in customer's token, or null. */
+export async function token() {
+  if (!customerName()) return null;
+  const session = await renewedSession(customerName());
+  if (!session) save("customer", null);
+  return session?.token ?? null;
+}
+
+/** Null for a new name, and after the demo has restarted, which ends all its tokens. */
+async function renewedSession(name) {
+  const old = load(`session:${name}`);
+  try {
+    return old && (await call("sessions", {}, old.token));
+  } catch (error) {
+    if (error.status === 401) return null;
+    throw error;
+  }
+}
+
+export const cart = () => load("cart") ?? [];
+export const addToCart = (item) => save("cart", [...cart(), item]);
+export const removeFromCart = (position) => save("cart", cart().toSpliced(position, 1));
+
+/** Sends the cart as an order. `recommendationOf(itemId)` says which list led to a line. */
+export async function placeOrder(guestId, recommendationOf) {
+  const userId = customerName() ? load(`session:${customerName()}`).user_id : guestId;
+  const orderId = `example-${Date.now()}`;
+  const lines = Map.groupBy(cart(), (item) => item.item_id);
+  const events = [...lines].map(([itemId, items]) => ({
+    event_type: "purchase",
+    user_id: userId ?? orderId,
+    order_id: orderId,
+    item_id: itemId,
+    quantity: items.length,
+    recommendation_id: recommendationOf(itemId),
+  }));
+  await call("events", { events });
+  save("cart", []);
+}
+
+async function call(path, body, token) {
+  const response = await fetch(new URL(path, SERVICE), {
+    method: body ? "POST" : "GET",
+    headers: {
+      "Content-Type": "application/json",
+      ...(token && { Authorization: `Bearer ${token}` }),
+    },
+    body: JSON.stringify(body),
+    signal: AbortSignal.timeout(TIMEOUT),
+  }).catch(() => {
+    throw new Error("The service cannot be reached.");
+  });
+  const { ok, status } = response;
+  const answer = await response.json().catch(() => null);
+  if (ok) return answer;
+  const message =
+    status === 401
+      ? "This service has a secret key, which only a shop's server may hold. Try it in `tandem demo`."
+      : `The service refused: ${answer?.error?.message ?? status}.`;
+  throw Object.assign(new Error(message), { status });
+}
+
+const load = (name) => JSON.parse(localStorage.getItem(`example:${name}`));
+const save = (name, value) => localStorage.setItem(`example:${name}`, JSON.stringify(value));

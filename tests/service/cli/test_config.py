@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from models.core.errors import DataError
+from tests.service.calls import ids, in_process, put, tandem
+from tests.service.servers import eventually
+
+RULE = {"action": "bury", "items": {"not": {"brands": ["Ünknown"]}}, "from": "2026-12-01T00:00:00Z"}
+CONFIG = {"placements": {"home": {"k": 3}}, "merchandising": {"sale": RULE}}
+
+
+def write(path, config):
+    path.write_text(json.dumps(config), "utf-8")
+    return path
+
+
+def exported(folder):
+    tandem("config", "export", folder / "out.json", "--artifacts", folder)
+    return json.loads((folder / "out.json").read_text("utf-8"))
+
+
+def test_a_file_reaches_a_running_service_and_comes_back_the_same(artifacts, tmp_path, capsys):
+    file = write(tmp_path / "shop.json", CONFIG)
+    with in_process(artifacts, tmp_path) as http:
+        put(http, "/placements/extra", strategy="trending")
+        tandem("config", "import", file, "--artifacts", tmp_path)
+        assert "merchandising/sale: no item has the brand 'Ünknown'" in capsys.readouterr().err
+        eventually(lambda: len(ids(http, "/recommend", placement="home")) == 3)
+        assert list(exported(tmp_path)["placements"]) == ["extra", "home"]
+
+        tandem("config", "import", file, "--replace", "--artifacts", tmp_path)
+        assert exported(tmp_path) == CONFIG
+        assert len(http.get("/placements/home/versions").json()["versions"]) == 1
+
+
+def test_a_backup_holds_the_documents(tmp_path):
+    tandem("config", "import", write(tmp_path / "shop.json", CONFIG), "--artifacts", tmp_path)
+    tandem("backup", tmp_path / "backup.gz", "--artifacts", tmp_path)
+    tandem("restore", tmp_path / "backup.gz", "--artifacts", tmp_path / "new")
+    assert exported(tmp_path / "new") == CONFIG
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"placements": {"a": {}, "b": {"k": 0}}}', r"placements\.b\.k"),
+        ('{"placements": {"two words": {}}}', "two words"),
+        ('{"rules": {}}', "rules: unknown field"),
+        ("{}", "has neither"),
+        ('{"placements": ', "not valid JSON"),
+        ("[" * 100_000, "not valid JSON"),
+    ],
+    ids=range(6),
+)
+def test_a_wrong_file_changes_nothing(tmp_path, text, message):
+    file = write(tmp_path / "shop.json", CONFIG)
+    tandem("config", "import", file, "--artifacts", tmp_path)
+    file.write_text(text, "utf-8")
+    with pytest.raises(DataError, match=message):
+        tandem("config", "import", file, "--replace", "--artifacts", tmp_path)
+    assert exported(tmp_path) == CONFIG

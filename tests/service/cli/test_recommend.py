@@ -1,0 +1,97 @@
+import polars as pl
+import pytest
+
+from models.core.errors import ConfigError
+from service.app import campaigns, parallel
+from service.store.errors import StoreUnavailableError
+from tests.service.calls import ids, in_process, post, put, tandem, upsert, view
+
+FORMULA = "=HYPERLINK(1)"
+USERS = [f"u-{number}" for number in range(7)]
+
+
+@pytest.fixture(scope="module")
+def shop(artifacts, products, tmp_path_factory):
+    """A running service whose catalogue, rules and placements all differ from the bundle's."""
+    folder = tmp_path_factory.mktemp("store")
+    with in_process(artifacts, folder) as http, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TANDEM_STORE_URL", f"sqlite:///{folder}/store.db")
+        patch.setenv("TANDEM_ARTIFACTS", str(artifacts))
+        patch.setattr(parallel, "CHUNK", 2)
+        upsert(http, "new", title=FORMULA)
+        upsert(http, products[10], in_stock=False)
+        put(http, "/merchandising/new", action="pin", items={"item_ids": ["new"]}, position=2)
+        put(http, "/placements/email", k=4)
+        events = [view(user, products[n], timestamp=1.7e9) for n, user in enumerate(USERS)]
+        events += [view("guest", products[9]), view("u-0", products[20], event_type="cart")]
+        post(http, "/events", events=events)
+        post(http, "/users/merge", **{"from": "guest", "into": "u-1"})
+        yield http
+
+
+def lists_in(table):
+    return dict(table.group_by("user_id").agg(pl.col("item_id").sort_by("position")).iter_rows())
+
+
+def served(http, users, **body):
+    return {u: ids(http, "/recommend", user_id=u, placement="email", **body) for u in users}
+
+
+@pytest.mark.parametrize(("name", "workers"), [("recs.csv", 1), ("recs.parquet", 2)])
+def test_every_stored_shopper_gets_the_list_that_the_service_gives(shop, tmp_path, name, workers):
+    tandem("recommend", "--placement", "email", "--out", tmp_path / name, "--workers", workers)
+    is_csv = name.endswith("csv")
+    table = (pl.read_csv if is_csv else pl.read_parquet)(tmp_path / name)
+    assert lists_in(table) == served(shop, USERS)
+    assert set(table.filter(position=2)["title"]) == {"'" * is_csv + FORMULA}
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_file_of_users_may_name_strangers_and_merged_guests(shop, tmp_path):
+    (tmp_path / "users.txt").write_text("u-3\nstranger\n\nguest\nu-3\n")
+    out = tmp_path / "recs.jsonl"
+    tandem("recommend", "--users", tmp_path / "users.txt", "--k", 6, "--out", out)
+    assert lists_in(pl.read_ndjson(out)) == served(shop, ["u-3", "stranger", "guest"], k=6)
+
+
+def test_an_audience_is_the_likeliest_of_those_who_could_be_shown_the_item(
+    shop, products, tmp_path
+):
+    def audience(top):
+        tandem("audience", "--item", products[20], "--top", top, "--out", tmp_path / "a.csv")
+        return pl.read_csv(tmp_path / "a.csv")
+
+    everyone = audience(100)
+    assert set(everyone["user_id"]) == set(USERS) - {"u-0"}  # who has it in the cart
+    assert everyone["score"].is_sorted(descending=True) and everyone["score"].n_unique() > 1
+    assert audience(2)["user_id"].equals(everyone["user_id"].head(2))
+
+
+def test_a_failure_leaves_the_earlier_file_and_nothing_else(shop, tmp_path, monkeypatch):
+    read = campaigns.stored_history
+
+    async def failing(worker, shopper, now):
+        if shopper.user_id == USERS[-1]:
+            raise StoreUnavailableError("away")
+        return await read(worker, shopper, now)
+
+    monkeypatch.setattr(campaigns, "stored_history", failing)
+    (out := tmp_path / "recs.csv").write_text("yesterday's")
+    with pytest.raises(StoreUnavailableError):
+        tandem("recommend", "--out", out)
+    assert list(tmp_path.iterdir()) == [out] and out.read_text() == "yesterday's"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name", "message"),
+    [
+        (["recommend", "--placement", "emial"], "x.csv", "choose from .*email"),
+        (["audience", "--item", "nothing"], "x.csv", "has no item 'nothing'"),
+        (["recommend"], "x.xlsx", "which format"),
+        (["recommend"], "missing/x.csv", "folder that exists"),
+    ],
+)
+def test_a_mistake_is_named_and_writes_nothing(shop, tmp_path, arguments, name, message):
+    with pytest.raises(ConfigError, match=message):
+        tandem(*arguments, "--out", tmp_path / name)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,108 @@
+"""A shop's site, on another origin than the service's, and short forms for the client's tests."""
+
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.service.calls import token_for
+
+ONE_WIDGET = '<div id="w"><h2>More</h2></div>'
+
+
+class Site(BaseHTTPRequestHandler):
+    """Serves `server.html` at every path, but never answers under /frozen, and fails a POST."""
+
+    def do_GET(self):
+        if self.path.startswith("/frozen"):
+            self.server.closing.wait()
+            return
+        is_script = self.path.endswith(".js")
+        self.send_response(200)
+        self.send_header("Content-Type", "text/javascript" if is_script else "text/html")
+        self.end_headers()
+        self.wfile.write((self.server.script if is_script else self.server.html).encode())
+
+    def do_POST(self):
+        if self.path.startswith("/frozen"):
+            self.server.closing.wait()
+        else:
+            self.send_error(502)
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def running_site():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Site) as site:
+        site.url, site.html, site.script = f"http://127.0.0.1:{site.server_port}", "", ""
+        site.closing = threading.Event()
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        try:
+            yield site
+        finally:
+            site.closing.set()
+            site.shutdown()
+
+
+class Shop:
+    """One browser on the shop's site. Its tabs share their storage."""
+
+    def __init__(self, page, site, server):
+        self.page, self.site, self.server = page, site, server
+
+    def show(self, html):
+        self.site.html = f'<!doctype html><meta charset="utf-8">{html}'
+
+    def open(self, html=ONE_WIDGET, options="{}", tab=None):
+        """Load a page that has `Tandem`, a client `tandem`, and its failures in `errors`."""
+        tab = tab or self.page
+        self.show(html)
+        tab.goto(self.site.url)
+        run(
+            tab,
+            f"""window.Tandem = (await import("{self.server.url}/static/tandem.js")).Tandem;
+            window.errors = [];
+            const onError = (error) => errors.push(error.message);
+            window.tandem = new Tandem({{ onError, ...{options} }});""",
+        )
+        return tab
+
+    def new_tab(self, html=ONE_WIDGET, options="{}"):
+        return self.open(html, options, self.page.context.new_page())
+
+    def add_items(self, *items):
+        self.server.http.post("/items", json={"items": items}).raise_for_status()
+
+    def merge(self, guest, customer):
+        body = {"from": guest, "into": customer}
+        self.server.http.post("/users/merge", json=body).raise_for_status()
+
+
+def run(page, script):
+    return page.evaluate(f"async () => {{ {script} }}")
+
+
+def signed(user_id, **claims):
+    return token_for(user_id, **claims)["Authorization"].removeprefix("Bearer ")
+
+
+def events_of(server, user_id):
+    events = server.http.get(f"/users/{user_id}").json()["events"]
+    return [(e["event_type"], e["item_id"], e["recommendation_id"]) for e in events]
+
+
+def ids_in(widget):
+    return widget.locator("li").evaluate_all("entries => entries.map((li) => li.dataset.itemId)")
+
+
+def posts_from(page):
+    """A list that grows by the last part of the path of each POST that the page makes."""
+    routes = []
+
+    def note(request):
+        if request.method == "POST":
+            routes.append(request.url.rsplit("/", 1)[1])
+
+    page.on("request", note)
+    return routes

@@ -1,0 +1,110 @@
+"""The example shop, on the demo's service and on one with a key."""
+
+from urllib.parse import quote
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.service.static.sites import events_of, ids_in
+
+
+def visit(page, service, query=""):
+    page.goto(f"{service.url}/static/example.html?{query}")
+
+
+def shelf(page, name):
+    widget = page.locator(f"[data-tandem-placement={name}]")
+    expect(widget).to_be_visible()
+    return widget
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).click()
+
+
+def sign_in(page, name):
+    page.get_by_role("link", name="Sign in").click()
+    page.get_by_label("Name").fill(name)
+    press(page, "Sign in")
+
+
+def test_a_guest_finds_a_jacket_signs_in_and_buys_another_size(page, demo):
+    visit(page, demo)
+    shelf(page, "home")
+    with page.expect_response("**/page") as response:
+        page.get_by_role("link", name="Clothing", exact=True).click()
+    (listed,) = response.value.json()["lists"]
+    clicked = next(item for item in listed["items"] if item["group_id"])
+    shelf(page, "category").locator(f"[data-item-id={clicked['item_id']}] a").click()
+
+    expect(page.locator("h1")).to_have_text(clicked["title"])
+    page.wait_for_function("document.querySelector('#photo').naturalWidth > 0")
+    shown = [*ids_in(shelf(page, "similar")), *ids_in(shelf(page, "complements"))]
+    assert len({clicked["item_id"], *shown}) == 9
+    other_sizes = page.locator(f"option:not([value={clicked['item_id']}])")
+    size = other_sizes.filter(has_not_text="sold out").first.get_attribute("value")
+    page.get_by_label("Choose").select_option(size)
+    with page.expect_response("**/events"):
+        press(page, "Add to cart")
+    expect(page.get_by_role("status")).to_have_text("In your cart.")
+
+    sign_in(page, "Test customer")
+    expect(page.locator("#account-link")).to_have_text("Test customer")
+    page.get_by_role("link", name="Cart (1)").click()
+    shelf(page, "cart")
+    press(page, "Place the order")
+    expect(page.get_by_role("status")).to_contain_text("Thank you")
+    customer = page.evaluate("JSON.parse(localStorage['tandem:customer'])")
+    steps = [("view", clicked["item_id"]), ("cart", size), ("purchase", size)]
+    assert events_of(demo, customer) == [(*step, listed["recommendation_id"]) for step in steps]
+
+    page.get_by_role("link", name="Test customer").click()
+    press(page, "Sign out")
+    shelf(page, "home")
+    expect(page.locator("#account-link")).to_have_text("Sign in")
+    expect(page.locator("[data-tandem-placement=recently-viewed]")).to_be_hidden()
+
+
+@pytest.mark.parametrize("service", ["demo", "server"])
+def test_a_sold_out_product_has_its_name_and_an_unknown_one_is_not_sold(page, request, service):
+    service = request.getfixturevalue(service)
+    item = {"item_id": "last-lamp", "title": "The Last Lamp", "price": 9, "in_stock": False}
+    service.http.post("/items", json={"items": [item]}).raise_for_status()
+    visit(page, service, "item=last-lamp")
+    expect(page.locator("h1")).to_have_text("The Last Lamp")
+    expect(page.get_by_role("button", name="Sold out")).to_be_disabled()
+    visit(page, service, "item=sku-404")
+    expect(page.get_by_role("alert")).to_have_text("We do not sell this product.")
+
+
+def test_it_says_what_failed_while_the_service_is_down(page, demo, products):
+    visit(page, demo, f"item={products[0]}")
+    shelf(page, "similar")
+    page.route(lambda url: "/static/" not in url, lambda request: request.abort())
+    press(page, "Add to cart")
+    expect(page.get_by_role("status")).to_have_text("In your cart, but Tandem has not recorded it.")
+    page.get_by_role("link", name="Cart (1)").click()
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("/events")):
+        press(page, "Place the order")
+    expect(page.get_by_role("alert")).to_have_text("The service cannot be reached.")
+    expect(page.locator("#lines li")).to_have_count(1)
+    expect(page.locator("section:visible")).to_have_count(0)
+
+
+def test_with_a_key_hostile_text_stays_text_and_sign_in_says_why_not(page, server, hostile_item):
+    visit(page, server, f"item={quote(hostile_item['item_id'])}")
+    expect(page.locator("h1")).to_have_text(hostile_item["title"])
+    with page.expect_response("**/events"):
+        press(page, "Add to cart")
+    page.get_by_role("link", name="Cart (1)").click()
+    expect(page.locator("#lines a")).to_have_text(hostile_item["title"])
+    sign_in(page, "Test customer")
+    expect(page.get_by_role("alert")).to_contain_text("This service has a secret key")
+
+
+def test_it_fits_a_phone(page, demo, products):
+    page.set_viewport_size({"width": 360, "height": 740})
+    for query, name in (("", "home"), (f"item={products[0]}", "similar")):
+        visit(page, demo, query)
+        shelf(page, name)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
