@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import pytest
 
 from models.algorithms.registry import AUTO, selectable_names
+from models.ranking.placements import PLACEMENT_STRATEGIES, defaults_for
 from models.ranking.request import PERSONAL, Entry, Query
-from models.ranking.strategies import POPULAR, STRATEGIES, Setup
-from tests.models.planted import START
+from models.ranking.strategies import STRATEGIES
+from models.ranking.strategy import Setup
+from tests.models.planted import FAMILIES, START, member
 
 NOW = START + 1e6
+SHELF = [member(family, 3) for family in range(FAMILIES)]  # what a category page gives to reorder
 
 
 @dataclass(frozen=True)
@@ -24,16 +27,26 @@ class Way:
         setup = Setup(recommender.loaded, recommender.ranker, self.model, "sum")
         return STRATEGIES[self.strategy](setup)
 
-    def fills(self, recommender):
-        """Whether its lists are topped up with other products, and so must be full."""
-        return self.built(recommender).tiers[-1] == POPULAR
+    def fills(self, recommender, *products):
+        """Whether its list for these products is topped up with others, and so must be full."""
+        built = self.built(recommender)
+        return built.is_filled and bool(products or built.tiers[-1].needs == "nothing")
 
-    def query(self, recommender, *products, **fields):
-        """The products are the history, and also the page's if the strategy starts from those."""
-        if any(tier.needs == "seeds" for tier in self.built(recommender).tiers):
+    def query(self, recommender, *products, k=10, **fields):
+        """The products are the history, and also the page's if the strategy starts from those.
+
+        A placement's strategy is asked with that placement's defaults.
+        """
+        built = self.built(recommender)
+        if built.reorders:
+            fields.setdefault("item_ids", SHELF)
+        elif any(tier.needs == "seeds" for tier in built.tiers):
             fields.setdefault("item_ids", products)
         history = [Entry(item_id) for item_id in products]
-        return Query(NOW, history, model=self.model, strategy=self.strategy, **fields)
+        query = Query(NOW, history, k, model=self.model, strategy=self.strategy, **fields)
+        if self.strategy not in PLACEMENT_STRATEGIES:
+            return query
+        return defaults_for(self.strategy, self.strategy).query(query, k)
 
     def items(self, recommender, *products, **fields):
         return recommender.recommend(self.query(recommender, *products, **fields)).items
@@ -45,3 +58,6 @@ class Way:
 MODEL_WAYS = [Way(model=name) for name in selectable_names()]
 WAYS = MODEL_WAYS + [Way(name) for name in STRATEGIES if name != PERSONAL]
 every_way = pytest.mark.parametrize("way", WAYS, ids=str)
+# `rank` answers with every id that it was given, eligible or not, so it makes other promises.
+CHOOSING_WAYS = [way for way in WAYS if way.strategy != "rank"]
+every_choosing_way = pytest.mark.parametrize("way", CHOOSING_WAYS, ids=str)

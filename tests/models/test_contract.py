@@ -15,7 +15,7 @@ from models.data.history import Histories, History
 from models.data.tables import Item
 from models.ranking.recommender import Recommender
 from models.ranking.request import Filter
-from tests.models.asking import MODEL_WAYS, WAYS, Way, every_way
+from tests.models.asking import MODEL_WAYS, WAYS, Way, every_choosing_way, every_way
 from tests.models.planted import FAMILIES, MEMBERS, family_of, member
 from tests.models.toy_data import all_scores
 
@@ -86,7 +86,7 @@ def test_an_empty_history_gets_popular_products(planted, way):
     assert [r.source for r in way.items(planted)] == ["popular"] * 10
 
 
-@every_way
+@every_choosing_way
 def test_with_nothing_to_go_on_a_list_is_full_or_empty(planted, way):
     assert len(way.ids(planted)) == (10 if way.fills(planted) else 0)
 
@@ -103,7 +103,7 @@ def test_unknown_items_are_reported_and_skipped(planted, way):
 def test_a_long_list_is_full_distinct_and_sorted(planted, way, seen):
     items = way.items(planted, "p3-1", "p8-2", "p3-1", k=300, exclude_seen=seen)
     assert len({r.item.product_id for r in items}) == len(items)
-    assert len(items) == 300 or not way.fills(planted)
+    assert len(items) == 300 or not way.fills(planted, "p3-1")
     scores = [r.score for r in items]
     assert np.isfinite(scores).all() and scores == sorted(scores, reverse=True)
 
@@ -132,10 +132,10 @@ def test_excluded_leaders_are_replaced(planted, way):
     leaders = way.ids(planted, "p3-1", k=3, exclude_seen="none")
     rest = way.ids(planted, "p3-1", k=5, exclude=leaders, exclude_seen="none")
     assert not set(rest) & set(leaders)
-    assert len(rest) == 5 or not way.fills(planted)
+    assert len(rest) == 5 or not way.fills(planted, "p3-1")
 
 
-@every_way
+@every_choosing_way
 def test_a_sold_out_product_is_never_listed(planted, way):
     leaders = way.items(planted, "p3-1", k=3, exclude_seen="none")
     rows = planted.catalogue.rows([r.item.item_id for r in leaders])
@@ -146,13 +146,13 @@ def test_a_sold_out_product_is_never_listed(planted, way):
     assert not listed & {item.product_id for item in sold_out}
 
 
-@every_way
+@every_choosing_way
 def test_a_filter_that_keeps_12_of_50_000(large, way):
     brands = [r.item.brand for r in way.items(large, "p3-1", filter=Filter(brands=["rare"]))]
-    assert brands == ["rare"] * (10 if way.fills(large) else len(brands))
+    assert brands == ["rare"] * (10 if way.fills(large, "p3-1") else len(brands))
 
 
-@every_way
+@every_choosing_way
 def test_nothing_left_gives_an_empty_list(planted, way):
     five = [member(7, number) for number in range(5)]
     assert way.ids(planted, *five, filter=Filter(item_ids=five), exclude=five) == []
@@ -164,21 +164,21 @@ def test_nothing_unseen_gives_an_empty_list(planted, way):
     assert way.ids(planted, *five, filter=Filter(item_ids=five), exclude_seen="all") == []
 
 
-@every_way
+@every_choosing_way
 def test_filters_are_or_within_a_field_and_and_across(planted, way):
     wanted = Filter(categories=["aisle0", "aisle1"], brands=["brand1"])
     families = {family_of(item) for item in way.ids(planted, "p3-1", k=500, filter=wanted)}
     passing = {f for f in range(FAMILIES) if f % 3 < 2 and f % 10 == 1}
-    assert families == passing if way.fills(planted) else families <= passing
+    assert families == passing if way.fills(planted, "p3-1") else families <= passing
 
 
-@every_way
+@every_choosing_way
 def test_one_size_hides_the_others(planted, way):
-    if way.fills(planted):
+    if way.fills(planted, "p3-1"):
         items = way.ids(planted, "p0-0-M", k=500, exclude_seen="all")
         assert not [item for item in items if item.startswith("p0-0")]
     family = way.ids(planted, "p0-1", filter=Filter(tags=["tag0"]))
-    assert sum(item.startswith("p0-0") for item in family) == way.fills(planted)
+    assert sum(item.startswith("p0-0") for item in family) == way.fills(planted, "p3-1")
 
 
 @personal_models

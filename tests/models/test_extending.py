@@ -105,7 +105,7 @@ def test_a_new_feature_is_trained_on_and_served(extended):
 
 
 @pytest.mark.parametrize(
-    "way", [Way(), Way(model="rules"), Way("similar"), Way("trending")], ids=str
+    "way", [Way(), Way(model="rules"), Way("similar_items"), Way("trending_items")], ids=str
 )
 def test_a_new_reranker_applies_to_every_tier_and_the_list_stays_full(extended, way, monkeypatch):
     before = way.items(extended, "p3-1", k=50)

@@ -25,7 +25,7 @@ def test_without_orders_behaviour_stands_in(recommender):
 def test_without_text_a_new_item_finds_its_shelf(recommender):
     shelf = recommender.catalogue.variants(0)[0].categories
     catalogue = recommender.catalogue.changed([Item("new", categories=shelf)], [])
-    query = Query(0, k=2, strategy="similar", item_ids=["new"])
+    query = Query(0, k=2, strategy="similar_items", item_ids=["new"])
     answer = recommender.with_catalogue(catalogue).recommend(query)
     assert [(found.source, found.item.categories) for found in answer.items] == [
         ("category", shelf)

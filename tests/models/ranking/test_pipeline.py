@@ -64,11 +64,9 @@ def context_for(recommender, way):
     return recommender.resolve(queries)[1]
 
 
-def rank_watched(recommender, way, monkeypatch):
+def rank_watched(recommender, way):
     """The models and the catalogue are large, so they are compared once, around the whole run."""
     shared = recommender.loaded, recommender.catalogue
-    for name, reranker in list(RERANKERS.items()):
-        monkeypatch.setitem(RERANKERS, name, Watched(reranker, shared))
     strategy = way.built(recommender)
     tiers = [
         replace(
@@ -78,12 +76,14 @@ def rank_watched(recommender, way, monkeypatch):
         )
         for tier in strategy.tiers
     ]
-    return Watched(rank)(context_for(recommender, way), replace(strategy, tiers=tiers))
+    rerankers = [Watched(reranker, shared) for reranker in strategy.rerankers]
+    watched = replace(strategy, tiers=tiers, rerankers=rerankers)
+    return Watched(rank)(context_for(recommender, way), watched)
 
 
 @every_way
-def test_stages_change_nothing_that_they_were_given(planted, way, monkeypatch):
-    listed = rank_watched(planted, way, monkeypatch).listed
+def test_stages_change_nothing_that_they_were_given(planted, way):
+    listed = rank_watched(planted, way).listed
     unwatched = rank(context_for(planted, way), way.built(planted)).listed
     np.testing.assert_array_equal(listed.lists.keys, unwatched.lists.keys)
 
@@ -95,11 +95,11 @@ def test_a_stage_that_does_is_caught(planted, monkeypatch):
 
     monkeypatch.setitem(RERANKERS, "in_place", boost_in_place)
     with pytest.raises(AssertionError, match=r"boost_in_place.* changed its arguments"):
-        rank_watched(planted, Way(), monkeypatch)
+        rank_watched(planted, Way())
 
 
 @every_way
-def test_scores_reach_the_rerankers_as_log_probabilities(planted, way, monkeypatch):
+def test_scores_reach_the_rerankers_as_log_probabilities(planted, way):
     """A later tier's sum is below one, by the products that an earlier tier has listed."""
     seen = []
 
@@ -107,8 +107,7 @@ def test_scores_reach_the_rerankers_as_log_probabilities(planted, way, monkeypat
         seen.append((ranked, listed))
         return ranked
 
-    monkeypatch.setitem(RERANKERS, "record", record)
-    rank(context_for(planted, way), replace(way.built(planted), rerankers=["record"]))
+    rank(context_for(planted, way), replace(way.built(planted), rerankers=[record]))
     assert seen or not way.fills(planted)
     for ranked, listed in seen:
         totals = ranked.lists.sums(np.exp(ranked.scores))
@@ -118,7 +117,7 @@ def test_scores_reach_the_rerankers_as_log_probabilities(planted, way, monkeypat
 
 
 @pytest.mark.parametrize(
-    "way", [Way(), Way(model="eager"), Way("similar"), Way("trending")], ids=str
+    "way", [Way(), Way(model="eager"), Way("similar_items"), Way("trending_items")], ids=str
 )
 def test_a_list_that_holds_its_whole_pool_has_probabilities_that_sum_to_one(planted, way):
     items = way.items(planted, "p3-1", filter=Filter(item_ids=["p3-2", "p3-3", "p3-4"]))

@@ -17,9 +17,9 @@ from models.algorithms.recformer.text import (
     TITLE,
     ItemTokenizer,
     Tokens,
-    describe,
 )
 from models.core.errors import ConfigError
+from models.data.descriptions import describe
 from models.data.tables import Item
 from models.training.prepare import prepare
 from tests.models.planted import planted_shop
