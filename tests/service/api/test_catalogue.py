@@ -37,6 +37,16 @@ def test_only_the_fields_given_change_and_null_clears(http):
     assert item["attributes"] == {"size": "42", "new": "true"}
 
 
+def test_created_at_orders_new_arrivals_and_keeps_the_other_attributes(http):
+    upsert(http, "older", brand="Dated", attributes={"Created At": "2030-01-01", "size": "M"})
+    upsert(http, "newer", brand="Dated", created_at="2025-06-01")
+    asked = {"placement": "new-arrivals", "filter": {"brands": ["Dated"]}}
+    assert ids(http, "/recommend", **asked) == ["older", "newer"]
+    upsert(http, "older", created_at="2024-01-01")
+    assert ids(http, "/recommend", **asked) == ["newer", "older"]
+    assert set(http.get("/items/older").json()["attributes"]) == {"size", "created_at"}
+
+
 @pytest.mark.parametrize(
     ("categories", "limit"),
     [([">".join("a" * 499)] * 1000, "20 levels deep"), (["a>b>c>d"] * 1000, "3,000 levels")],
