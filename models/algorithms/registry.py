@@ -53,3 +53,8 @@ def trainer(name: str) -> Trainer:
 def load_scorer(name: str, folder: Path, threads: int = 1) -> Any:
     """The scorer follows the protocol that the model's `reads` names."""
     return importlib.import_module(f"{MODELS[name].package}.scorer").load(folder, threads)
+
+
+def is_slow(model: str) -> bool:
+    """A text model that a request names encodes the history's text, which takes some 50 ms."""
+    return model in MODELS and MODELS[model].reads == "text"

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from models.algorithms.registry import MODELS
 from models.data.dataset import ValidationExample
 from models.data.tables import EVENT_TYPES
 from models.evaluation.metrics import margin, metrics_at, target_ranks
@@ -84,11 +83,6 @@ def as_test_example(recommender: Recommender, example: ValidationExample) -> Tes
     latest = float(history.times[-1])
     query = Query(latest + example.idle, entries, data_until=latest + example.data_lead)
     return TestExample(query, frozenset(map(product_id, example.targets)))
-
-
-def is_slow(model: str) -> bool:
-    """A text model that a request names encodes the history's text, which takes some 50 ms."""
-    return model in MODELS and MODELS[model].reads == "text"
 
 
 def with_bare_ids(example: TestExample) -> TestExample:

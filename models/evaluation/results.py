@@ -7,13 +7,12 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from models.algorithms.registry import AUTO, MODELS, selectable_names
+from models.algorithms.registry import AUTO, MODELS, is_slow, selectable_names
 from models.core.errors import ConfigError
 from models.evaluation.examples import (
     Outcome,
     TestExample,
     asking,
-    is_slow,
     mean_metrics,
     score_examples,
     with_bare_ids,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from models.algorithms.registry import AUTO, MODELS
+from models.algorithms.registry import AUTO, MODELS, is_slow
 from models.bundle.manifest import UNUSED, USED
 from models.data.dataset import ValidationExample
 from models.evaluation.comparison import K, compare
@@ -13,7 +13,6 @@ from models.evaluation.examples import (
     Outcome,
     as_test_example,
     asking,
-    is_slow,
     mean_metrics,
     score_examples,
 )

@@ -6,6 +6,7 @@ Costs are taken from the finished query, so they cover what its placement and it
 import math
 from collections.abc import Sequence
 
+from models.algorithms.registry import is_slow
 from models.ranking.request import Query
 
 # How much of each thing is the work of one more ordinary request. See benchmarks.request_costs.
@@ -15,7 +16,7 @@ _FILTER_VALUES_PER_UNIT = 1000
 _ATTRIBUTES_PER_UNIT = 5
 # These repeat the ranking, or run a transformer, so they multiply the cost.
 _EXPLAIN_FACTOR = 6
-_RECFORMER_FACTOR = 10
+_SLOW_MODEL_FACTOR = 10
 
 # Past any of these, a request waits in the slow queue, where it cannot delay ordinary ones.
 _QUICK_RESULTS = 100
@@ -34,10 +35,10 @@ def stored_history_cost(queries: Sequence[Query], stored_events: int) -> int:
 
 
 def is_costly(queries: Sequence[Query]) -> bool:
-    return sum(query.k for query in queries) > _QUICK_RESULTS or any(map(_is_slow, queries))
+    return sum(query.k for query in queries) > _QUICK_RESULTS or any(map(_is_costly_list, queries))
 
 
-def _is_slow(query: Query) -> bool:
+def _is_costly_list(query: Query) -> bool:
     most_ids = _QUICK_REORDERED if query.strategy == "rank" else _QUICK_SEEDS
     return (
         _factor(query) > 1
@@ -47,7 +48,7 @@ def _is_slow(query: Query) -> bool:
 
 
 def _factor(query: Query) -> int:
-    model_factor = _RECFORMER_FACTOR if query.model == "recformer" else 1
+    model_factor = _SLOW_MODEL_FACTOR if is_slow(query.model) else 1
     return model_factor * (_EXPLAIN_FACTOR if query.explain else 1)
 
 

@@ -87,10 +87,10 @@ def _tier(kinds: Sequence[Evidence], scorer: Scorer | None = None, pool: int = P
 
 @dataclass(frozen=True)
 class SubstituteScorer:
-    """Likeness first; then the same kind at a like price; then this shopper's own taste."""
+    """The same kind first; then likeness, at a like price; then this shopper's own taste."""
 
     likeness: float = 6.0  # log-odds from unrelated text to the same
-    same_category: float = math.log(20)
+    same_category: float = 6.0  # as much, since a range's cups and plates share most of a title
     price_gap: float = 0.5  # for each factor of e between the two prices
     own_brand: float = math.log(1.5)
     own_neighbours: float = math.log(2)  # for what shares the most buyers with the history

@@ -34,7 +34,9 @@ def test_the_counts_by_hand():
         follows, np.log1p([[0, 2, 2**-0.5], [0, 0, 1], [0, 0, 0]]), rtol=1e-6
     )
     np.testing.assert_array_equal(precedes, follows.T)
-    np.testing.assert_allclose(shared[0], [0, 2 / 7, 1 / math.sqrt(7 * 6)], rtol=1e-6)
+    broad = 2 / 3  # u's weight: three products, where an ordinary shopper has two
+    expected = [0, (broad + 1) / 7, broad / math.sqrt(7 * 6)]
+    np.testing.assert_allclose(shared[0], expected, rtol=1e-6)
 
 
 def test_the_lines_of_an_order_do_not_follow_each_other():

@@ -40,7 +40,7 @@ def test_the_carted_product_comes_first_and_then_its_aisle(folder):
 
 def test_the_scorer_matches_the_network(folder):
     train.compile(folder)
-    assert_scorer_matches(scorer.load(folder), train.reference(folder))
+    assert_scorer_matches(scorer.load(folder, 1), train.reference(folder))
 
 
 def test_inputs_are_the_latest_events_of_each_type():

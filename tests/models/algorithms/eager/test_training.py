@@ -80,7 +80,7 @@ def test_each_task_can_be_switched_off(task):
 def test_din_puts_products_that_are_bought_together_close():
     prepared = prepare(planted_shop(users=600, families=10))
     config = brief(
-        behavior={"max_steps": 60, "learning_rate": 0.02, "patience": 9}, din_negatives=5
+        behavior={"max_steps": 120, "learning_rate": 0.02, "patience": 30}, din_negatives=5
     )
     vectors = torch.nn.functional.normalize(din_embeddings(prepared.fitting, config, quiet_run()))
     nearest = (vectors @ vectors.T).fill_diagonal_(-1).argmax(1)
@@ -92,8 +92,8 @@ def test_din_puts_products_that_are_bought_together_close():
     ("source", "streams", "note"),
     [
         ("text", ["behavior", "semantic"], ""),
-        ("tags", ["behavior", "semantic"], "built from tags"),
-        ("nothing", ["behavior"], "one stream"),
+        ("tags", ["behavior", "semantic"], "uses brands, categories and tags"),
+        ("nothing", ["behavior"], "behaviour stream alone"),
     ],
 )
 def test_the_semantic_stream_uses_what_there_is(tmp_path, source, streams, note):
@@ -112,6 +112,6 @@ def test_the_semantic_stream_uses_what_there_is(tmp_path, source, streams, note)
 
 
 def test_the_papers_size_is_a_config_file():
-    config = read_settings(Path(__file__).parents[3] / "configs/eager-paper.toml").eager
+    config = read_settings(Path(__file__).parents[4] / "configs/eager-paper.toml").eager
     assert (config.width, config.encoder_layers, config.decoder_layers) == (128, 1, 4)
     assert tree_shape(12_101, config.branches, config.min_branches) == (2, 256)

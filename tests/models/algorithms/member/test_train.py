@@ -37,7 +37,7 @@ def test_a_new_shopper_gets_the_carted_product_and_then_its_aisle(folder):
 
 
 def test_the_scorer_matches_the_network(folder):
-    assert_scorer_matches(scorer.load(folder), train.reference(folder))
+    assert_scorer_matches(scorer.load(folder, 1), train.reference(folder))
 
 
 def test_nothing_stored_depends_on_the_number_of_users(folder, tmp_path):

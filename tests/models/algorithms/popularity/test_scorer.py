@@ -17,7 +17,7 @@ def test_loyalty_is_higher_for_a_product_that_shoppers_come_back_to():
 def test_popularity_windows_never_look_past_the_request():
     times = np.array([0, 100, 110, 110.5, 200]) * HOUR
     popularity = Popularity.of_events(
-        np.array([0, 0, 0, 1, 2]), np.array([0, 0, 1, 1, 1]), times, 3
+        np.array([3, 0, 0, 1, 2]), np.array([0, 0, 1, 1, 1]), times, 3
     )
     own, shop = popularity.windows(RowLists.of([np.array([0, 1, 2, 7])]), np.array([110.2 * HOUR]))
     assert own[:2].tolist() == [[1, 1, 0, 0], [2, 1, 0, 0]]

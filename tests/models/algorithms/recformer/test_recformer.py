@@ -132,16 +132,14 @@ def test_hidden_products_are_in_no_training_example_and_are_what_validation_asks
 
 @pytest.mark.parametrize("count", [1, 2, 3])
 def test_the_compiled_scorer_equals_the_torch_reference(planted, count):
-    scorer, network = (
-        planted.text.recformer,
-        train.load_network(planted.bundle.folder / "recformer"),
-    )
+    scorer = planted.loaded.scorers["recformer"]
+    network = train.load_network(planted.bundle.folder / "recformer")
     corpus = Corpus(network.trunk, [scorer.tokenize(text) for text in TEXTS], np.zeros(3, bool))
     with torch.no_grad():
         items = corpus.vectors(network.item_head, np.arange(count))
         history = network.history_head(corpus.text(np.arange(count)[None]))[0]
         pooled = network.item_head.pooling.history_vectors(items[None], torch.ones(1, count))[0]
-    np.testing.assert_allclose(scorer.encode(TEXTS[:count]), items, atol=5e-3)
+    np.testing.assert_allclose(scorer.embed(TEXTS[:count]), items, atol=5e-3)
     np.testing.assert_allclose(scorer.full_pass(TEXTS[:count]), history, atol=5e-3)
     np.testing.assert_allclose(scorer.pool(items.numpy()), pooled, atol=1e-5)
 
@@ -149,4 +147,5 @@ def test_the_compiled_scorer_equals_the_torch_reference(planted, count):
 def test_a_product_encoded_later_lands_on_its_stored_vector(planted):
     rows = planted.catalogue.rows(["p3-1", "new20"])
     texts = [planted.text.describe(planted.catalogue.variants(row)) for row in rows]
-    np.testing.assert_allclose(planted.text.encode(texts), planted.text.vectors(rows), atol=5e-3)
+    stored = planted.loaded.scorers["recformer"].items.of(rows)
+    np.testing.assert_allclose(planted.text.encode(texts), stored, atol=5e-3)

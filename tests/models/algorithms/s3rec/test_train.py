@@ -45,7 +45,7 @@ def test_it_learns_to_stay_in_the_aisle(folder):
 
 def test_the_scorer_matches_the_network(folder):
     train.compile(folder)
-    assert_scorer_matches(scorer.load(folder), train.reference(folder))
+    assert_scorer_matches(scorer.load(folder, 1), train.reference(folder))
 
 
 def test_pretraining_alone_groups_products_by_attribute(tmp_path):
@@ -75,7 +75,7 @@ def test_unsuitable_data_is_explained():
     data = aisle_shop()
     bare = replace(data, products=[()] * SIZE)
     assert train.unsuitable(data, CONFIG) is None
-    assert "brand, category or tag" in train.unsuitable(bare, CONFIG)
+    assert "brands, categories or tags" in train.unsuitable(bare, CONFIG)
     assert train.unsuitable(bare, S3RecConfig(pretrain=False)) is None
     assert "order" in train.unsuitable(replace(data, ordered=False), CONFIG)
     assert "one event after another" in train.unsuitable(data_of([[[1, 2]], [[3]]]), CONFIG)

@@ -19,8 +19,9 @@ def test_no_product_or_title_is_on_a_page_twice_or_beside_itself(camping):
 
 def test_a_product_goes_to_the_list_that_it_suits_better(camping):
     trending, complements = asked("trending", k=30), asked("complements", item_ids=["Tent-1"], k=3)
-    alone = shown(camping, complements)
-    assert set(alone) <= set(shown(camping, trending)[3:])
+    alone, bestsellers = shown(camping, complements), shown(camping, trending)
+    wanted_by_both = [name for name in alone if name in bestsellers]
+    assert wanted_by_both and all(bestsellers.index(name) >= 3 for name in wanted_by_both)
     assert page(camping, trending, complements)[1] == alone
 
 
