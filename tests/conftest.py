@@ -1,8 +1,12 @@
 """What many tests share: a small generated shop, and a bundle trained on it."""
 
+import os
+
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
+from models.bundle.manifest import current_version
 from models.bundle.versions import promote
 from models.data import sample
 
@@ -12,6 +16,14 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In a parallel run, a file's tests stay together, and so do all that need the slow bundle."""
+    for item in items:
+        group = "planted" if "planted" in item.fixturenames else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -42,7 +54,11 @@ def artifacts(tmp_path_factory, sample_shop, encoder):
     from models.training.pipeline import Job, train_bundle
     from tests.tiny import quiet_run, tiny_settings
 
-    folder = tmp_path_factory.mktemp("artifacts")
-    bundle = train_bundle(Job(sample_shop, tiny_settings(encoder), ["eager"]), folder, quiet_run())
-    promote(folder, bundle.manifest.version)
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    folder = shared / "artifacts"
+    with FileLock(shared / "artifacts.lock"):
+        if current_version(folder) is None:
+            job = Job(sample_shop, tiny_settings(encoder), ["eager"])
+            promote(folder, train_bundle(job, folder, quiet_run()).manifest.version)
     return folder

@@ -12,6 +12,11 @@ async def read_user(worker: Worker, user_id: str) -> User:
     return await worker.store.users.history(user_id, limit, time.time(), follow=True)
 
 
+async def is_merged(worker: Worker, user_id: str) -> bool:
+    user = await worker.store.users.history(user_id, 0, time.time(), follow=False)
+    return user.merged_into is not None
+
+
 async def merge_users(worker: Worker, guest: str, customer: str) -> str:
     """Give the guest's past and future events to the customer. Returns the id that holds them."""
     return await worker.store.users.merge(guest, customer, time.time())

@@ -73,7 +73,8 @@ def evaluate(
     check_row_names(training.names_in(only))
     settings = read_settings(config, encoder)
     options = reading.read_options(column, event_type, encoding, date_order, decimal)
-    shop = reading.read_files(events, items, options).shop
+    read = reading.read_files(events, items, options)
+    shop = read.shop
     if shuffle_ties:
         shop = replace(shop, events=protocols.shuffle_ties(shop.events, seed))
     tested = reading.read_files(test, items, options).shop.events if test else None
@@ -86,6 +87,8 @@ def evaluate(
         training.names_in(models),
         protocol.holdout,
         cache,
+        has_items_file=items is not None,
+        item_fields=list(read.item_fields),
     )
     with tempfile.TemporaryDirectory() as scratch:
         bundle = Bundle.open(train_bundle(job, out or Path(scratch), run).folder)

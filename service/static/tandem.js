@@ -286,8 +286,10 @@ class Visitor {
 
   /** Resolves to false, having sent nothing, for a visitor who is neither customer nor guest. */
   sendEvent(makeEvent) {
+    // A merged guest may be a customer who has since left, so the service is to refuse its token.
+    const batch = () => ({ events: [makeEvent()], refuse_merged: true });
     const send = async (token) =>
-      Boolean(token && (await post(this.#options, "events", { events: [makeEvent()] }, token)));
+      Boolean(token && (await post(this.#options, "events", batch(), token)));
     return this.#withToken(() => this.#token(), send);
   }
 

@@ -17,19 +17,24 @@ def openapi_breaks(old, new):
     ]
 
 
-def inlined(node, document):
-    """The node with each `$ref` replaced by what it names, so that schemas may be renamed."""
+def inlined(node, document, within=()):
+    """The node with each `$ref` replaced by what it names, so that schemas may be renamed.
+
+    A schema that holds itself, as a filter's `not` does, is any object there.
+    """
     if isinstance(node, list):
-        return [inlined(child, document) for child in node]
+        return [inlined(child, document, within) for child in node]
     if not isinstance(node, dict):
         return node
-    if "$ref" in node:
-        target = document
-        for step in node["$ref"].split("/")[1:]:
-            target = target[step]
-        beside = {key: value for key, value in node.items() if key != "$ref"}
-        return inlined(target | beside, document)
-    return {key: inlined(child, document) for key, child in node.items()}
+    if "$ref" not in node:
+        return {key: inlined(child, document, within) for key, child in node.items()}
+    if node["$ref"] in within:
+        return {"type": "object"}
+    target = document
+    for step in node["$ref"].split("/")[1:]:
+        target = target[step]
+    beside = {key: value for key, value in node.items() if key != "$ref"}
+    return inlined(target | beside, document, (*within, node["$ref"]))
 
 
 def _operation_breaks(old, new, where):

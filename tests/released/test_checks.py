@@ -75,6 +75,7 @@ def test_only_near_ties_may_change_places(listed, change, is_same):
     fields = {"source": "rules", "streams": [], "is_cold": False, "reason": None}
     items = {name: fields | {"item_id": name, "score": score} for name, score in scores.items()}
     golden = {"model": "auto", "unknown_items": [], "items": [items[name] for name in "abcd"]}
+    golden["body"] = {}
     golden["runners_up"] = [items["e"], items["f"]]
     answer = golden | {"items": [items[name] | change for name in listed]}
     assert (difference(golden, answer) is None) == is_same

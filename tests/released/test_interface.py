@@ -19,7 +19,16 @@ def http(tmp_path_factory):
 
 
 def test_routes_and_fields(http):
-    assert openapi_breaks(recorded("openapi"), http.get("/openapi.json").json()) == []
+    breaks = openapi_breaks(recorded("openapi"), http.get("/openapi.json").json())
+    # A placement brings its own values for these, so the schema can name no one default.
+    defaults = {"k": 10, "model": "auto", "merge": "sum"}
+    field = "POST /recommend.body.application/json"
+    assert breaks == [
+        f"{field}.{name}: the default is no longer {v}" for name, v in defaults.items()
+    ]
+    history = [item["item_id"] for item in post(http, "/trending", k=2)["items"]]
+    left_out, spelt_out = (post(http, "/recommend", history=history, **v) for v in ({}, defaults))
+    assert left_out["items"] == spelt_out["items"] and left_out["model"] == "auto"
 
 
 def test_metrics(http):

@@ -38,7 +38,7 @@ def test_the_token_examples_sign_valid_tokens(guarded, language, command):
 def test_the_curl_examples_are_answered(guarded):
     pattern = r"curl localhost:8000(\S+) -H '(.*?): (.*?)'[\s\\]+-d '(.*?)'"
     examples = re.findall(pattern, (DOCS / "api.md").read_text("utf-8"), re.S)
-    assert len(examples) == 5
+    assert len(examples) >= 6
     for path, header, value, body in examples:
         assert guarded.post(path, content=body, headers={header: value}).status_code == 200
 

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,20 @@ FAMILY_LIMIT = 3  # a further one waits until there is nothing else to list
 _COMPARED = 48  # the products at the top of a list that later ones are compared with
 _MOST_DIVERSE = 0.99
 
-# For a request and a row: the groups that the product is in, and what each earlier member of a
-# group costs it, against the cost of one of its own family.
-Groups = Callable[[RankingContext, int, int], Sequence[tuple[Hashable, float]]]
+
+class Group(NamedTuple):
+    """Products that should not fill a list together."""
+
+    name: Hashable
+    cost: float  # of each earlier member, against that of an earlier product of the same family
+    free: int = 0  # earlier members that cost nothing
+
+
+_KNOWN, _UNTRIED = Group(("known",), 3.0), Group(("untried",), 3.0)
+_CATEGORY_COST = 0.5
+_WORD_COST, _FREE_WORDS = 1.0, 2  # titles share words by chance, so only a crowd is a sign
+
+Groups = Callable[[RankingContext, int, int], Sequence[Group]]  # of a request and a row
 
 
 def families(context: RankingContext, ranked: Candidates, listed: Candidates) -> Candidates:
@@ -36,20 +48,23 @@ def interests(context: RankingContext, ranked: Candidates, listed: Candidates) -
     """The same, with few places for what the shopper knows already and for untried products."""
     known = [set(rows.tolist()) for rows in context.histories.events]
 
-    def groups(context: RankingContext, request: int, row: int) -> list[tuple[Hashable, float]]:
+    def groups(context: RankingContext, request: int, row: int) -> list[Group]:
         found = _category(context, request, row)
         if row in known[request]:
-            found.append(("known", 3.0))
+            found.append(_KNOWN)
         if context.models.cold[row] and context.has_warm_history[request]:
-            found.append(("new", 3.0))
+            found.append(_UNTRIED)
         return found
 
     return _diversified(context, ranked, listed, groups)
 
 
-def _category(context: RankingContext, request: int, row: int) -> list[tuple[Hashable, float]]:
+def _category(context: RankingContext, request: int, row: int) -> list[Group]:
+    """Without one, each word of the title stands in: all doormats share no more than "doormat"."""
     category = context.catalogue.row_column(columns.CATEGORY)[row]
-    return [] if category == columns.MISSING else [(category, 0.5)]
+    if category != columns.MISSING:
+        return [Group(category, _CATEGORY_COST)]
+    return [Group(word, _WORD_COST, _FREE_WORDS) for word in title_words(context.catalogue, row)]
 
 
 def _diversified(
@@ -109,8 +124,8 @@ class _Picker:
         if largest >= FAMILY_LIMIT and self._context.limits_families:
             return None
         groups = self._groups(self._context, self._request, row)
-        alike = len(relatives) + sum(self._members[group] * weight for group, weight in groups)
-        return self._cost * alike
+        crowding = sum(max(self._members[name] - free, 0) * cost for name, cost, free in groups)
+        return self._cost * (len(relatives) + crowding)
 
     def _add(self, row: int) -> None:
         if len(self._words) == _COMPARED:
@@ -121,4 +136,6 @@ class _Picker:
             self._family_sizes[number] += 1
         self._words.append(words)
         self._family_sizes.append(1 + len(relatives))
-        self._members.update(group for group, _ in self._groups(self._context, self._request, row))
+        self._members.update(
+            group.name for group in self._groups(self._context, self._request, row)
+        )

@@ -4,10 +4,12 @@ from fastapi import APIRouter, HTTPException, Request
 
 from models.data.event_types import canonical_type
 from service.api.access import Caller, Identified, access_of
+from service.api.caller import unauthorized
 from service.api.context import CurrentWorker
 from service.api.errors import invalid_field
 from service.api.schemas.events import EventBatch, EventCounts, PostedEvent
 from service.app.events import record_events
+from service.app.users import is_merged
 
 router = APIRouter(tags=["Events"])
 
@@ -28,6 +30,8 @@ async def add_events(
             raise invalid_field(f"a token may send {limit} events at once", "events")
         posted = [_from_browser(event, caller) for event in posted]
         access_of(request).charge(caller, max(len(posted) - 1, 0))  # the request paid for one
+    if body.refuse_merged and caller.guest_id and await is_merged(worker, caller.guest_id):
+        raise unauthorized("this guest has signed in; use the customer's token, or a new session")
     events = [event for row, one in enumerate(posted) if (event := one.to_event(row, now))]
     address = None if caller.is_backend else caller.address
     tally = await record_events(worker, events, now, browser_address=address)

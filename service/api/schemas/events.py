@@ -58,6 +58,9 @@ class EventBatch(Body):
         fail_fast=True,
         examples=[[{"user_id": "u-7", "item_id": "sku-1", "event_type": "view"}]],
     )
+    refuse_merged: bool = Field(
+        False, description="Answer 401 to the token of a guest who has been merged."
+    )
 
 
 class EventCounts(BaseModel):

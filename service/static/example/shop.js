@@ -147,8 +147,9 @@ async function showDepartments(current) {
 
 function showPhoto(image, { image_url: url }) {
   image.onerror = () => (image.style.visibility = "hidden");
-  image.style.visibility = url ? "" : "hidden";
-  if (url) image.src = url;
+  const isWebAddress = url && URL.canParse(url, location) && /^https?:/.test(new URL(url, location));
+  image.style.visibility = isWebAddress ? "" : "hidden";
+  if (isWebAddress) image.src = url;
 }
 
 const titleOf = (item) => item.title ?? item.item_id;

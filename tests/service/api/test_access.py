@@ -138,6 +138,8 @@ def test_a_guests_token_never_reads_the_customer(public):
     post(public, "/events", bearer(KEY), events=[view("customer", "secret")])
     post(public, "/users/merge", bearer(KEY), **{"from": guest, "into": "customer"})
     post(public, "/events", token, events=[view(guest, "late")])
+    careful = {"events": [view(guest, "next person's")], "refuse_merged": True}
+    assert public.post("/events", json=careful, headers=token).status_code == 401
     assert post(public, "/recommend", token, user_id=guest)["unknown_items"] == []
     customer = post(public, "/recommend", bearer(KEY), user_id="customer")
     assert sorted(customer["unknown_items"]) == ["browsed", "late", "secret"]
@@ -180,7 +182,7 @@ def test_cors_admits_the_listed_origin_even_for_errors(private, monkeypatch):
         "Access-Control-Request-Headers": "authorization,content-type",
     }
     page, other = {"Origin": SHOP}, {"Origin": "https://other.example"}
-    monkeypatch.setattr(Recommender, "recommend_many", None)
+    monkeypatch.setattr(Recommender, "recommend_pages", None)
     responses = {
         200: private.options("/recommend", headers=asking | page),
         401: private.post("/recommend", headers=page),

@@ -34,18 +34,18 @@ def hide(http, item_id, **more):
     return put(http, "/merchandising/gone", action="hide", items={"item_ids": [item_id]}, **more)
 
 
-def test_a_built_in_is_changed_at_once_and_returns_to_its_default(http):
+def test_a_built_in_is_changed_at_once_and_returns_to_its_default(http, products):
     listed = http.get("/placements").json()["placements"]
     assert [placement["name"] for placement in listed] == sorted(BUILT_IN)
     default = http.get("/placements/similar").json()
 
     changed = put(http, "/placements/similar", k=3, hide={"cart": False})
     assert changed["strategy"] == "similar" and changed["hide"] == default["hide"] | {"cart": False}
-    assert len(ids(http, "/recommend", placement="similar")) == 3
+    assert len(ids(http, "/recommend", placement="similar", item_ids=products[:1])) == 3
 
     assert http.delete("/placements/similar").status_code == 204
     assert http.get("/placements/similar").json() | {"version": 0} == default | {"version": 0}
-    assert len(ids(http, "/recommend", placement="similar")) == default["k"]
+    assert len(ids(http, "/recommend", placement="similar", item_ids=products[:1])) == default["k"]
 
 
 def test_a_new_placement_serves_until_it_is_deleted(http):

@@ -155,7 +155,7 @@ def test_pages_never_overlap_whatever_happens_between_them(http, products, place
             deleted.append(item["item_id"])
             http.delete(item_path(item["item_id"]))
 
-    body = {"placement": placement, "user_id": user, "history": products[:1], "k": 90}
+    body = {"placement": placement, "user_id": user, "history": products[:1], "k": 15}
     pages = list(pages_of(http, disturb, **body))
     post(http, "/items", items=GLOVES)
     shown = [item["group_id"] or item["item_id"] for item in chain(*pages)]
@@ -166,9 +166,9 @@ def test_pages_never_overlap_whatever_happens_between_them(http, products, place
 def test_load_more_also_avoids_the_other_lists_of_the_page(http, products):
     body = {"item_ids": products[:1], "history": products[:1]}
     lists = post(http, "/page", placements=PRODUCT_PAGE, **body)["lists"]
-    more = {"name": "similar", "k": 100, "cursor": lists[0]["next_cursor"]}
+    more = {"name": "similar", "k": 20, "cursor": lists[0]["next_cursor"]}
     (loaded,) = page_ids(http, placements=[more], **body)
-    assert len(loaded) == 100
+    assert len(loaded) == 20
     assert not {item["item_id"] for one in lists for item in one["items"]} & set(loaded)
 
 

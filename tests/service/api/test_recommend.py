@@ -14,7 +14,7 @@ def test_the_answer_has_the_documented_shape(http, products):
     assert len(scores) == 7
     assert scores == sorted(scores, reverse=True)
     assert set(answer["items"][0]) == {
-        *("item_id", "score", "source", "streams", "is_cold"),
+        *("item_id", "group_id", "score", "source", "streams", "is_cold"),
         *("title", "brand", "categories", "price", "url", "image_url"),
     }
 
@@ -96,7 +96,7 @@ def test_a_missing_model_lists_those_that_exist(http):
         ("/recommend", {"\ud800": 1}, "body"),
         ("/recommend", [], "body"),
         ("/similar", {}, "item_ids"),
-        ("/trending", {"user_id": "u"}, "user_id"),
+        ("/trending", {"history": []}, "history"),
         ("/events", {"events": [view("u", "a")] * 1001}, "events"),
         ("/items", {"items": [{"item_id": "a"}] * 1001}, "items"),
         ("/items", {"items": [{"item_id": "a", "title": "\ud800"}]}, "items[0].title"),

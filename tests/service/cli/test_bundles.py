@@ -106,5 +106,5 @@ def test_retraining_promotes_only_what_is_no_worse_on_events_that_neither_saw(tm
 
     assert retrain(pl.concat([shop.events, newcomers(7, users=3000)]))[0]
     bundle = Bundle.current(tmp_path)
-    assert Recommender.load(bundle).sources.popularity.counts.sum() == len(shop.events) + 6000
+    assert Recommender.load(bundle).loaded.popularity.counts.sum() == len(shop.events) + 6000
     assert "against the active" in bundle.manifest.notes[-1]

@@ -61,6 +61,12 @@ def test_evaluate_gives_json_and_a_report_in_which_titles_stay_text(tandem, file
     assert not Path("artifacts").exists()
 
 
+def test_evaluate_does_not_take_stock_for_known_when_no_file_gave_it(tandem, files):
+    tandem("evaluate", *files[:2], "--models", "rules", "--only", "rules", "--out", "kept")
+    (folder,) = Path("kept").iterdir()
+    assert not Bundle.open(folder).manifest.has_items_file
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -84,7 +90,8 @@ def test_a_mistake_gets_status_2_and_its_cause(tandem, files, arguments, cause):
 def test_killing_train_leaves_the_last_bundle_serving(artifacts, encoder, files):
     shutil.copytree(artifacts, "artifacts")
     before = Bundle.current(Path("artifacts"))
-    command = [Path(sys.executable).with_name("tandem"), "train", *files[:4], "--encoder", encoder]
+    command = [Path(sys.executable).with_name("tandem"), "train", *files[:4], "--allow-retire"]
+    command += ["--encoder", encoder]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert any(line.startswith("recformer: projection") for line in process.stderr)
         process.kill()

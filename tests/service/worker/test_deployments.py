@@ -147,7 +147,8 @@ def test_every_acknowledged_write_survives_kill_9(deployment, products):
             deployment.kill()
     assert [writer.result() for writer in writers] == [None, None]
     logs = "".join(server.log for server in deployment.servers)
-    assert not any(text in logs for text in (KEY, TOKEN_SECRET, "Bearer", "Traceback"))
+    assert not any(text in logs for text in (KEY, TOKEN_SECRET, "Bearer"))
+    assert not [line for line in logs.splitlines() if "Traceback" in line]
 
     deployment.start()
     for worker in deployment.workers:

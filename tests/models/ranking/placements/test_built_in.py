@@ -5,11 +5,20 @@ from dataclasses import replace
 
 import pytest
 
-from models.data.tables import Item
+from models.data.tables import Item, Shop, table_from_items
 from models.ranking.live_counts import LiveCounts
 from models.ranking.placements import BUILT_IN, defaults_for
 from models.ranking.request import Entry, Filter, Hide, Query
-from tests.models.ranking.placements.shops import NOW, asked, event, kinds_of, shown
+from tests.models.planted import events_table
+from tests.models.ranking.placements.shops import (
+    NOW,
+    STYLES,
+    asked,
+    event,
+    kinds_of,
+    shown,
+    trained,
+)
 
 
 def changed(recommender, *items, deletes=()):
@@ -221,3 +230,18 @@ def test_an_audience_is_those_likeliest_to_want_the_product(camping):
 
 def test_bare_ids_count_as_just_now(camping):
     assert "Tent-1" not in shown(camping, asked("home", Entry("Tent-1"), k=100))
+
+
+def test_without_categories_a_shared_word_keeps_one_kind_from_filling_a_list(tmp_path):
+    titles = [f"Doormat {style}" for style in STYLES[:8]] + ["Teapot", "Candle", "Apron"]
+    rows = [
+        (f"u{user}", title, "purchase", NOW, f"o{user}")
+        for user in range(50)
+        for title in titles
+        if title.startswith("Doormat") or user % 5 < 3
+    ]
+    items = table_from_items(Item(title, title) for title in titles)
+    shop = trained(Shop(events_table(rows), items), tmp_path)
+    query = asked("complements", item_ids=["Doormat Alpha"], k=6)
+    assert {"Teapot", "Candle", "Apron"} <= set(shown(shop, query))
+    assert all(title.startswith("Doormat") for title in shown(shop, replace(query, diversity=0)))

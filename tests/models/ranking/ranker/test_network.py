@@ -49,7 +49,8 @@ def test_a_ranker_is_refused_without_a_model_that_it_reads(planted):
 
 
 def test_a_bundle_with_a_model_that_the_code_lacks_is_refused(planted, monkeypatch):
-    monkeypatch.delitem(MODELS, "s3rec")
+    others = {name: model for name, model in MODELS.items() if name != "s3rec"}
+    monkeypatch.setattr("models.algorithms.registry.MODELS", others)
     with pytest.raises(BundleError, match=r"models that this Tandem lacks \(s3rec\)"):
         Recommender.load(planted.bundle)
 
