@@ -130,21 +130,13 @@ def home(recommender, options):
         if unmet := example.targets.difference(met):
             requests.append(replace(example.query, exclude_seen="auto"))
             targets.append(unmet)
-    plain = replace(BUILT_IN["home"], diversity=0, max_per={})
-    ways = {
-        "home": [BUILT_IN["home"].query(query, k=10) for query in requests],
-        "without diversity": [plain.query(query, k=10) for query in requests],
-        # Diversity also limits the products that a shopper knows, so this is the harder baseline.
-        "the same, with nothing that the shopper has met": [
-            plain.query(replace(query, exclude_seen="all"), k=10) for query in requests
-        ],
-    }
     recalls = {}
-    for name, queries in ways.items():
-        lists = list(map(products_of, answers(recommender, queries)))
-        recall = recalls[name] = mean_metrics(lists, targets)["recall@10"].mean()
-        kept = recalls["home"] / recall
-        print(f"{name}: Recall@10 {recall:.4f} on {len(requests):,} shoppers; home has {kept:.1%}")
+    plain = replace(BUILT_IN["home"], diversity=0, max_per={})
+    for name, placement in {"home": BUILT_IN["home"], "without diversity": plain}.items():
+        lists = map(products_of, answers(recommender, [placement.query(q, k=10) for q in requests]))
+        recalls[name] = mean_metrics(list(lists), targets)["recall@10"].mean()
+        print(f"{name}: Recall@10 {recalls[name]:.4f} on {len(requests):,} shoppers")
+    print(f"kept: {recalls['home'] / recalls['without diversity']:.1%}")
 
 
 def buy_again(recommender, options):

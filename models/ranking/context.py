@@ -81,6 +81,13 @@ class RankingContext:
         return self.eligible & self.models.cold
 
     @cached_property
+    def among_unmet(self) -> "RankingContext":
+        """The same requests, with no product of their own histories eligible."""
+        eligible, events = self.eligible.copy(), self.histories.events
+        eligible[events.owners, events.rows] = False
+        return replace(self, eligible=eligible)
+
+    @cached_property
     def has_warm_history(self) -> Mask:
         events = self.histories.events
         return events.sums(~self.models.cold[events.rows]) > 0

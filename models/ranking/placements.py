@@ -22,7 +22,6 @@ PLACEMENT_STRATEGIES: tuple[StrategyName, ...] = get_args(StrategyName)
 
 _SHOW_ALL = Hide(viewed_minutes=0, cart=False, purchased="none")
 _KEEP_VIEWED = Hide(viewed_minutes=0)
-_ADD_ON_DIVERSITY = 0.2  # lower, since orders show that shoppers do buy several of one range
 
 
 @dataclass(frozen=True)
@@ -64,10 +63,8 @@ BUILT_IN: dict[str, Placement] = {
         Placement("email", hide=Hide(viewed_minutes=24 * 60)),
         # A shopper who is comparing products wants to see those that they have just looked at.
         Placement("similar", "similar", hide=_KEEP_VIEWED),
-        Placement("complements", "complements", hide=_KEEP_VIEWED, diversity=_ADD_ON_DIVERSITY),
-        Placement(
-            "cart", "complements", k=4, hide=_KEEP_VIEWED, diversity=_ADD_ON_DIVERSITY, about="cart"
-        ),
+        Placement("complements", "complements", hide=_KEEP_VIEWED),
+        Placement("cart", "complements", k=4, hide=_KEEP_VIEWED, about="cart"),
         Placement("buy-again", "buy_again", hide=_KEEP_VIEWED, diversity=0),
         Placement("recently-viewed", "recently_viewed", hide=_SHOW_ALL, diversity=0),
         Placement("trending", "trending", hide=_KEEP_VIEWED),

@@ -96,6 +96,20 @@ class RepeatRetriever:
 
 
 @dataclass(frozen=True)
+class UnmetRetriever:
+    """Another retriever's best among products that are new to the shopper."""
+
+    retriever: Retriever
+
+    @property
+    def models(self) -> Sequence[str]:
+        return self.retriever.models
+
+    def __call__(self, context: RankingContext, states: States) -> Candidates | None:
+        return self.retriever(context.among_unmet, states)
+
+
+@dataclass(frozen=True)
 class PopularRetriever:
     """The products with the most recent events in training."""
 

@@ -9,7 +9,7 @@ from tests.released.fixtures import recorded, unpack_bundle
 from tests.released.interface import commands, metrics, setting_values
 from tests.released.schemas import inlined, openapi_breaks, schema_breaks
 from tests.released.stores import serving, without_additions
-from tests.service.calls import tandem
+from tests.service.calls import post, tandem
 
 
 @pytest.fixture(scope="module")

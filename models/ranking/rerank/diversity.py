@@ -23,13 +23,14 @@ class Group(NamedTuple):
     """Products that should not fill a list together."""
 
     name: Hashable
-    cost: float  # of each earlier member, against that of an earlier product of the same family
+    cost: float  # of each earlier member; at the default diversity, 1 halves a product's odds
     free: int = 0  # earlier members that cost nothing
 
 
-_KNOWN, _UNTRIED = Group(("known",), 3.0), Group(("untried",), 3.0)
+_UNTRIED = Group(("untried",), 3.0)
 _CATEGORY_COST = 0.5
-_WORD_COST, _FREE_WORDS = 1.0, 2  # titles share words by chance, so only a crowd is a sign
+_FAMILY_COST = 0.3  # low, since a family has a hard limit too
+_WORD_COST, _FREE_WORDS = 1.0, 3  # titles share words by chance, so only a crowd is a sign
 
 Groups = Callable[[RankingContext, int, int], Sequence[Group]]  # of a request and a row
 
@@ -45,18 +46,13 @@ def categories(context: RankingContext, ranked: Candidates, listed: Candidates) 
 
 
 def interests(context: RankingContext, ranked: Candidates, listed: Candidates) -> Candidates:
-    """The same, with few places for what the shopper knows already and for untried products."""
-    known = [set(rows.tolist()) for rows in context.histories.events]
+    """The same, with few places for untried products."""
+    return _diversified(context, ranked, listed, _category_and_age)
 
-    def groups(context: RankingContext, request: int, row: int) -> list[Group]:
-        found = _category(context, request, row)
-        if row in known[request]:
-            found.append(_KNOWN)
-        if context.models.cold[row] and context.has_warm_history[request]:
-            found.append(_UNTRIED)
-        return found
 
-    return _diversified(context, ranked, listed, groups)
+def _category_and_age(context: RankingContext, request: int, row: int) -> list[Group]:
+    is_untried = context.models.cold[row] and context.has_warm_history[request]
+    return _category(context, request, row) + ([_UNTRIED] if is_untried else [])
 
 
 def _category(context: RankingContext, request: int, row: int) -> list[Group]:
@@ -89,7 +85,6 @@ class _Picker:
 
     def __init__(self, context: RankingContext, request: int, groups: Groups, before: Ints) -> None:
         self._context, self._request, self._groups = context, request, groups
-        # At the default of 0.3, each relative above a product halves its odds.
         self._cost = -2 * math.log1p(-min(context.queries[request].diversity, _MOST_DIVERSE))
         self._words: list[frozenset[str]] = []  # of the products picked so far
         self._family_sizes: list[int] = []
@@ -125,7 +120,7 @@ class _Picker:
             return None
         groups = self._groups(self._context, self._request, row)
         crowding = sum(max(self._members[name] - free, 0) * cost for name, cost, free in groups)
-        return self._cost * (len(relatives) + crowding)
+        return self._cost * (_FAMILY_COST * len(relatives) + crowding)
 
     def _add(self, row: int) -> None:
         if len(self._words) == _COMPARED:

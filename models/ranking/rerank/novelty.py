@@ -1,4 +1,4 @@
-"""Showing a new product only where it fits."""
+"""What is new to the shopper leads, and what is new to the shop shows only where it fits."""
 
 import math
 
@@ -12,6 +12,22 @@ from models.ranking.rerank.families import title_words
 _LEADERS = 3  # established products of a list that say what suits this shopper
 _LATEST = 10  # and as many of the history's
 _MISFIT = math.log(30)
+_ALREADY_MET = math.log(1000)
+
+
+def unmet_first(context: RankingContext, ranked: Candidates, listed: Candidates) -> Candidates:
+    """One place goes to the likeliest of a shopper's own products, and the others sink.
+
+    They are often the likeliest next events, but the shopper can find them unaided.
+    """
+    met = context.histories.events.keys
+    if not (is_met := np.isin(ranked.lists.keys, met)).any():
+        return ranked
+    own = ranked.lists.select(is_met)
+    earlier = listed.lists.sums(np.isin(listed.lists.keys, met))[own.owners] + own.places
+    scores = ranked.scores.copy()
+    scores[is_met] -= _ALREADY_MET * (earlier > 0)
+    return ranked.with_scores(scores).best_first()
 
 
 def fitting_new(context: RankingContext, ranked: Candidates, listed: Candidates) -> Candidates:

@@ -1,7 +1,7 @@
 """Lists that a model predicts from a shopper's history."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from models.ranking.ranker.calibration import Calibration, calibration_key
 from models.ranking.ranker.network import LearnedRanker
 from models.ranking.rerank import diversity, with_variety
 from models.ranking.rerank.families import is_family, title_words
-from models.ranking.rerank.novelty import fitting_new
+from models.ranking.rerank.novelty import fitting_new, unmet_first
 from models.ranking.retrieval import (
     BoostedRetriever,
     ModelRetriever,
@@ -25,6 +25,7 @@ from models.ranking.retrieval import (
     Retriever,
     TextQuotaRetriever,
     TextRetriever,
+    UnmetRetriever,
 )
 from models.ranking.scoring import CosineScorer, EvidenceScorer, ModelScorer, Scorer
 from models.ranking.strategies.shop import BESTSELLERS, POOL, POPULAR
@@ -47,11 +48,11 @@ def personal(setup: Setup) -> Strategy:
 
 
 def for_you(setup: Setup) -> Strategy:
-    """The same across the shopper's interests, with live bestsellers for a stranger."""
-    tiers = _model_tiers(setup)
+    """What the shopper has not found yet, across their interests; bestsellers for a stranger."""
+    tiers = list(map(_mostly_unmet, _model_tiers(setup)))
     if tiers and setup.models.text:
         tiers.append(Tier([InterestRetriever(POOL // _INTERESTS)], EvidenceScorer(), "text"))
-    rerankers = [fitting_new, *with_variety(diversity.interests)]
+    rerankers = [unmet_first, fitting_new, *with_variety(diversity.interests)]
     return Strategy(setup.model, [*tiers, BESTSELLERS], rerankers, skips_stopped=True)
 
 
@@ -99,6 +100,13 @@ def _model_tiers(setup: Setup) -> list[Tier]:
             ]
         case _:
             return []
+
+
+def _mostly_unmet(tier: Tier) -> Tier:
+    """A regular customer's own products would otherwise take most of each retriever's places."""
+    own = [retriever for retriever in tier.retrievers if isinstance(retriever, RepeatRetriever)]
+    others = [UnmetRetriever(retriever) for retriever in tier.retrievers if retriever not in own]
+    return replace(tier, retrievers=[*own, *others])
 
 
 def _one_model_tier(setup: Setup, depth: int) -> Tier:

@@ -50,6 +50,16 @@ def test_hide(camping, history, hide, is_shown):
     assert (history[0].item_id in shown(camping, query)) == is_shown
 
 
+@pytest.mark.parametrize("diversity", [0, 0.3])
+def test_home_has_one_place_for_what_the_shopper_knows(camping, diversity):
+    own = {"Coffee-1", "Coffee-2", "Coffee-3"}
+    history = [event(name, "purchase", days) for days in (60, 40, 20) for name in sorted(own)]
+    assert own <= set(shown(camping, Query(NOW, history, k=8)))
+    assert (
+        len(own & set(shown(camping, replace(asked("home", *history), diversity=diversity)))) == 1
+    )
+
+
 def test_without_a_placement_a_tent_just_bought_goes_last_and_coffee_does_not(camping):
     assert camping.bundle.manifest.exclude_seen == "none"
     history = [event("Coffee-1", "purchase"), event("Tent-1", "purchase")]
@@ -242,6 +252,6 @@ def test_without_categories_a_shared_word_keeps_one_kind_from_filling_a_list(tmp
     ]
     items = table_from_items(Item(title, title) for title in titles)
     shop = trained(Shop(events_table(rows), items), tmp_path)
-    query = asked("complements", item_ids=["Doormat Alpha"], k=6)
+    query = asked("complements", item_ids=["Doormat Alpha"], k=7)
     assert {"Teapot", "Candle", "Apron"} <= set(shown(shop, query))
     assert all(title.startswith("Doormat") for title in shown(shop, replace(query, diversity=0)))
