@@ -1,7 +1,7 @@
 """Hard limits on a list: so many products of one brand or category, and each title once."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -20,18 +20,9 @@ def caps(context: RankingContext, ranked: Candidates, listed: Candidates) -> Can
     kept = np.ones(len(ranked.scores), bool)
     for query, part, before in zip(context.queries, ranked.lists.slices, listed.lists, strict=True):
         limits, rows = list(_limits(context, query)), ranked.lists.rows[part]
-        counts = [Counter(keys[before].tolist()) for keys, _ in limits]
-        most = [limit for _, limit in limits]
-        for entry, own in enumerate(
-            zip(*(keys[rows].tolist() for keys, _ in limits), strict=True), part.start
-        ):
-            for key, count, limit in zip(own, counts, most, strict=True):
-                if key != columns.MISSING and count.get(key, 0) >= limit:
-                    kept[entry] = False
-                    break
-            else:
-                for key, count in zip(own, counts, strict=True):
-                    count[key] = count.get(key, 0) + 1
+        binding = [(keys, limit) for keys, limit in limits if _is_over(keys, limit, before, rows)]
+        if binding:
+            kept[part] = list(_fitting(binding, before, rows))
     return ranked if kept.all() else ranked.select(kept)
 
 
@@ -51,3 +42,20 @@ def _limits(context: RankingContext, query: Query) -> Iterator[tuple[Ints, int]]
         yield context.catalogue.row_column(columns.GROUPS[group]), limit
     if query.diversity:
         yield context.catalogue.row_column(columns.TITLE), 1
+
+
+def _is_over(keys: Ints, limit: int, listed: Ints, rows: Ints) -> bool:
+    """Whether any group has more than its limit. Titles seldom do, which spares a slow loop."""
+    groups = np.sort(keys[np.concatenate([listed, rows])])
+    return bool(((groups[limit:] == groups[:-limit]) & (groups[limit:] != columns.MISSING)).any())
+
+
+def _fitting(limits: Sequence[tuple[Ints, int]], listed: Ints, rows: Ints) -> Iterator[bool]:
+    """For each row in turn, whether all of its groups still have room."""
+    counts = [Counter(keys[listed].tolist()) for keys, _ in limits]
+    for own in zip(*(keys[rows].tolist() for keys, _ in limits), strict=True):
+        groups = list(zip(own, counts, limits, strict=True))
+        fits = all(key == columns.MISSING or count[key] < most for key, count, (_, most) in groups)
+        for key, count, _ in groups if fits else ():
+            count[key] += 1
+        yield fits

@@ -2,7 +2,6 @@
 
 import heapq
 import math
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from models.core.arrays import Ints
 from models.data import columns
 from models.ranking.candidates import Candidates
 from models.ranking.context import RankingContext
-from models.ranking.rerank.families import is_family, title_words
+from models.ranking.rerank.families import Titles, title_words
 
 FAMILY_LIMIT = 3  # a further one waits until there is nothing else to list
 _COMPARED = 48  # the products at the top of a list that later ones are compared with
@@ -80,57 +79,62 @@ def _diversified(
     return ranked.select(np.array(order, np.int64)).with_scores(np.array(scores))
 
 
+class _Product(NamedTuple):
+    words: frozenset[str]
+    groups: Sequence[Group]
+
+
 class _Picker:
     """Greedy selection for one list. A penalty only grows, so it is worked out only when needed."""
 
     def __init__(self, context: RankingContext, request: int, groups: Groups, before: Ints) -> None:
         self._context, self._request, self._groups = context, request, groups
         self._cost = -2 * math.log1p(-min(context.queries[request].diversity, _MOST_DIVERSE))
-        self._words: list[frozenset[str]] = []  # of the products picked so far
+        self._titles = Titles()  # of the products picked so far
         self._family_sizes: list[int] = []
-        self._members: Counter[Hashable] = Counter()
+        self._members: dict[Hashable, int] = {}
         self._wanted = int(context.lengths[request]) - len(before)
-        for row in before.tolist():
-            self._add(row)
+        for product in map(self._product, before[:_COMPARED].tolist()):
+            self._add(product, self._titles.relatives(product.words))
 
     def pick(self, rows: list[int], scores: list[float]) -> list[tuple[int, float]]:
         """Places among the rows, which come best first, each with its score after its penalty."""
         waiting = [(-score, place) for place, score in enumerate(scores)]
+        products: dict[int, _Product] = {}
         picks: list[tuple[int, float]] = []
         while waiting and len(picks) < self._wanted:
             _, place = heapq.heappop(waiting)
-            if (penalty := self._penalty(rows[place])) is None:
+            product = products[place] = products.get(place) or self._product(rows[place])
+            relatives = self._titles.relatives(product.words)
+            if relatives and self._context.limits_families and self._is_full(relatives):
                 continue
-            entry = (penalty - scores[place], place)
+            entry = (self._penalty(product, relatives) - scores[place], place)
             if waiting and entry > waiting[0]:
                 heapq.heappush(waiting, entry)
             else:
                 picks.append((place, -entry[0]))
-                self._add(rows[place])
+                self._add(product, relatives)
         return picks
 
-    def _relatives(self, words: frozenset[str]) -> list[int]:
-        return [n for n, other in enumerate(self._words) if is_family(words, other)]
-
-    def _penalty(self, row: int) -> float | None:
-        """None for a product whose family is full."""
-        relatives = self._relatives(title_words(self._context.catalogue, row))
-        largest = max((len(relatives), *(self._family_sizes[n] for n in relatives)))
-        if largest >= FAMILY_LIMIT and self._context.limits_families:
-            return None
-        groups = self._groups(self._context, self._request, row)
-        crowding = sum(max(self._members[name] - free, 0) * cost for name, cost, free in groups)
-        return self._cost * (_FAMILY_COST * len(relatives) + crowding)
-
-    def _add(self, row: int) -> None:
-        if len(self._words) == _COMPARED:
-            return
+    def _product(self, row: int) -> _Product:
         words = title_words(self._context.catalogue, row)
-        relatives = self._relatives(words)
-        for number in relatives:
-            self._family_sizes[number] += 1
-        self._words.append(words)
+        return _Product(words, self._groups(self._context, self._request, row))
+
+    def _is_full(self, relatives: list[int]) -> bool:
+        return max(len(relatives), *(self._family_sizes[n] for n in relatives)) >= FAMILY_LIMIT
+
+    def _penalty(self, product: _Product, relatives: list[int]) -> float:
+        crowding = _FAMILY_COST * len(relatives)
+        for name, cost, free in product.groups:
+            crowding += cost * max(self._members.get(name, 0) - free, 0)
+        return self._cost * crowding
+
+    def _add(self, product: _Product, relatives: list[int]) -> None:
+        if len(self._titles) == _COMPARED:
+            return
+        for position in relatives:
+            self._family_sizes[position] += 1
+        self._titles.add(product.words)
         self._family_sizes.append(1 + len(relatives))
-        self._members.update(
-            group.name for group in self._groups(self._context, self._request, row)
-        )
+        for group in product.groups:
+            self._members[group.name] = self._members.get(group.name, 0) + 1

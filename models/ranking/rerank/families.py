@@ -1,6 +1,7 @@
 """Telling colourways and close relatives from different products, by their titles."""
 
 import re
+from collections import defaultdict
 from functools import lru_cache
 
 from models.data.catalogue import Catalogue
@@ -22,10 +23,38 @@ def title_words(catalogue: Catalogue, row: int) -> frozenset[str]:
 
 def is_family(one: frozenset[str], other: frozenset[str]) -> bool:
     """They are the same words; or they share two, and those are half of the shorter title's."""
-    shared = len(one & other)
+    return _share_enough(len(one & other), len(one), len(other))
+
+
+class Titles:
+    """The titles of a growing list, indexed by word, since most products share none with it."""
+
+    def __init__(self) -> None:
+        self._lengths: list[int] = []
+        self._with_word: defaultdict[str, list[int]] = defaultdict(list)
+
+    def __len__(self) -> int:
+        return len(self._lengths)
+
+    def add(self, words: frozenset[str]) -> None:
+        for word in words:
+            self._with_word[word].append(len(self._lengths))
+        self._lengths.append(len(words))
+
+    def relatives(self, words: frozenset[str]) -> list[int]:
+        """The positions of the titles that are of one family with these words."""
+        shared: dict[int, int] = {}
+        for word in self._with_word.keys() & words:
+            for position in self._with_word[word]:
+                shared[position] = shared.get(position, 0) + 1
+        lengths, length = self._lengths, len(words)
+        return [n for n, count in shared.items() if _share_enough(count, length, lengths[n])]
+
+
+def _share_enough(shared: int, one: int, other: int) -> bool:
     if shared < 2:
-        return shared == len(one) == len(other) == 1
-    return 2 * shared >= min(len(one), len(other))
+        return shared == one == other == 1
+    return 2 * shared >= min(one, other)
 
 
 @lru_cache(maxsize=50_000)
