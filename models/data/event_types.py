@@ -1,30 +1,34 @@
 """The names that shops and analytics tools give to events, and the type that each one means."""
 
 import re
+from typing import get_args
 
 from models.core.errors import DataError
-from models.data.tables import EVENT_TYPES, EventType
+from models.data.tables import SentType
 
-_ALIASES: dict[EventType, str] = {
+_ALIASES: dict[SentType, str] = {
     "view": "view, click, view_item, select_item, Product Viewed, Product Clicked, "
     "detail-page-view",
     "wishlist": "wishlist, favorite, favourite, add_to_wishlist, Product Added to Wishlist",
     "cart": "cart, add_to_cart, Product Added, Wishlist Product Added to Cart",
     "purchase": "purchase, buy, order, transaction, Order Completed, purchase-complete",
+    "remove_from_cart": "remove_from_cart, Product Removed",
+    "refund": "refund, Order Refunded, Order Cancelled",
+    "impression": "impression, view_item_list, Product List Viewed",
 }
 
 # Standard names that show no new interest in one product.
 _IGNORED_BY_VENDOR = {
-    "GA4": """add_payment_info, add_shipping_info, begin_checkout, refund, remove_from_cart,
-        select_promotion, view_cart, view_item_list, view_promotion, search, select_content,
-        share, login, sign_up, generate_lead, join_group, page_view, screen_view, scroll,
-        session_start, first_visit, first_open, user_engagement, view_search_results,
-        file_download, form_start, form_submit, video_start, video_progress, video_complete""",
-    "Segment": """Products Searched, Product List Viewed, Product List Filtered, Promotion Viewed,
-        Promotion Clicked, Product Removed, Cart Viewed, Checkout Started, Checkout Step Viewed,
-        Checkout Step Completed, Payment Info Entered, Order Updated, Order Refunded,
-        Order Cancelled, Coupon Entered, Coupon Applied, Coupon Denied, Coupon Removed,
-        Product Removed from Wishlist, Product Shared, Cart Shared, Product Reviewed""",
+    "GA4": """add_payment_info, add_shipping_info, begin_checkout, select_promotion, view_cart,
+        view_promotion, search, select_content, share, login, sign_up, generate_lead, join_group,
+        page_view, screen_view, scroll, session_start, first_visit, first_open, user_engagement,
+        view_search_results, file_download, form_start, form_submit, video_start, video_progress,
+        video_complete""",
+    "Segment": """Products Searched, Product List Filtered, Promotion Viewed, Promotion Clicked,
+        Cart Viewed, Checkout Started, Checkout Step Viewed, Checkout Step Completed,
+        Payment Info Entered, Order Updated, Coupon Entered, Coupon Applied, Coupon Denied,
+        Coupon Removed, Product Removed from Wishlist, Product Shared, Cart Shared,
+        Product Reviewed""",
     "Google Retail": """category-page-view, home-page-view, shopping-cart-page-view,
         promotion-offered, promotion-not-offered""",
 }
@@ -35,19 +39,19 @@ def spelling_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 
-_MEANINGS: dict[str, EventType | None] = {
+_MEANINGS: dict[str, SentType | None] = {
     **{spelling_key(n): None for names in _IGNORED_BY_VENDOR.values() for n in names.split(",")},
     **{spelling_key(n): kind for kind, names in _ALIASES.items() for n in names.split(",")},
 }
 
 
-def canonical_type(name: str) -> EventType | None:
+def canonical_type(name: str) -> SentType | None:
     """The type that a name means, or None for a vendor's standard name that is ignored."""
     try:
         return _MEANINGS[spelling_key(name)]
     except KeyError:
         raise DataError(
-            f"{name[:60]!r} is not an event type; use {', '.join(EVENT_TYPES)}, "
+            f"{name[:60]!r} is not an event type; use {', '.join(get_args(SentType))}, "
             "or a standard name of GA4, Segment or Google Retail"
         ) from None
 

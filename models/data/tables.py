@@ -11,6 +11,10 @@ import polars as pl
 EventType = Literal["view", "wishlist", "cart", "purchase"]
 EVENT_TYPES: tuple[EventType, ...] = get_args(EventType)
 VIEW, WISHLIST, CART, PURCHASE = range(len(EVENT_TYPES))
+# These are no part of a history. The first two take an earlier event out of it.
+UndoingType = Literal["remove_from_cart", "refund"]
+UNDOING_TYPES: tuple[UndoingType, ...] = get_args(UndoingType)
+SentType = Literal[EventType, UndoingType, "impression"]
 
 EVENT_SCHEMA = pl.Schema(
     {
@@ -23,8 +27,11 @@ EVENT_SCHEMA = pl.Schema(
         "quantity": pl.Float64(),
         "event_id": pl.String(),
         "recommendation_id": pl.String(),
+        "price": pl.Float64(),  # of one unit
     }
 )
+# Events as they were sent, before refunds and removals have been applied.
+LOG_SCHEMA = pl.Schema({**EVENT_SCHEMA, "event_type": pl.Enum([*EVENT_TYPES, *UNDOING_TYPES])})
 
 ITEM_SCHEMA = pl.Schema(
     {

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from service.store.users.protocol import Event, Sender
+from service.store.users.protocol import Event, Listing, Sender
 from service.store.users.rules import Tally
 from service.worker.worker import Worker
 
@@ -13,10 +13,13 @@ async def record_events(
     """Store events and count them towards trending. The shop's backend gives no address."""
     sender = Sender.BACKEND if browser_address is None else Sender.BROWSER
 
-    def in_catalogue(item_id: str) -> bool:
+    def catalogue(item_id: str) -> Listing:
         record = worker.catalogue.replica.records.get(item_id)
-        return record is not None and record.live
+        if record is None:
+            return Listing(item_id, None, False)
+        return Listing(record.item.product_id, record.item.price, record.live)
 
+    events = [event for event in events if event.user_id]
     return await worker.store.users.add(
-        events, now, sender, address=browser_address, in_catalogue=in_catalogue
+        events, now, sender, address=browser_address, catalogue=catalogue
     )

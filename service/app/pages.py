@@ -9,6 +9,7 @@ from models.ranking.placements import Placement
 from models.ranking.request import Answer, Query
 from service.app import cursors
 from service.app.cursors import MAX_LISTED, Cursor, DamagedCursorError
+from service.worker.shop_config import ShopConfig
 from service.worker.worker import Worker
 
 DEFAULT_K = 10  # without a placement
@@ -31,6 +32,9 @@ class ListOrder:
 class PlannedList:
     query: Query  # complete, but for the stored history and the live counts
     cursor: Cursor  # what the earlier pages showed
+    order: ListOrder
+    variant: str | None = None  # of an experiment
+    holdout: bool = False  # the variant shows no list
 
 
 class BadListError(TandemError):
@@ -41,11 +45,11 @@ class BadListError(TandemError):
         self.field = field
 
 
-def plan(worker: Worker, order: ListOrder) -> PlannedList:
+def plan(worker: Worker, order: ListOrder, config: ShopConfig | None = None) -> PlannedList:
     """Apply the placement, the shop's rules and settings, and the cursor to one list."""
-    query = order.query
+    query, config = order.query, config or worker.documents.config
     if order.placement is not None:
-        query = _placement(worker, order.placement).query(query, order.k)
+        query = _placement(worker, config, order.placement).query(query, order.k)
     else:
         seen = worker.settings.exclude_seen if query.exclude_seen == "auto" else query.exclude_seen
         query = replace(query, k=order.k or DEFAULT_K, exclude_seen=seen)
@@ -64,9 +68,22 @@ def plan(worker: Worker, order: ListOrder) -> PlannedList:
         merge=order.merge or query.merge,
         exclude=[*query.exclude, *cursor.listed, *cursor.beside],
         offset=len(cursor.listed),
-        merchandising=worker.documents.config.merchandising,
+        merchandising=config.merchandising,
     )
-    return PlannedList(query, cursor)
+    return PlannedList(query, cursor, order)
+
+
+def vary(
+    worker: Worker, planned: PlannedList, variant: str, placement: Placement | None
+) -> PlannedList:
+    """The same list under a variant's settings. A holdout has none."""
+    if placement is None:
+        return replace(planned, variant=variant, holdout=True)
+    order = planned.order
+    if order.k and placement.strategy != "rank":
+        order = replace(order, k=min(order.k, MAX_K))  # a variant must not fail a sound request
+    config = replace(worker.documents.config, placements={order.placement or "": placement})
+    return replace(plan(worker, order, config), variant=variant)
 
 
 def next_cursors(page: Sequence[PlannedList], answers: Sequence[Answer]) -> list[str | None]:
@@ -75,7 +92,7 @@ def next_cursors(page: Sequence[PlannedList], answers: Sequence[Answer]) -> list
     texts = []
     for planned, own in zip(page, shown, strict=True):
         query = planned.query
-        has_more = len(own) == query.k
+        has_more = len(own) == query.k and not planned.holdout
         beside = [product for other in shown if other is not own for product in other]
         if _reorders(query):  # every given id must come back, whatever the other lists show
             has_more &= query.offset + len(own) < len(set(query.item_ids))
@@ -84,8 +101,8 @@ def next_cursors(page: Sequence[PlannedList], answers: Sequence[Answer]) -> list
     return texts
 
 
-def _placement(worker: Worker, name: str) -> Placement:
-    placement = worker.documents.config.placements.get(name)
+def _placement(worker: Worker, config: ShopConfig, name: str) -> Placement:
+    placement = config.placements.get(name)
     if placement is None:
         raise BadListError("placement", f"there is no placement {name!r}")
     # A new bundle may lack the model that a placement names, and the page must not go blank.

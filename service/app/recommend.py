@@ -1,13 +1,15 @@
 """Answering a request for lists: gather what the store knows, rank, and name the results."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from models.data.catalogue import Catalogue
+from models.data.tables import EVENT_TYPES
 from models.ranking.request import Answer, Entry, Query
 from service.app.pages import PlannedList, next_cursors
 from service.store.errors import StoreUnavailableError
+from service.store.users.protocol import User
 from service.worker.worker import Worker
 
 TRENDING_ITEMS = "trending_items"  # the strategy of /trending
@@ -24,6 +26,8 @@ class Shopper:
 class ServedList:
     recommendation_id: str
     placement: str | None
+    variant: str | None
+    holdout: bool
     answer: Answer
     next_cursor: str | None
 
@@ -42,38 +46,72 @@ async def recommend(
     page: Sequence[PlannedList],
     shopper: Shopper | None = None,
     *,
-    costly: bool = False,
+    is_costly: Callable[[Sequence[Query]], bool] = lambda queries: False,
+    measured: bool = True,
 ) -> ServedPage:
-    """Rank a page's lists as one job. Stored events go before each query's own history."""
-    queries, degraded = [planned.query for planned in page], False
+    """Rank a page's lists as one job. Stored events go before each query's own history.
+
+    A page that is not `measured`, such as a preview, counts in no report and no experiment.
+    """
+    now, degraded = page[0].query.now, False
     stored: list[Entry] = []
     if shopper:
+        owner = shopper.user_id
         try:
             with worker.metrics.stages.labels("store").time():
-                stored = await stored_history(worker, shopper, queries[0].now)
-            queries = [replace(query, history=[*stored, *query.history]) for query in queries]
+                user = await _stored_user(worker, shopper, now)
+            stored, owner = _entries(user), user.merged_into or owner
         except StoreUnavailableError:
             degraded = True
+
+    queries = [planned.query for planned in page if not planned.holdout]
+    queue = worker.slow if is_costly(queries) else worker.quick
+    if stored:
+        queries = [replace(query, history=[*stored, *query.history]) for query in queries]
     if any(map(_uses_live_counts, queries)):
         counts = await worker.trends.counts()
         queries = [replace(query, live_counts=counts) for query in queries]
         degraded |= worker.trends.degraded
+    ranked, version = await queue.answer(queries) if queries else ([], worker.serving.version)
 
-    answers, version = await (worker.slow if costly else worker.quick).answer(queries)
+    in_turn = iter(ranked)
+    answers = [Answer(one.query.model, [], []) if one.holdout else next(in_turn) for one in page]
     lists = []
-    for query, answer, cursor in zip(queries, answers, next_cursors(page, answers), strict=True):
-        worker.metrics.count_answer(answer, degraded=degraded)
-        if query.placement:
-            worker.metrics.count_placement(query.placement, answer)
-        lists.append(ServedList(new_recommendation_id(), query.placement, answer, cursor))
+    for planned, answer, cursor in zip(page, answers, next_cursors(page, answers), strict=True):
+        placement = planned.query.placement
+        if not planned.holdout:  # an empty list would look like a fault
+            worker.metrics.count_answer(answer, degraded=degraded)
+            if placement:
+                worker.metrics.count_placement(placement, answer)
+        list_id = new_recommendation_id()
+        lists.append(
+            ServedList(list_id, placement, planned.variant, planned.holdout, answer, cursor)
+        )
     return ServedPage(lists, version, degraded, len(stored), worker.serving.recommender.catalogue)
 
 
 async def stored_history(worker: Worker, shopper: Shopper, now: float) -> list[Entry]:
-    user = await worker.store.users.history(
+    return _entries(await _stored_user(worker, shopper, now))
+
+
+async def _stored_user(worker: Worker, shopper: Shopper, now: float) -> User:
+    return await worker.store.users.history(
         shopper.user_id, worker.settings.history_length, now, follow=shopper.follow_merges
     )
-    return [Entry(e.item_id, e.event_type, e.timestamp, e.order_id) for e in user.events]
+
+
+def _entries(user: User) -> list[Entry]:
+    events = user.events
+    # Without its purchase, what was carted, bought and refunded would seem to be in the cart again.
+    if bought := {e.item_id: e.timestamp for e in user.undone if e.event_type == "purchase"}:
+        events = [
+            e for e in events if e.event_type != "cart" or e.timestamp > bought.get(e.item_id, -1)
+        ]
+    return [
+        Entry(e.item_id, e.event_type, e.timestamp, e.order_id)
+        for e in events
+        if e.event_type in EVENT_TYPES
+    ]
 
 
 def new_recommendation_id() -> str:

@@ -10,7 +10,7 @@ import typer
 from models.core.errors import ConfigError
 from models.data.readers.options import DateOrder, DecimalMark, ReadOptions
 from models.data.readers.reading import Reading, read_shop
-from models.data.tables import EVENT_TYPES, EventType
+from models.data.tables import EVENT_TYPES, UNDOING_TYPES, SentType
 
 
 def _option(flag: str, metavar: str, text: str) -> typer.models.OptionInfo:
@@ -59,7 +59,8 @@ def read_options(
     stores_users: bool = False,
 ) -> ReadOptions:
     """`stores_users` is for a command that keeps user ids after it ends."""
-    meanings: dict[str, EventType | None] = {kind: kind for kind in EVENT_TYPES} | {"ignore": None}
+    meanings: dict[str, SentType | None] = {kind: kind for kind in (*EVENT_TYPES, *UNDOING_TYPES)}
+    meanings["ignore"] = None
     event_types = _pairs("--event-type", event_type, "pv=view")
     for name, meaning in event_types.items():
         if meaning not in meanings:

@@ -61,7 +61,7 @@ def import_files(
         elif await store.items.import_inferred(listed, fields, now):
             _report(f"Items: {len(listed):,} taken from the events, as there is no catalogue.")
         if events:
-            tally = await tables.import_events(store, reading.shop.events, now)
+            tally = await tables.import_events(store, reading.log, now)
             _report(
                 f"Events: {tally.accepted:,} accepted, {tally.duplicates:,} duplicates, "
                 f"{tally.erased:,} of erased users left out."

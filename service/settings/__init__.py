@@ -7,13 +7,14 @@ from pydantic import ValidationError
 from models.core.errors import ConfigError
 from service.settings.access import AccessSettings
 from service.settings.base import DAY
+from service.settings.measuring import MeasuringSettings
 from service.settings.store import StoreSettings
 from service.settings.worker import WorkerSettings
 
 __all__ = ["DAY", "Settings", "read_settings"]
 
 
-class Settings(AccessSettings, StoreSettings, WorkerSettings):
+class Settings(AccessSettings, MeasuringSettings, StoreSettings, WorkerSettings):
     pass
 
 

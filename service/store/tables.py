@@ -6,10 +6,11 @@ import polars as pl
 from rich.console import Console
 from rich.progress import track
 
-from models.data.tables import EVENT_SCHEMA, table_from_items
+from models.data.tables import LOG_SCHEMA, table_from_items
+from models.data.undoing import without_undone
 from service.settings import DAY
 from service.store.store import Store
-from service.store.users.protocol import Event, Sender
+from service.store.users.protocol import Event, Listing, Sender
 from service.store.users.rules import Tally
 
 BATCH = 1000  # small enough that a running service's writes never wait long
@@ -20,7 +21,12 @@ async def import_events(store: Store, events: pl.DataFrame, now: float) -> Tally
     table = _identified(events).with_columns(pl.col("timestamp").fill_null(now))
     # By user, for fewer and larger writes; and the longest idle first, to be the first evicted.
     table = table.sort(pl.col("timestamp").max().over("user_id"), "user_id", maintain_order=True)
-    catalogue = {item.item_id for item in await store.items.live()}
+    items = {item.item_id: item for item in await store.items.live()}
+
+    def catalogue(item_id: str) -> Listing:
+        item = items.get(item_id)
+        return Listing(item.product_id, item.price) if item else Listing(item_id, None, False)
+
     console = Console(stderr=True)
     starts = range(0, len(table), BATCH)
     tallies = [Tally(0, 0, 0)]
@@ -29,10 +35,7 @@ async def import_events(store: Store, events: pl.DataFrame, now: float) -> Tally
     ):
         rows = table.slice(start, BATCH).select(Event._fields).iter_rows()
         batch = (Event(*row) for row in rows)
-        tally = await store.users.add(
-            batch, time.time(), sender, in_catalogue=catalogue.__contains__
-        )
-        tallies.append(tally)
+        tallies.append(await store.users.add(batch, time.time(), sender, catalogue=catalogue))
     await store.sweep(time.time())
     return Tally(*map(sum, zip(*tallies, strict=True)))
 
@@ -46,12 +49,13 @@ def _identified(events: pl.DataFrame) -> pl.DataFrame:
 
 
 async def read_events(store: Store) -> pl.DataFrame:
-    """In time order; one user's equal times keep their order of arrival."""
+    """What was not undone, in time order. One user's equal times keep their order of arrival."""
     now = time.time()
     pages = [
-        pl.DataFrame(page, schema=EVENT_SCHEMA, orient="row") async for page in store.users.log(now)
+        pl.DataFrame(page, schema=LOG_SCHEMA, orient="row") async for page in store.users.log(now)
     ]
-    events = pl.concat([EVENT_SCHEMA.to_frame(), *pages]).sort("timestamp", maintain_order=True)
+    events = pl.concat([LOG_SCHEMA.to_frame(), *pages]).sort("timestamp", maintain_order=True)
+    events = without_undone(events)
     # Only a wrong clock dates an event further ahead than a file or a request may. Left so, a few
     # of them would make all the others look old to a training.
     latest, timestamp = store.clock.latest(now), pl.col("timestamp")

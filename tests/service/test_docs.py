@@ -49,7 +49,8 @@ def test_every_setting_is_listed_with_its_default():
     )
     listed = {name.lower(): default for name, default in rows}
     for name, field in Settings.model_fields.items():
-        assert listed[name] == ("" if field.default in (None, []) else str(field.default).lower())
+        default = "" if field.default in (None, []) else str(field.default)
+        assert listed[name] == (default.lower() if field.annotation is bool else default)
 
 
 @pytest.mark.parametrize("page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))])

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from models.core.errors import DataError
 from models.data.event_types import canonical_type, is_known_name, spelling_key
 from models.data.readers import values
 from models.data.readers.account import few
@@ -11,7 +12,8 @@ from models.data.readers.items import check_ids
 from models.data.readers.options import ReadOptions
 from models.data.readers.sheet import ROW, BadValueError, Sheet, map_distinct
 from models.data.readers.times import parse_times
-from models.data.tables import EVENT_SCHEMA, EventType
+from models.data.tables import LOG_SCHEMA, SentType
+from models.data.undoing import IS_UNDOING, WHOLE_ORDER
 
 _NOT_SOLD = r"(?i)^(wc-)?(cancell?ed|refunded|returned|failed|void(ed)?|trash|(checkout-)?draft)$"
 _CLOCK_ALONE = r"^[0-9]{1,2}:[0-9]{2}"
@@ -49,29 +51,49 @@ def parse_events(sheet: Sheet, options: ReadOptions) -> None:
         # Exports often give these on an order's first line only.
         sheet.fill_within("order_id", ("user_id", "timestamp", "order_status", "cancelled_at"))
     _parse_types(sheet, options)
-    sheet.skip(pl.col("item_id").is_null(), "no item id")
+    is_refund = pl.col("event_type") == "refund"
+    sheet.skip(is_refund & sheet.get("order_id").is_null(), "a refund with no order id")
+    sheet.skip(~is_refund & pl.col("item_id").is_null(), "no item id")
     _skip_cancellations(sheet, options)
     check_ids(sheet, "user_id", "item_id", "order_id", "event_id", "recommendation_id")
     identify_users(sheet, options)
     _parse_times(sheet, options)
     _skip_duplicates(sheet)
+    sheet.set(item_id=pl.col("item_id").fill_null(WHOLE_ORDER))
+
+
+def parse_prices(sheet: Sheet, options: ReadOptions, *, needed: bool) -> None:
+    """Prices are `needed` when they make the catalogue. Else the items file can stand in."""
+    if not sheet.has("price"):
+        return
+    try:
+        sheet.parse("price", lambda c: values.numbers(c, options.decimal, sheet.decimal))
+    except DataError as error:
+        if needed:
+            raise
+        problem = str(error).removeprefix(f"{sheet.account.path}: ")
+        sheet.note(f"the prices are left out, because of {problem}")
+        sheet.set(price=pl.lit(None, pl.Float64))
+    sheet.set(price=pl.when(pl.col("price") >= 0).then("price"))
 
 
 def events_table(sheet: Sheet) -> pl.DataFrame:
+    """The events as they were sent, refunds and removals among them."""
     sheet.account.used = sheet.table.height
-    absent = {n: pl.lit(None, dtype) for n, dtype in EVENT_SCHEMA.items() if not sheet.has(n)}
-    return sheet.table.with_columns(**absent).select(EVENT_SCHEMA.names())
+    absent = {n: pl.lit(None, dtype) for n, dtype in LOG_SCHEMA.items() if not sheet.has(n)}
+    kind = pl.col("event_type").cast(LOG_SCHEMA["event_type"])
+    return sheet.table.with_columns(kind, **absent).select(LOG_SCHEMA.names())
 
 
 def _parse_types(sheet: Sheet, options: ReadOptions) -> None:
     if not sheet.has("event_type"):
-        sheet.set(event_type=pl.lit("purchase", EVENT_SCHEMA["event_type"]))
+        sheet.set(event_type=pl.lit("purchase", LOG_SCHEMA["event_type"]))
         sheet.set(event_name=pl.lit("purchase"))
         sheet.note("no column gives an event type, so every row is a purchase")
         return
     own_names = {spelling_key(name): kind for name, kind in options.event_types.items()}
 
-    def meaning(name: str) -> EventType | None:
+    def meaning(name: str) -> SentType | None:
         if spelling_key(name) in own_names:
             return own_names[spelling_key(name)]
         if not is_known_name(name):
@@ -81,13 +103,14 @@ def _parse_types(sheet: Sheet, options: ReadOptions) -> None:
                 "wishlist, cart, purchase, ignore), or pass --column event_type= if every row "
                 "is a purchase",
             )
-        return canonical_type(name)
+        meant = canonical_type(name)
+        return None if meant == "impression" else meant
 
     kind = pl.col("event_type")
     sheet.skip(kind.is_null() & pl.col("item_id").is_null(), "no item id")
     sheet.skip(kind.is_null(), "no event type")
     sheet.set(event_name=pl.coalesce("event_name", kind) if sheet.has("event_name") else kind)
-    sheet.parse("event_type", lambda c: map_distinct(c, meaning, EVENT_SCHEMA["event_type"]))
+    sheet.parse("event_type", lambda c: map_distinct(c, meaning, LOG_SCHEMA["event_type"]))
     ignored = sheet.table.filter(kind.is_null())["event_name"].unique(maintain_order=True)
     sheet.skip(kind.is_null(), f"an event type that is ignored ({few(ignored.to_list())})")
 
@@ -102,6 +125,7 @@ def _skip_cancellations(sheet: Sheet, options: ReadOptions) -> None:
     if sheet.has("quantity"):
         sheet.parse("quantity", lambda c: values.numbers(c, options.decimal, sheet.decimal))
         quantity = pl.col("quantity")
+        sheet.set(quantity=pl.when(IS_UNDOING).then(quantity.abs()).otherwise(quantity))
         undone = (quantity < 0) | ((quantity == 0) & (pl.col("event_type") == "purchase"))
         sheet.skip(undone, "a cancellation or return (the quantity is not positive)")
         sheet.set(quantity=pl.when(quantity > 0).then(quantity))
@@ -127,6 +151,8 @@ def _skip_duplicates(sheet: Sheet) -> None:
         identity = ["user_id", "item_id", "event_type", key]
         # Hashes find the few rows that are worth comparing, in a fraction of the memory.
         keyed = sheet.table.filter(pl.col(key).is_not_null())
+        if key == "order_id":  # an order may be refunded in parts, which their event ids tell apart
+            keyed = keyed.filter(~IS_UNDOING | sheet.get("event_id").is_null())
         suspects = keyed.filter(keyed.select(identity).hash_rows().is_duplicated())
         copies = suspects.filter(~pl.struct(identity).is_first_distinct())[ROW].implode()
         sheet.skip(pl.col(ROW).is_in(copies), f"a duplicate (the same user, item, type and {key})")

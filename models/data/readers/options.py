@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from models.data.tables import EventType
+from models.data.tables import SentType
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
@@ -15,7 +15,7 @@ class ReadOptions:
     # Field to column name; an empty name means "none". `events.item_id` binds one file only.
     columns: Mapping[str, str] = field(default_factory=dict)
     # The shop's own event names; None ignores a name.
-    event_types: Mapping[str, EventType | None] = field(default_factory=dict)
+    event_types: Mapping[str, SentType | None] = field(default_factory=dict)
     encoding: str = "utf-8-sig"
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None

@@ -2,10 +2,8 @@
 
 import polars as pl
 
-from models.data.readers import values
 from models.data.readers.account import few
 from models.data.readers.items import complete_items, parse_item_text
-from models.data.readers.options import ReadOptions
 from models.data.readers.sheet import ROW, Sheet
 
 ITEM_FIELDS = ("title", "price", "brand", "categories", "tags", "group_id", "url", "image_url")
@@ -29,11 +27,10 @@ def skip_charges(sheet: Sheet) -> None:
         sheet.skip(pl.col("item_id").is_in(charges), reason)
 
 
-def items_of_lines(sheet: Sheet, options: ReadOptions) -> tuple[pl.DataFrame, frozenset[str]]:
+def items_of_lines(sheet: Sheet) -> tuple[pl.DataFrame, frozenset[str]]:
     """Each item's commonest text and recent median price, since single lines carry typing
     mistakes, notes and discounts."""
     fields = [name for name in ITEM_FIELDS if sheet.has(name)]
-    sheet.parse("price", lambda column: values.numbers(column, options.decimal, sheet.decimal))
     items = sheet.table.select(ROW, "item_id").unique("item_id", keep="first", maintain_order=True)
     for name in fields:
         lines = sheet.table.lazy().select("item_id", name, "timestamp", ROW).drop_nulls(name)

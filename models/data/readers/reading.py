@@ -10,7 +10,7 @@ from models.data.readers import verbatim
 from models.data.readers.account import Account, few
 from models.data.readers.columns import EVENT_COLUMNS, ITEM_COLUMNS, find_column
 from models.data.readers.customers import GUEST_PREFIX
-from models.data.readers.events import events_table, name_event_columns, parse_events
+from models.data.readers.events import events_table, name_event_columns, parse_events, parse_prices
 from models.data.readers.files import explained, load_sheet, open_text
 from models.data.readers.items import name_item_columns, parse_items
 from models.data.readers.limits import bounded_lines
@@ -18,7 +18,8 @@ from models.data.readers.options import ReadOptions
 from models.data.readers.order_lines import ITEM_FIELDS, items_of_lines, skip_charges
 from models.data.readers.sheet import Sheet
 from models.data.readers.vendors import google, shopify, woocommerce
-from models.data.tables import EVENT_SCHEMA, ITEM_SCHEMA, Shop
+from models.data.tables import ITEM_SCHEMA, LOG_SCHEMA, Shop
+from models.data.undoing import IS_UNDOING, without_undone
 
 __all__ = ["GUEST_PREFIX", "ReadOptions", "Reading", "read_ids", "read_shop"]
 
@@ -32,6 +33,7 @@ class Reading:
     shop: Shop
     account: Account
     item_fields: frozenset[str]  # those that the files gave, `item_id` among them
+    log: pl.DataFrame  # the events before refunds and removals are applied, as a store takes them
 
 
 def read_shop(events: Path | None, items: Path | None, options: ReadOptions = _DEFAULTS) -> Reading:
@@ -42,7 +44,7 @@ def read_shop(events: Path | None, items: Path | None, options: ReadOptions = _D
     account = Account(
         event_sheet.account if event_sheet else None, item_sheet.account if item_sheet else None
     )
-    event_table = EVENT_SCHEMA.to_frame()
+    log = LOG_SCHEMA.to_frame()
     if item_sheet and item_sheet.account.layout == verbatim.LAYOUT:
         item_table, item_fields = item_sheet.table.select(*ITEM_SCHEMA), frozenset(ITEM_SCHEMA)
     elif item_sheet:
@@ -53,14 +55,23 @@ def read_shop(events: Path | None, items: Path | None, options: ReadOptions = _D
         if event_sheet.account.layout != verbatim.LAYOUT:
             _name_event_columns(event_sheet, options, item_table if item_sheet else None)
             parse_events(event_sheet, options)
+            parse_prices(event_sheet, options, needed=not item_sheet)
+        if not item_sheet:
+            skip_charges(event_sheet)
+        log = events_table(event_sheet)
+        if log.select(IS_UNDOING.any()).item():
+            event_sheet.table = event_sheet.table.filter(~IS_UNDOING)
         if item_sheet:
             _compare_with_catalogue(event_sheet, item_table)
         else:
-            skip_charges(event_sheet)
-            item_table, item_fields = items_of_lines(event_sheet, options)
-        event_table = events_table(event_sheet)
+            item_table, item_fields = items_of_lines(event_sheet)
+    event_table = without_undone(log)
+    if event_sheet:
+        if not options.stores_users and (undone := log.height - event_table.height):
+            event_sheet.account.used -= undone
+            event_sheet.account.skipped["a refund or a removal, or what it undid"] += undone
         _require_rows(event_sheet)
-    return Reading(Shop(event_table, item_table), account, item_fields)
+    return Reading(Shop(event_table, item_table), account, item_fields, log)
 
 
 def read_ids(path: Path, encoding: str = _DEFAULTS.encoding) -> list[str]:
@@ -109,7 +120,8 @@ def _check_chosen_columns(sheets: list[Sheet], options: ReadOptions) -> None:
 
 def _compare_with_catalogue(sheet: Sheet, items: pl.DataFrame) -> None:
     account = sheet.account
-    account.unused_columns += [account.columns.pop(f) for f in ITEM_FIELDS if f in account.columns]
+    unused = [f for f in ITEM_FIELDS if f in account.columns and f not in LOG_SCHEMA]
+    account.unused_columns += map(account.columns.pop, unused)
     known = pl.concat([items["item_id"], items["group_id"].drop_nulls()])
     unlisted = sheet.table["item_id"].filter(~sheet.table["item_id"].is_in(known.implode()))
     if len(unlisted):

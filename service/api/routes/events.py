@@ -39,6 +39,10 @@ def _from_browser(event: PostedEvent, caller: Caller) -> PostedEvent:
     user_id = caller.acting_for(event.user_id)
     if canonical_type(event.event_type) == "purchase":
         raise HTTPException(
-            403, "a token may send the event_type view, wishlist or cart; purchases need the key"
+            403,
+            "a token may send the event_type view, wishlist, cart, remove_from_cart or impression; "
+            "purchases need the key",
         )
-    return event.model_copy(update={"user_id": user_id, "timestamp": None, "order_id": None})
+    # Without its order id, a refund is ignored.
+    unbelieved = dict.fromkeys(("timestamp", "order_id", "price"))
+    return event.model_copy(update={"user_id": user_id, **unbelieved})

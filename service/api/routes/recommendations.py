@@ -100,7 +100,7 @@ async def _serve(
     access.budget.charge(caller, costs.page_cost(queries) - 1)  # it paid one unit on arrival
     shopper = Shopper(user_id, follow_merges=caller.is_backend) if user_id else None
     served = await lists.recommend(
-        request.state.worker, planned, shopper, costly=costs.is_costly(queries)
+        request.state.worker, planned, shopper, is_costly=costs.is_costly
     )
     access.budget.charge_afterwards(
         caller, costs.stored_history_cost(queries, served.stored_events)

@@ -3,7 +3,7 @@ from fastapi import APIRouter, Request
 from service.api.access import BACKEND_ONLY, Anyone, access_of
 from service.api.context import CurrentWorker, PathId
 from service.api.errors import declared
-from service.api.schemas.users import Merged, MergeRequest, Session, StoredEvent, StoredUser
+from service.api.schemas.users import Merged, MergeRequest, Session, StoredUser
 from service.app import users
 
 router = APIRouter(tags=["Users"])
@@ -19,8 +19,7 @@ async def merge_users(worker: CurrentWorker, body: MergeRequest) -> Merged:
 async def read_user(worker: CurrentWorker, user_id: PathId) -> StoredUser:
     """Every stored event of this user; none for a stranger."""
     user = await users.read_user(worker, user_id)
-    events = [StoredEvent.model_validate(event, from_attributes=True) for event in user.events]
-    return StoredUser(user_id=user_id, merged_into=user.merged_into, events=events)
+    return StoredUser.model_validate(user, from_attributes=True)
 
 
 @router.delete("/users/{user_id:id}", dependencies=BACKEND_ONLY, status_code=204)

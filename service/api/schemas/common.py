@@ -78,7 +78,8 @@ EventName = Annotated[
     str,
     Field(
         max_length=100,
-        description="view, wishlist, cart, purchase, or a GA4, Segment or Google Retail name.",
+        description="view, wishlist, cart, purchase, remove_from_cart, refund, impression, "
+        "or a GA4, Segment or Google Retail name.",
         examples=["view"],
     ),
     AfterValidator(_known_event_name),

@@ -15,24 +15,40 @@ from service.api.schemas.common import (
 )
 from service.store.users.protocol import Event
 
+# The fields that say what each of the types that are no history is about.
+_ABOUT = {
+    "impression": ["recommendation_id"],
+    "refund": ["order_id"],
+    "remove_from_cart": ["user_id", "item_id"],
+}
+
 
 class PostedEvent(Body):
-    user_id: Id | None = Field(None, description="Required, except with that user's token.")
-    item_id: Id | None = Field(None, description="Required, except for a name that is ignored.")
+    user_id: Id | None = Field(
+        None, description="Required, except with that user's token, or for a refund or impression."
+    )
+    item_id: Id | None = Field(None, description="Required for a view, wishlist, cart or purchase.")
     event_type: EventName = "purchase"
     # Read late, because a browser's clock is neither believed nor held against it.
     timestamp: SkipValidation[str | float | None] = Field(None, description=TIME_FORMS)
     order_id: Id | None = None
     quantity: Number | None = Field(None, gt=0)
+    price: Number | None = Field(
+        None, ge=0, description="Paid for one unit; by default, the catalogue's price."
+    )
     event_id: Id | None = None
     recommendation_id: Id | None = None
 
     def to_event(self, row: int, now: float) -> Event | None:
-        """None for a name that is ignored."""
+        """None for an event that is ignored."""
         kind = canonical_type(self.event_type)
         if kind is None:
             return None
-        if self.user_id is None or self.item_id is None:
+        if kind in _ABOUT:
+            # Analytics tools send these names without the fields too, and that has always passed.
+            if any(getattr(self, field) is None for field in _ABOUT[kind]):
+                return None
+        elif self.user_id is None or self.item_id is None:
             missing = "user_id" if self.user_id is None else "item_id"
             raise invalid_field("Field required", "events", row, missing)
         try:
@@ -40,8 +56,8 @@ class PostedEvent(Body):
         except ValueError as error:
             raise invalid_field(str(error), "events", row, "timestamp") from None
         return Event(
-            self.user_id,
-            self.item_id,
+            self.user_id or "",
+            self.item_id or "",
             kind,
             self.event_type,
             time,
@@ -49,6 +65,7 @@ class PostedEvent(Body):
             self.quantity,
             self.event_id,
             self.recommendation_id,
+            self.price,
         )
 
 
@@ -63,4 +80,7 @@ class EventBatch(Body):
 class EventCounts(BaseModel):
     accepted: int
     duplicates: int
-    ignored: int = Field(description="Names such as remove_from_cart, and erased users' past.")
+    ignored: int = Field(
+        description="Names such as page_view, erased users' past, and an impression, refund or "
+        "removal that names no list, order or item."
+    )

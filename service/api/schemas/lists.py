@@ -102,6 +102,7 @@ class Recommendations(BaseModel):
 class PlacedList(Recommendations):
     placement: str | None
     variant: str | None = Field(description="Of an experiment; null outside one.")
+    holdout: bool = Field(description="The variant shows no list; the page may show its own.")
     next_cursor: str | None = Field(description="Send it as `cursor` for more; null at the end.")
 
     @classmethod
@@ -112,7 +113,8 @@ class PlacedList(Recommendations):
                 page,
                 for_backend=for_backend,
                 placement=served.placement,
-                variant=None,
+                variant=served.variant,
+                holdout=served.holdout,
                 next_cursor=served.next_cursor,
             )
             for served in page.lists

@@ -8,6 +8,8 @@ from pydantic import BeforeValidator, ConfigDict, Field
 
 from models.data.event_types import canonical_type
 from models.data.history import SeenRule
+from models.data.tables import EVENT_TYPES
+from models.data.undoing import BareStep, units_left
 from models.ranking.request import Entry, Filter, Merge, ModelName, Query
 from service.api.schemas.common import MAX_LIST, Body, EventName, Id, Time
 from service.api.schemas.documents import DocumentName
@@ -104,11 +106,15 @@ class ShopperRequest(AnyRequest):
         )
 
     def _entries(self) -> list[Entry]:
-        """Entries with a name that is ignored, such as remove_from_cart, are left out."""
-        entries = []
-        for entry in self.history:
-            kind = canonical_type(entry.event_type) if entry.event_type else None
-            if kind or not entry.event_type:
+        """Without the names that are ignored, such as page_view, and without what was undone."""
+        steps = [
+            BareStep(e.item_id, e.event_type and canonical_type(e.event_type), e.order_id)
+            for e in self.history
+        ]
+        undone, entries = units_left(steps), []
+        for position, (entry, step) in enumerate(zip(self.history, steps, strict=True)):
+            kind = step.event_type if step.event_type in EVENT_TYPES else None
+            if position not in undone and (kind or not entry.event_type):
                 entries.append(Entry(entry.item_id, kind, entry.timestamp, entry.order_id))
         return entries
 

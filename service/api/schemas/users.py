@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from models.data.tables import EventType
+from models.data.tables import EventType, UndoingType
 from service.api.schemas.common import Body, Id
 
 
@@ -15,12 +15,21 @@ class StoredEvent(BaseModel):
     quantity: float | None
     event_id: str | None
     recommendation_id: str | None
+    price: float | None = Field(description="Of one unit.")
+
+
+class UndoneEvent(StoredEvent):
+    item_id: str = Field(description="Empty for the refund of a whole order.")
+    event_type: EventType | UndoingType  # type: ignore[assignment]
 
 
 class StoredUser(BaseModel):
     user_id: str
     merged_into: str | None = Field(description="For a merged guest: whose history this is.")
-    events: list[StoredEvent] = Field(description="Oldest first.")
+    events: list[StoredEvent] = Field(description="The history, oldest first.")
+    undone: list[UndoneEvent] = Field(
+        description="Refunds and removals from the cart, and what they took out of the history."
+    )
 
 
 class MergeRequest(Body):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
-from models.data.tables import EventType
+from models.data.tables import EventType, SentType
 from service.settings import DAY
 
 ERASURE_SECONDS = 3650 * DAY  # longer than a shop is likely to keep an export
@@ -18,15 +18,24 @@ EVICTION_ORDER: tuple[EventType, ...] = ("view", "wishlist", "cart", "purchase")
 class Event(NamedTuple):
     """The columns of the events table, in its order."""
 
-    user_id: str
-    item_id: str
-    event_type: EventType
+    user_id: str  # an impression may have none, which is ""
+    item_id: str  # "" for an impression, and for the refund of a whole order
+    event_type: SentType
     event_name: str | None
     timestamp: float
     order_id: str | None = None
     quantity: float | None = None
     event_id: str | None = None
     recommendation_id: str | None = None
+    price: float | None = None  # of one unit
+
+
+class Listing(NamedTuple):
+    """What the catalogue says of an event's item."""
+
+    product_id: str
+    price: float | None = None
+    in_catalogue: bool = True
 
 
 class Arrival(NamedTuple):
@@ -59,6 +68,7 @@ class User(NamedTuple):
     user_id: str
     events: list[Event]  # oldest first; equal times keep their order of arrival
     merged_into: str | None
+    undone: Sequence[Event] = ()  # refunds and removals, and what they took out of `events`
 
 
 class Link(NamedTuple):

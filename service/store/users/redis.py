@@ -14,12 +14,12 @@ from service.store.users.protocol import (
     Arrival,
     Caps,
     Erasure,
-    Event,
     Link,
     Outcome,
     Sender,
     User,
 )
+from service.store.users.rows import from_row, to_row
 
 SHARDS = 64  # a user's keys are found by it, so it never changes
 SWEEP_PAGE = 20  # users that a sweep takes from each shard at a time
@@ -45,11 +45,12 @@ class RedisUsers:
 
     async def user(self, user_id: str, limit: int, expired: float) -> User:
         rows, customer = await _read(self._connection, scripts.READ, user_id, limit, expired)
-        return User(user_id, [Event(user_id, *row) for row in json.loads(rows)], customer or None)
+        events = [from_row((user_id, *row)) for row in json.loads(rows)]
+        return User(user_id, events, customer or None)
 
     async def arrivals(self, user_id: str) -> list[Arrival]:
         rows = json.loads(await _read(self._connection, scripts.ARRIVALS, user_id))
-        return [Arrival(Event(user_id, *row), received) for received, row in rows]
+        return [Arrival(from_row((user_id, *row)), received) for received, row in rows]
 
     async def all_arrivals(self, expired: float) -> AsyncIterator[list[Arrival]]:
         async for user_ids in self.user_ids(expired):
@@ -217,11 +218,12 @@ def _shard_key(connection: RedisConnection, shard: int, name: str) -> str:
 
 def _packed(arrival: Arrival) -> tuple[float, float, str]:
     """The three values that APPEND takes for each event."""
-    event = arrival.event
+    row = to_row(arrival.event)
+    _, item_id, event_type, _, timestamp, order_id, _, event_id, _ = row
     marks = [
-        digest(json.dumps([kind, value, event.item_id, event.event_type]), 8)
-        for kind, value in (("event", event.event_id), ("order", event.order_id))
+        digest(json.dumps([kind, value, item_id, event_type]), 8)
+        for kind, value in (("event", event_id), ("order", order_id))
         if value is not None
     ]
-    body = json.dumps(event[1:], ensure_ascii=False, separators=(",", ":"))
-    return event.timestamp, arrival.received, marks[0] + marks[-1] + body
+    body = json.dumps(row[1:], ensure_ascii=False, separators=(",", ":"))
+    return timestamp, arrival.received, marks[0] + marks[-1] + body

@@ -4,9 +4,12 @@ import secrets
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
+from models.data.tables import EVENT_TYPES, UNDOING_TYPES
+from models.data.undoing import WHOLE_ORDER, units_left
 from service.pacing import Pace
 from service.settings import DAY, Settings
 from service.store.clock import Clock
@@ -19,12 +22,14 @@ from service.store.errors import MergeConflictError, StoreUnavailableError
 from service.store.migrations import Migration
 from service.store.trends.rules import Action, Trends
 from service.store.users import redis, sqlite
+from service.store.users.followers import Follower, Recorded
 from service.store.users.protocol import (
     Arrival,
     Caps,
     Erasure,
     Event,
     Link,
+    Listing,
     Outcome,
     Sender,
     User,
@@ -67,6 +72,8 @@ class Users(Entity):
         self._connection = connection
         self._clock = clock
         self._trends = trends
+        self.followers: list[Follower] = []
+        self._max_user_events = settings.max_user_events
         self._retention_seconds = settings.retention_days * DAY
         self._lease_wait = max(settings.store_timeout, MIN_LEASE_WAIT)
         caps = Caps(settings.max_user_events, settings.max_events)
@@ -83,26 +90,63 @@ class Users(Entity):
         sender: Sender = Sender.BACKEND,
         *,
         address: str | None = None,
-        in_catalogue: Callable[[str], bool] = lambda item_id: True,
+        catalogue: Callable[[str], Listing] = Listing,
     ) -> Tally:
-        """Store events, and count those of catalogue items towards trending.
+        """Store events, tell the followers, and count those of catalogue items towards trending.
 
-        `address` is where a browser sent them from.
+        `address` is where a browser sent them from. Impressions are for the followers alone.
         """
-        received = self._clock.latest(now)
-        arrivals = (Arrival(_with_id(event), received) for event in events)
+        received, catalogue = self._clock.latest(now), cache(catalogue)
+        arrivals, impressions = [], []
+        for event in events:
+            if event.event_type == "impression":
+                impressions.append(Recorded(event, True, "", False))
+                continue
+            if event.price is None and event.event_type in ("cart", "purchase"):
+                event = event._replace(price=catalogue(event.item_id).price)
+            arrivals.append(Arrival(_with_id(event), received))
         results = await self._append(arrivals, sender, now)
+        records = [
+            Recorded(event, outcome is Outcome.STORED, listing.product_id, listing.in_catalogue)
+            for event, outcome in results
+            if outcome is not Outcome.ERASED
+            for listing in [catalogue(event.item_id)]
+        ]
         if sender is not Sender.UNDATED_FILE:
-            actions = (
-                Action(event.user_id, event.item_id, event.event_type, event.timestamp)
-                for event, outcome in results
-                if outcome is Outcome.STORED and in_catalogue(event.item_id)
-            )
             # The events are safe by now. Failing the request would only invite a pointless retry.
             with suppress(StoreUnavailableError):
-                await self._trends.count(actions, now, address)
+                new = [record.event for record in records if record.is_new]
+                await self._count_trends(new, catalogue, address, now)
+        for follower in self.followers:
+            await follower.recorded([*records, *impressions], sender, now)
         counts = Counter(outcome for _, outcome in results)
         return Tally(counts[Outcome.STORED], counts[Outcome.DUPLICATE], counts[Outcome.ERASED])
+
+    async def _count_trends(
+        self,
+        new: Sequence[Event],
+        catalogue: Callable[[str], Listing],
+        address: str | None,
+        now: float,
+    ) -> None:
+        """A shopper's part in an item that they took back is counted afresh from what is left."""
+        undoers = {event.user_id for event in new if event.event_type in UNDOING_TYPES}
+        counted = [event for event in new if event.user_id not in undoers]
+        for user_id in undoers:
+            own = [event for event in new if event.user_id == user_id]
+            user = await self.history(user_id, self._max_user_events, now, follow=False)
+            items = {event.item_id for event in own}
+            orders = {event.order_id for event in own if event.item_id == WHOLE_ORDER}
+            undone = {e.item_id for e in user.undone if e.item_id in items or e.order_id in orders}
+            await self._trends.transfer(undone, user_id, None, now)
+            items |= undone
+            counted += [event for event in user.events if event.item_id in items]
+        actions = (
+            Action(event.user_id, event.item_id, event.event_type, event.timestamp)
+            for event in counted
+            if event.event_type in EVENT_TYPES and catalogue(event.item_id).in_catalogue
+        )
+        await self._trends.count(actions, now, address)
 
     async def _append(
         self, arrivals: Iterable[Arrival], sender: Sender, now: float
@@ -134,14 +178,15 @@ class Users(Entity):
         expired = self._expired(now)
         user = await self._storage.user(user_id, limit, expired)
         if user.merged_into is None:
-            return user
+            return _after_undoing(user)
         if not follow:
             return user._replace(events=[])
         owner = await self._owner(user.merged_into)
-        return User(user_id, (await self._storage.user(owner, limit, expired)).events, owner)
+        events = (await self._storage.user(owner, limit, expired)).events
+        return _after_undoing(User(user_id, events, owner))
 
     async def log(self, now: float) -> AsyncIterator[list[Event]]:
-        """Pages of everyone's events. One user's equal times come in their order of arrival."""
+        """Pages of everyone's events, refunds and removals too, equal times in arrival order."""
         async for page in self._storage.all_arrivals(self._expired(now)):
             yield [event for event, _ in page]
 
@@ -166,6 +211,8 @@ class Users(Entity):
             for user_id in [guest, *await self._ids_merged_into(guest, {guest, owner})]:
                 await self._storage.link(Link(user_id, owner, time))
                 await self._move_events(user_id, owner, now)
+                for follower in self.followers:
+                    await follower.merged(user_id, owner, now)
         return owner
 
     async def _move_events(self, guest: str, owner: str, now: float) -> None:
@@ -187,13 +234,18 @@ class Users(Entity):
             times = {event.timestamp for of_one in events.values() for event in of_one}
             erasure = Erasure(until, frozenset(microseconds(t) for t in times if t > until))
             # For every id, because an old export has the person's events under any of them.
-            await self._storage.record_erasures({digest(known): erasure for known in ids})
+            await self._record_erasures({digest(known): erasure for known in ids}, now)
             for known in ids:
                 await self._drop_erased(known, events[known], now)
             for known in ids:
                 await self._storage.unlink(known)
                 await self._storage.drop_guests(known)
         await self._storage.scrub()
+
+    async def _record_erasures(self, erasures: dict[str, Erasure], now: float) -> None:
+        await self._storage.record_erasures(erasures)
+        for follower in self.followers:
+            await follower.erased(erasures, now)
 
     async def _drop_erased(self, user_id: str, events: Iterable[Event], now: float) -> None:
         await self._trends.transfer({event.item_id for event in events}, user_id, None, now)
@@ -246,7 +298,7 @@ class Users(Entity):
             return erasures.get(digest(user_id), Erasure()).covers(time)
 
         async for part in Pace().slices(erasures.items()):
-            await self._storage.record_erasures(dict(part))
+            await self._record_erasures(dict(part), now)
         erased_events = defaultdict(list)
         async for arrivals in self._storage.all_arrivals(expired=0):
             for event, _ in arrivals:
@@ -301,6 +353,18 @@ class Users(Entity):
                 return await self._path(user_id)
             path.append(target)
         return path
+
+
+def _after_undoing(user: User) -> User:
+    if not (left := units_left(user.events)):
+        return user
+    kept, undone = [], []
+    for position, event in enumerate(user.events):
+        if left.get(position) == 0:
+            undone.append(event)
+        else:
+            kept.append(event._replace(quantity=left.get(position, event.quantity)))
+    return user._replace(events=kept, undone=undone)
 
 
 def _with_id(event: Event) -> Event:

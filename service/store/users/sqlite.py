@@ -6,6 +6,7 @@ from typing import Any
 
 from service.store.connections.sqlite import SqliteConnection
 from service.store.digests import digest
+from service.store.users import rows as stored
 from service.store.users.protocol import (
     ERASURE_SECONDS,
     EVICTION_ORDER,
@@ -14,7 +15,6 @@ from service.store.users.protocol import (
     Arrival,
     Caps,
     Erasure,
-    Event,
     Link,
     Outcome,
     Sender,
@@ -44,9 +44,9 @@ ERASED_TIMES = (
 # After a restore or a jump of the clock, the order of ids is not the order of arrival.
 ARRIVAL_INDEX = ("CREATE INDEX arrivals ON events (received)",)
 
-COLUMNS = ", ".join(Event._fields)
+COLUMNS = ", ".join(stored.COLUMNS)
 # Only older releases use the last column, `counted`.
-INSERT = f"INSERT OR IGNORE INTO events VALUES (NULL{', ?' * len(Event._fields)}, ?, 0)"
+INSERT = f"INSERT OR IGNORE INTO events VALUES (NULL{', ?' * len(stored.COLUMNS)}, ?, 0)"
 
 
 class SqliteUsers:
@@ -71,7 +71,7 @@ class SqliteUsers:
         for event, received in arrivals:
             if erasure.covers(event.timestamp, sender):
                 outcomes.append(Outcome.ERASED)
-            elif db.execute(INSERT, (*event, received)).rowcount:
+            elif db.execute(INSERT, (*stored.to_row(event), received)).rowcount:
                 outcomes.append(Outcome.STORED)
             else:
                 outcomes.append(Outcome.DUPLICATE)
@@ -96,7 +96,8 @@ class SqliteUsers:
                 " ORDER BY timestamp DESC, id DESC LIMIT ?",
                 (user_id, expired, limit),
             )
-            return User(user_id, [Event(*row) for row in rows][::-1], _merged_into(db, user_id))
+            events = [stored.from_row(row) for row in rows]
+            return User(user_id, events[::-1], _merged_into(db, user_id))
 
         return await self._connection.read(read)
 
@@ -204,7 +205,7 @@ class SqliteUsers:
 
 def _arrival(row: Sequence[Any]) -> Arrival:
     _, received, *columns = row
-    return Arrival(Event(*columns), received)
+    return Arrival(stored.from_row(columns), received)
 
 
 def _merged_into(db: Connection, guest: str) -> str | None:

@@ -35,10 +35,10 @@ ITEMS = table_from_items(
 )
 EVENTS = pl.DataFrame(
     [
-        (text, text, "cart", "Product Added", 1_700_000_000.125 - n, text, 2.125, text, text)
+        (text, text, "cart", "Product Added", 1_700_000_000.125 - n, text, 2.125, text, text, 0)
         for n, text in enumerate(TEXTS)
     ]
-    + [("u", "bare", "view", "view", 10, None, None, None, None)],
+    + [("u", "bare", "view", "view", 10, None, None, None, None, 1.125)],
     schema=EVENT_SCHEMA,
     orient="row",
 )

@@ -59,7 +59,7 @@ def test_vendors_names_are_mapped_and_kept_or_ignored(http):
         "purchase": ["Order Completed", "purchase-complete", "Buy"],
     }
     pairs = [(kind, name) for kind in names for name in names[kind]]
-    ignored = [view("ga", "a", event_type="remove_from_cart"), {"event_type": "page_view"}]
+    ignored = [view("ga", "a", event_type="begin_checkout"), {"event_type": "page_view"}]
     assert send(http, *(view("ga", "a", event_type=n) for _, n in pairs), *ignored) == (14, 0, 2)
     stored = http.get("/users/ga").json()["events"]
     assert [(event["event_type"], event["event_name"]) for event in stored] == pairs

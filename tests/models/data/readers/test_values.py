@@ -78,7 +78,10 @@ def test_html_becomes_text():
         ("wishlist", "add_to_wishlist, Product Added to Wishlist, Favorite"),
         ("cart", "add_to_cart, Product Added, add-to-cart, addtocart"),
         ("purchase", "Purchase, Order Completed, purchase-complete, BUY"),
-        (None, "remove_from_cart, Checkout Started, home-page-view"),
+        ("remove_from_cart", "remove-from-cart, Product Removed"),
+        ("refund", "refund, Order Refunded, Order Cancelled"),
+        ("impression", "impression, view_item_list, Product List Viewed"),
+        (None, "Checkout Started, home-page-view"),
     ],
 )
 def test_event_names(kind, names):

@@ -29,7 +29,7 @@ NUMBERS = [1e308, 5e-324, 1.25, 1.125, 1e22, 1 / 3]
 
 def events_of(texts, quantity=1.0):
     rows = [
-        (text, text, "view", "View", 1_700_000_000.000001 + n, text, quantity, text, text)
+        (text, text, "view", "View", 1_700_000_000.000001 + n, text, quantity, text, text, quantity)
         for n, text in enumerate(texts)
     ]
     return pl.DataFrame(rows, schema=EVENT_SCHEMA, orient="row")
