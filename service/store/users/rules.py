@@ -242,6 +242,10 @@ class Users(Entity):
                 await self._storage.drop_guests(known)
         await self._storage.scrub()
 
+    async def erasure(self, user_id: str) -> Erasure:
+        """What was erased of this id, which a restored backup must not bring back."""
+        return await self._storage.erasure(user_id)
+
     async def _record_erasures(self, erasures: dict[str, Erasure], now: float) -> None:
         await self._storage.record_erasures(erasures)
         for follower in self.followers:

@@ -52,6 +52,12 @@ async def open_old(released, store_url, prefix):
         yield connect
 
 
+@pytest.fixture
+def old_view(released):
+    old_event = released("service.store.backend").Event
+    return lambda *fields: [old_event(*event[:9]) for event in view(*fields)]
+
+
 def view(user, item, moment):
     return [Event(user, item, "view", "view", moment, event_id=item)]
 
@@ -60,10 +66,10 @@ async def history(store, user, now):
     return [e.item_id for e in (await store.users.history(user, 9, now, follow=True)).events]
 
 
-async def test_old_and_new_workers_share_events_merges_and_erasures(open_old, open_store):
+async def test_old_and_new_workers_share_events_merges_and_erasures(open_old, open_store, old_view):
     now = time.time()
     running = await open_old()
-    await running.users.add(view("guest", "a", now - 3), now)
+    await running.users.add(old_view("guest", "a", now - 3), now)
     await running.users.merge("guest", "account", now)
     new = await open_store()  # migrates
     await new.sweep(now)
@@ -71,7 +77,7 @@ async def test_old_and_new_workers_share_events_merges_and_erasures(open_old, op
 
     await new.users.add(view("guest", "b", now - 2), now)
     await new.users.merge("account", "customer", now)
-    await running.users.add(view("guest", "c", now - 1), now)
+    await running.users.add(old_view("guest", "c", now - 1), now)
     await restarted.sweep(now)
     for worker in (running, restarted, new):
         assert await history(worker, "guest", now) == ["a", "b", "c"]
@@ -79,11 +85,24 @@ async def test_old_and_new_workers_share_events_merges_and_erasures(open_old, op
 
     await restarted.users.erase("customer", now)
     assert await new.users.add(view("guest", "a", now - 3), now) == (0, 0, 1)
-    await running.users.add(view("phone", "d", now - 1), now)
+    await running.users.add(old_view("phone", "d", now - 1), now)
     await running.users.merge("phone", "other", now)
     await new.users.erase("other", now)
-    assert await running.users.add(view("phone", "d", now - 1), now) == (0, 0, 1)
+    assert await running.users.add(old_view("phone", "d", now - 1), now) == (0, 0, 1)
     assert [event async for page in restarted.users.log(now) for event in page] == []
+
+
+async def test_an_old_worker_reads_and_moves_prices_and_refunds(open_old, open_store):
+    now, old, new = time.time(), await open_old(), await open_store()
+    kept = Event("guest", "a", "purchase", "buy", now - 2, "o-1", price=9.5)
+    returned = kept._replace(item_id="b")
+    await new.users.add([kept, returned, returned._replace(event_type="refund")], now)
+    read = await old.users.history("guest", 9, now, follow=True)
+    assert {event.event_type for event in read.events} == {"purchase"}
+
+    await old.users.merge("guest", "customer", now)
+    moved = await new.users.history("customer", 9, now, follow=True)
+    assert moved.events == [kept._replace(user_id="customer")]
 
 
 async def test_old_and_new_workers_share_the_catalogue(released, open_old, open_store):
@@ -118,10 +137,10 @@ async def test_a_rollback_keeps_an_old_workers_writes_and_reaches_it(
 
 @pytest.mark.parametrize("store_url", ["redis"], indirect=True)
 async def test_old_keys_outlast_a_clock_jump_and_old_links_are_still_swept(
-    open_old, open_store, redis_server, prefix
+    open_old, open_store, old_view, redis_server, prefix
 ):
     now, old = time.time(), await open_old()
-    await old.users.add(view("guest", "a", now), now)
+    await old.users.add(old_view("guest", "a", now), now)
     await old.users.merge("guest", "customer", now)
     new = await open_store()
     keys = redis_server.client.keys(f"{prefix}:{{users-*")
