@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
 
 from service.api.access import Access
 from service.api.cors import cors_options
@@ -16,7 +17,16 @@ from service.api.errors import declared, handle_errors
 from service.api.guard import RequestGuardMiddleware
 from service.api.open_requests import OpenRequestMiddleware
 from service.api.request_log import RequestLogMiddleware
-from service.api.routes import documents, events, items, recommendations, status, users
+from service.api.routes import (
+    bundles,
+    documents,
+    editing,
+    events,
+    items,
+    recommendations,
+    status,
+    users,
+)
 from service.metrics import Metrics
 from service.settings import Settings
 from service.worker.lifecycle import running_worker
@@ -32,12 +42,14 @@ def create_app(settings: Settings) -> FastAPI:
         async with running_worker(settings, metrics) as worker:
             yield {"worker": worker}
 
-    app = FastAPI(
+    app = FastAPIOffline(  # /docs then loads nothing from another host
         title="Tandem",
         summary="Recommendations for online shops.",
         version=version("tandem-rec"),
         lifespan=lifespan,
         redoc_url=None,
+        static_url="/static/docs",
+        favicon_url="static/logo.svg",
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
@@ -45,7 +57,7 @@ def create_app(settings: Settings) -> FastAPI:
     handle_errors(app)
 
     refusals = declared(400, 401, 403, 408, 413, 415, 422, 429, 503)
-    for group in (recommendations, documents, events, items, users, status):
+    for group in (recommendations, documents, editing, events, items, users, status, bundles):
         app.include_router(group.router, responses=refusals)
     app.include_router(status.open_router)
     # Uptime monitors and some load balancers probe with HEAD.
@@ -54,7 +66,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.mount("/static", StaticFiles(directory=STATIC, check_dir=False))
 
     @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
-    async def playground() -> FileResponse:
+    async def console() -> FileResponse:
         return FileResponse(STATIC / "index.html")
 
     # A request passes these from the last to the first.

@@ -1,6 +1,7 @@
 """Reading and changing the live catalogue."""
 
 import asyncio
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,10 @@ from models.data.tables import Item
 from models.ranking.recommender import Recommender
 from service.store.errors import StoreUnavailableError
 from service.worker.worker import Worker
+
+# English plural endings, each with what the singular has in its place.
+_PLURALS = (("s", ""), ("es", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe"))
+_SHORTEST_SINGULAR = 3  # or "gas" would find "GA"
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,13 +99,20 @@ def _entry(recommender: Recommender, row: int, item: Item) -> CatalogueEntry:
 
 
 def _matches(recommender: Recommender, query: str) -> Iterator[CatalogueEntry]:
-    catalogue, words = recommender.catalogue, query.casefold().split()
+    catalogue, words = recommender.catalogue, list(map(_pattern, query.casefold().split()))
     exact = catalogue.rows([query]).tolist()
     by_popularity = np.argsort(-recommender.popularity, kind="stable").tolist()
     for row in dict.fromkeys(exact + by_popularity):
         for item in catalogue.variants(row):
             parts = (item.item_id, item.group_id, item.title, item.brand, *item.categories)
             text = " ".join(filter(None, parts)).casefold()
-            if all(word in text for word in words):
+            if all(word.search(text) for word in words):
                 yield _entry(recommender, row, item)
                 break
+
+
+def _pattern(word: str) -> re.Pattern[str]:
+    """The word anywhere, or its singular as a whole word: "pants" must not find "pantry"."""
+    singulars = (word.removesuffix(end) + new for end, new in _PLURALS if word.endswith(end))
+    whole = (rf"\b{re.escape(one)}\b" for one in singulars if len(one) >= _SHORTEST_SINGULAR)
+    return re.compile("|".join([re.escape(word), *whole]))

@@ -1,0 +1,63 @@
+"""The trained bundles in the server's folder, for people to look at."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from models.bundle.manifest import GRAPHS, USED, read_manifest
+from models.bundle.versions import versions
+from models.core.errors import BundleError
+from service.worker.worker import Worker
+
+_UNREADABLE = "This bundle is damaged, or was made by a newer release of Tandem."
+_OTHER_GRAPHS = "Another release of Tandem compiled this bundle. Run `tandem models upgrade`."
+
+
+@dataclass(frozen=True, slots=True)
+class BundleFacts:
+    version: str
+    active: bool
+    bytes: int
+    problem: str | None
+    started_at: float | None = None
+    events_until: float | None = None
+    models: list[str] = field(default_factory=list)
+    used_by_auto: list[str] = field(default_factory=list)
+    validation: dict[str, dict[str, float]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    cut_stages: list[str] = field(default_factory=list)
+
+
+async def list_bundles(worker: Worker) -> list[BundleFacts]:
+    """Newest first. The active one is the one that this worker serves."""
+    artifacts, served = worker.settings.artifacts, worker.serving.version
+
+    def read() -> list[BundleFacts]:
+        names = sorted({*versions(artifacts), served}, reverse=True)
+        return [_facts(artifacts / name, active=name == served) for name in names]
+
+    return await asyncio.to_thread(read)
+
+
+def _facts(folder: Path, *, active: bool) -> BundleFacts:
+    size = 0
+    with suppress(OSError):  # a prune may be deleting it
+        size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    try:
+        manifest = read_manifest(folder)
+    except (BundleError, OSError):
+        return BundleFacts(folder.name, active, size, _UNREADABLE)
+    return BundleFacts(
+        folder.name,
+        active,
+        size,
+        problem=None if manifest.graphs == GRAPHS else _OTHER_GRAPHS,
+        started_at=manifest.started_at,
+        events_until=(manifest.has_times and manifest.events_until) or None,
+        models=manifest.models,
+        used_by_auto=[model for model, why in manifest.blend.items() if why.startswith(USED)],
+        validation=manifest.validation,
+        notes=manifest.notes,
+        cut_stages=manifest.cut_stages,
+    )
