@@ -79,6 +79,11 @@ def write_parts(parts: Iterable[pl.DataFrame], path: Path) -> None:
             pl.scan_parquet(pieces, glob=False).sink_parquet(opened)
 
 
+def as_csv(table: pl.DataFrame) -> str:
+    """With a header, and safe to open in a spreadsheet."""
+    return _lines(table, ".csv", with_header=True)
+
+
 def _with_datetimes(events: pl.DataFrame) -> pl.DataFrame:
     micros = (pl.col("timestamp") * 1e6).round().cast(pl.Int64)
     moments = micros.cast(pl.Datetime("us", "UTC"))

@@ -24,6 +24,7 @@ from service.api.routes import (
     events,
     items,
     recommendations,
+    reports,
     status,
     users,
 )
@@ -59,6 +60,7 @@ def create_app(settings: Settings) -> FastAPI:
     refusals = declared(400, 401, 403, 408, 413, 415, 422, 429, 503)
     for group in (recommendations, documents, editing, events, items, users, status, bundles):
         app.include_router(group.router, responses=refusals)
+    app.include_router(reports.router, responses=refusals)
     app.include_router(status.open_router)
     # Uptime monitors and some load balancers probe with HEAD.
     app.head("/health", include_in_schema=False)(status.health)

@@ -12,7 +12,7 @@ from models.core.errors import ConfigError
 from models.ranking.request import Query
 from service.app import pages
 from service.app.pages import BadListError, ListOrder
-from service.app.recommend import Shopper, new_recommendation_id, stored_history
+from service.app.recommend import Shopper, issue_id, stored_history
 from service.worker.worker import Worker
 
 BATCH = 32  # shoppers ranked together; more is no faster, and each holds a mask of the catalogue
@@ -55,12 +55,13 @@ class Lists:
             queries = await _with_histories(worker, query, batch)
             answers = worker.serving.recommender.recommend_many(queries)
             for user_id, answer in zip(batch, answers, strict=True):
-                list_id = new_recommendation_id()
+                list_id = issue_id(worker, query, None, answer)
                 for position, found in enumerate(answer.items, 1):
                     item = found.item
                     ids = user_id, position, item.item_id, item.group_id
                     card = item.title, item.brand, item.price, item.url, item.image_url
                     rows.append((*ids, *card, found.score, found.source, list_id))
+        await worker.flush()
         return pl.DataFrame(rows, LIST_COLUMNS, orient="row")
 
 

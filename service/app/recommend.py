@@ -6,13 +6,20 @@ from dataclasses import dataclass, replace
 
 from models.data.catalogue import Catalogue
 from models.data.tables import EVENT_TYPES
-from models.ranking.request import Answer, Entry, Query
+from models.ranking.request import PERSONAL, Answer, Entry, Query
 from service.app.pages import PlannedList, next_cursors
 from service.store.errors import StoreUnavailableError
 from service.store.users.protocol import User
 from service.worker.worker import Worker
 
 TRENDING_ITEMS = "trending_items"  # the strategy of /trending
+# In reports, a list without a placement goes by the name of the route that has its strategy.
+_ROUTE_NAMES = {
+    PERSONAL: "recommend",
+    "similar_items": "similar",
+    "bought_together": "bought-together",
+    TRENDING_ITEMS: "trending",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +90,9 @@ async def recommend(
             worker.metrics.count_answer(answer, degraded=degraded)
             if placement:
                 worker.metrics.count_placement(placement, answer)
-        list_id = new_recommendation_id()
+        list_id = (
+            issue_id(worker, planned.query, planned.variant, answer) if measured else _plain_id()
+        )
         lists.append(
             ServedList(list_id, placement, planned.variant, planned.holdout, answer, cursor)
         )
@@ -114,7 +123,16 @@ def _entries(user: User) -> list[Entry]:
     ]
 
 
-def new_recommendation_id() -> str:
+def issue_id(worker: Worker, query: Query, variant: str | None, answer: Answer) -> str:
+    """Count a list as served, and give the id by which its impression and clicks will count."""
+    if not worker.settings.measure_lists:
+        return _plain_id()
+    placement = query.placement or _ROUTE_NAMES[query.strategy]
+    shown = [(found.item.product_id, found.source) for found in answer.items]
+    return worker.store.attribution.serve(placement, variant, shown, query.now)
+
+
+def _plain_id() -> str:
     return secrets.token_hex(16)
 
 

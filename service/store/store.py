@@ -5,6 +5,7 @@ from typing import Self, TypeVar
 from service.pacing import Pace
 from service.settings import DAY, Settings
 from service.store import clock
+from service.store.attribution.rules import Attribution
 from service.store.connections import Connection, connect, leases
 from service.store.documents.rules import Documents
 from service.store.entity import Entity
@@ -39,6 +40,8 @@ class Store:
         self.items = self.register(Items(connection, self.pace))
         self.trends = self.register(Trends(connection, settings, self.clock))
         self.users = self.register(Users(connection, settings, self.clock, self.trends))
+        self.attribution = self.register(Attribution(connection, settings, self.clock, self.users))
+        self.users.followers.append(self.attribution)
         self.vectors = self.register(Vectors(connection, self.clock))
         self.documents = self.register(Documents(connection))
 
@@ -55,6 +58,7 @@ class Store:
             of_entities = [step for entity in store.entities for step in entity.migrations]
             await migrate(connection, [*MIGRATIONS, *of_entities])
             await store.clock.load()
+            await store.attribution.load_keys()
         except BaseException:
             await connection.close()
             raise

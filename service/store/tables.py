@@ -34,7 +34,7 @@ async def import_events(store: Store, events: pl.DataFrame, now: float) -> Tally
         starts, "Importing", console=console, transient=True, disable=not console.is_terminal
     ):
         rows = table.slice(start, BATCH).select(Event._fields).iter_rows()
-        batch = (Event(*row) for row in rows)
+        batch = await store.attribution.with_buyers([Event(*row) for row in rows])
         tallies.append(await store.users.add(batch, time.time(), sender, catalogue=catalogue))
     await store.sweep(time.time())
     return Tally(*map(sum, zip(*tallies, strict=True)))

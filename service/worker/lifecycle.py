@@ -36,6 +36,7 @@ async def running_worker(settings: Settings, metrics: Metrics) -> AsyncIterator[
                 for job in jobs:
                     job.cancel()
                 await asyncio.wait(jobs)
+                await worker.flush()
 
 
 async def _new_worker(settings: Settings, store: Store, metrics: Metrics) -> Worker:

@@ -1,12 +1,14 @@
 """One serving process's parts, and the list of its background jobs."""
 
 import time
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
 from service.metrics import Metrics
 from service.settings import Settings
+from service.store.errors import StoreUnavailableError
 from service.store.store import Store
 from service.worker.bundle_loader import BundleLoader
 from service.worker.catalogue_sync import CatalogueSync
@@ -52,6 +54,12 @@ class Worker:
         """Read what no list may be served without: the live catalogue and the shop's documents."""
         await self.bundles.start()
         await self.documents.catch_up()
+        await self.flush()
+
+    async def flush(self) -> None:
+        """Write what is counted in memory, if the store takes writes."""
+        with suppress(StoreUnavailableError):
+            await self.store.attribution.flush()
 
     def jobs(self) -> list[Job]:
         return [
@@ -63,6 +71,7 @@ class Worker:
             Job(self.bundles.step, every=0.5),
             Job(self._monitor.step, every=0.5),
             Job(self._monitor.probe, every=0.5),
+            Job(self.store.attribution.flush, every=1),
             Job(self._update_gauges, every=0.5),
             Job(lambda: self.store.sweep(time.time()), every=10),
         ]
