@@ -1,0 +1,140 @@
+"""What an experiment on live shoppers shows: lifts, a winner, and the shoppers still needed."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Literal, get_args
+
+import numpy as np
+
+from models.core.arrays import Floats
+from models.evaluation import sequential
+from models.evaluation.sequential import Interval, Sample
+
+Metric = Literal["conversion", "revenue_per_shopper"]
+METRICS: tuple[Metric, ...] = get_args(Metric)
+DEFAULT_METRIC: Metric = "conversion"  # revenue varies far more, so it needs far more shoppers
+DEFAULT_MINIMUM_LIFT = 0.1
+
+ALPHA = 0.05  # for a metric's intervals together, over all the variants and all the looks
+POWER = 0.8
+SPLIT_ALPHA = 0.001  # a warning about the split voids the test, so it must seldom be false
+# The intervals rest on the normal approximation, which needs about this many buyers to hold.
+MIN_EXPECTED_BUYERS = 10
+# Fewer buyers than this often include no large order, and so understate how much revenue varies.
+FEW_BUYERS = 200
+CAP_QUANTILE = 0.99  # of the buyers' revenues
+MIN_CAP_IN_MEDIANS = 10  # so that among a few buyers the largest is not cut for being the largest
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One variant's shoppers."""
+
+    share: float  # of all shoppers, as planned
+    shoppers: int
+    revenues: Floats  # one for each buyer
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Of one metric with the control's."""
+
+    lift: Interval | None
+    difference: Interval | None
+
+    @property
+    def direction(self) -> int:
+        """1 if clearly above the control, -1 if clearly below, and otherwise 0."""
+        found = [interval for interval in (self.lift, self.difference) if interval]
+        return all(one.low > 0 for one in found) - all(one.high < 0 for one in found)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Each list has one entry for each arm."""
+
+    samples: list[Mapping[Metric, Sample]]
+    comparisons: list[Mapping[Metric, Comparison]]  # empty for the control
+    directions: list[int]  # on the deciding metric; 0 while an arm is too small to judge
+    revenue_cap: float | None  # None if no shopper is above it
+    split_is_off: bool
+    winner: int | None
+    shoppers_needed: int | None  # None while there are too few buyers to tell
+
+
+def judge(
+    arms: Sequence[Arm], metric: Metric = DEFAULT_METRIC, minimum_lift: float = DEFAULT_MINIMUM_LIFT
+) -> Verdict:
+    """Compare each arm with the first, which is the control."""
+    revenues = np.concatenate([arm.revenues for arm in arms])
+    cap = _revenue_cap(revenues)
+    capped = np.minimum(revenues, cap)
+    samples = [_samples(np.minimum(arm.revenues, cap), arm.shoppers, capped) for arm in arms]
+    alpha = ALPHA / (len(arms) - 1)  # Bonferroni
+    comparisons: list[Mapping[Metric, Comparison]] = [{}]
+    comparisons += [
+        {m: _compare(samples[0][m], own[m], alpha) for m in METRICS} for own in samples[1:]
+    ]
+
+    counts, shares = [arm.shoppers for arm in arms], [arm.share for arm in arms]
+    split_is_off = sequential.split_evidence(counts, shares) > -math.log(SPLIT_ALPHA)
+    pooled = _samples(capped, sum(counts), capped)
+    large_enough = [count * pooled["conversion"].mean >= MIN_EXPECTED_BUYERS for count in counts]
+    directions = [
+        own[metric].direction if own and large and large_enough[0] else 0
+        for own, large in zip(comparisons, large_enough, strict=True)
+    ]
+    winner = None if split_is_off else _winner(directions, [own[metric].mean for own in samples])
+
+    needed = None
+    if winner is not None:
+        needed = 0
+    elif len(revenues) >= MIN_EXPECTED_BUYERS and pooled[metric].variance:
+        total = _shoppers_to_find(minimum_lift, pooled[metric], shares, alpha)
+        needed = max(total - sum(counts), 0)
+    used_cap = cap if (revenues > cap).any() else None
+    return Verdict(samples, comparisons, directions, used_cap, split_is_off, winner, needed)
+
+
+def _revenue_cap(revenues: Floats) -> float:
+    """One for all the arms, so that it favours none of them."""
+    if not (paid := revenues[revenues > 0]).size:
+        return math.inf
+    median, high = np.quantile(paid, [0.5, CAP_QUANTILE], method="lower")
+    return float(max(high, MIN_CAP_IN_MEDIANS * median))
+
+
+def _samples(revenues: Floats, shoppers: int, everyones: Floats) -> Mapping[Metric, Sample]:
+    """A small arm's buyers are taken to vary at least as much as those of all the arms."""
+    conversion, revenue = Sample.of(np.ones_like(revenues), shoppers), Sample.of(revenues, shoppers)
+    if 0 < len(revenues) < FEW_BUYERS:
+        share = conversion.mean
+        usual = float(share * np.square(everyones).mean() - (share * everyones.mean()) ** 2)
+        revenue = revenue._replace(variance=max(revenue.variance, usual))
+    return {"conversion": conversion, "revenue_per_shopper": revenue}
+
+
+def _compare(control: Sample, variant: Sample, alpha: float) -> Comparison:
+    return Comparison(
+        sequential.lift(control, variant, alpha), sequential.difference(control, variant, alpha)
+    )
+
+
+def _winner(directions: Sequence[int], means: Sequence[float]) -> int | None:
+    """The best of those that beat the control; or the control, if it beats all the others."""
+    if better := [arm for arm, direction in enumerate(directions) if direction > 0]:
+        return max(better, key=means.__getitem__)
+    return 0 if all(direction < 0 for direction in directions[1:]) else None
+
+
+def _shoppers_to_find(lift: float, pooled: Sample, shares: Sequence[float], alpha: float) -> int:
+    """The size of the whole test at which its smallest arm would show this lift, with `POWER`."""
+    control, smallest = shares[0], min(shares[1:])
+    variance = pooled.variance / pooled.mean**2 * (1 / control + 1 / smallest)
+    total = float(sequential.TUNING_SHOPPERS)
+    for _ in range(50):  # the boundary moves slowly with the size, so this settles
+        errors = sequential.boundary(total * (control + smallest), alpha)
+        total = variance * ((errors + NormalDist().inv_cdf(POWER)) / math.log1p(lift)) ** 2
+    return math.ceil(total)
