@@ -22,6 +22,7 @@ from service.api.routes import (
     documents,
     editing,
     events,
+    experiments,
     items,
     recommendations,
     reports,
@@ -58,7 +59,17 @@ def create_app(settings: Settings) -> FastAPI:
     handle_errors(app)
 
     refusals = declared(400, 401, 403, 408, 413, 415, 422, 429, 503)
-    for group in (recommendations, documents, editing, events, items, users, status, bundles):
+    for group in (
+        recommendations,
+        documents,
+        experiments,
+        editing,
+        events,
+        items,
+        users,
+        status,
+        bundles,
+    ):
         app.include_router(group.router, responses=refusals)
     app.include_router(reports.router, responses=refusals)
     app.include_router(status.open_router)

@@ -10,6 +10,8 @@ from starlette.exceptions import HTTPException
 
 from models.core.errors import ModelUnavailableError
 from service.app.documents import DocumentTooLargeError
+from service.app.experiment_runs import ExperimentConflictError
+from service.app.experiments import NoExperimentError
 from service.store.documents.rules import StaleVersionError, TooManyDocumentsError
 from service.store.errors import MergeConflictError, StoreUnavailableError
 from service.worker.inference_queue import OverloadedError
@@ -21,7 +23,7 @@ STATUSES = {
     404: ("not_found", "There is no such item or document."),
     405: ("method_not_allowed", "The route has no such method."),
     408: ("timeout", "The request did not arrive in time."),
-    409: ("conflict", "The guest is merged into another user, or there are too many documents."),
+    409: ("conflict", "It clashes with a merge, an experiment or the limit on documents."),
     412: ("precondition_failed", "The document has changed since the ETag in If-Match."),
     413: ("too_large", "The body is over the size limit."),
     415: ("not_json", "The body is not sent as application/json."),
@@ -88,6 +90,11 @@ def handle_errors(app: FastAPI) -> None:
     async def no_such_model(request: Request, error: ModelUnavailableError) -> Response:
         return _invalid([Detail(field="model", message=str(error))])
 
+    @app.exception_handler(NoExperimentError)
+    async def not_found(request: Request, error: NoExperimentError) -> Response:
+        return error_response(404, str(error))
+
+    @app.exception_handler(ExperimentConflictError)
     @app.exception_handler(MergeConflictError)
     @app.exception_handler(TooManyDocumentsError)
     async def conflict(request: Request, error: Exception) -> Response:

@@ -1,9 +1,9 @@
-"""Reading and changing the shop's placements and merchandising rules."""
+"""Reading and changing the shop's placements, merchandising rules and experiments."""
 
 import asyncio
 import json
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import get_args
 
@@ -11,7 +11,10 @@ from models.core.errors import TandemError
 from models.data.catalogue import Catalogue
 from models.ranking.filters import unmatched
 from models.ranking.placements import BUILT_IN
+from service.app.experiment_runs import check_beside, stored_form, written_form
 from service.store.documents.protocol import Document, Key
+from service.store.documents.rules import Texts
+from service.store.experiments.runs import Run
 from service.store.store import Store
 from service.worker.shop_config import Json, Kind, placement_of, rule_of
 from service.worker.worker import Worker
@@ -22,6 +25,7 @@ MAX_WARNINGS = 20
 
 Bodies = Mapping[Kind, Mapping[str, Json]]  # by kind and name
 Condition = Callable[[int | None], bool]  # of the current version; None if there is no document
+Changes = Mapping[Key, Json | None]  # None deletes
 
 
 class DocumentTooLargeError(TandemError):
@@ -67,19 +71,35 @@ async def read_document(worker: Worker, kind: Kind, name: str) -> Current | None
 
 
 async def read_versions(worker: Worker, kind: Kind, name: str) -> list[Document]:
-    return await worker.store.documents.versions(Key(kind, name))
+    """Each as it could be written again."""
+    versions = await worker.store.documents.versions(Key(kind, name))
+    if kind != "experiments":
+        return versions
+    return [
+        one._replace(body=one.body and json.dumps(written_form(json.loads(one.body))))
+        for one in versions
+    ]
 
 
 async def put_document(
     worker: Worker, kind: Kind, name: str, body: Json, condition: Condition
 ) -> Current:
     key = Key(kind, name)
-    (current,) = await _current(worker, await _write(worker, key, _text(key, body), condition))
+    return await revise_documents(worker, key, _fixed({key: body}), condition)
+
+
+async def revise_documents(
+    worker: Worker, key: Key, decide: Callable[[], Awaitable[Changes]], condition: Condition
+) -> Current:
+    """Write a document, and any others that go with it. `decide` may read the stored ones."""
+    written = await _write(worker, key, decide, condition)
+    (current,) = await _current(worker, (document for document in written if document.key == key))
     return current
 
 
 async def delete_document(worker: Worker, kind: Kind, name: str, condition: Condition) -> None:
-    await _write(worker, Key(kind, name), None, condition)
+    key = Key(kind, name)
+    await _write(worker, key, _fixed({key: None}), condition)
 
 
 async def export_documents(store: Store) -> Bodies:
@@ -89,21 +109,20 @@ async def export_documents(store: Store) -> Bodies:
     for kind in KINDS:
         for key in (key for key in keys if key.kind == kind):
             if text := (await store.documents.newest(key)).body:
-                bodies[kind][key.name] = json.loads(text)
+                body = json.loads(text)
+                bodies[kind][key.name] = written_form(body) if kind == "experiments" else body
     return bodies
 
 
-async def import_documents(store: Store, bodies: Bodies, *, replace: bool) -> Imported:
+async def import_documents(store: Store, bodies: Bodies, now: float, *, replace: bool) -> Imported:
     """Write them all or none. `replace` also deletes every other document."""
-    texts: dict[Key, str | None] = {
-        Key(kind, name): _text(Key(kind, name), body)
-        for kind, named in bodies.items()
-        for name, body in named.items()
+    given: dict[Key, Json | None] = {
+        Key(kind, name): body for kind, named in bodies.items() for name, body in named.items()
     }
     heads = (await store.documents.index()).heads
     live = {key for key, head in heads.items() if key.kind in KINDS and not head.deleted}
-    deleted = live - texts.keys() if replace else set()
-    remaining = (live | texts.keys()) - deleted
+    deleted = live - given.keys() if replace else set()
+    remaining = (live | given.keys()) - deleted
     placements = {*BUILT_IN, *(name for kind, name in remaining if kind == "placements")}
 
     known = Known(Catalogue([], await store.items.live()), placements, models=None)
@@ -113,7 +132,8 @@ async def import_documents(store: Store, bodies: Bodies, *, replace: bool) -> Im
         for name, body in named.items()
         for warning in warnings_about(kind, name, body, known)
     ]
-    await store.documents.write(texts | dict.fromkeys(deleted), time.time())
+    changes = given | dict.fromkeys(deleted)
+    await store.documents.revise(lambda: _texts(store, changes, now), now)
     return Imported(len(deleted), warnings)
 
 
@@ -125,11 +145,18 @@ def warnings_about(kind: str, name: str, body: Json, known: Known) -> list[str]:
         if known.models is not None and placement.model not in known.models:
             found.append(f"the active bundle has no model {placement.model!r}, so auto is used")
         found += unmatched(placement.filter, known.catalogue)
+    elif kind == "experiments":
+        run = Run.of(name, body)
+        unknown = sorted(run.placements.difference(known.placements))
+        found += [f"there is no placement {wanted!r}" for wanted in unknown]
+        for variant in run.variants:
+            of_settings = warnings_about("placements", name, variant.settings, known)
+            found += [f"in the variant {variant.name!r}, {warning}" for warning in of_settings]
     else:
         rule = rule_of(name, body)
         if rule.until is not None and rule.until <= time.time():
             found.append("until has passed, so the rule does nothing")
-        unknown = (wanted for wanted in rule.placements if wanted not in known.placements)
+        unknown = [wanted for wanted in rule.placements if wanted not in known.placements]
         found += [f"there is no placement {wanted!r}" for wanted in unknown]
         for wanted in filter(None, [rule.items, rule.when]):
             found += unmatched(wanted, known.catalogue)
@@ -139,15 +166,41 @@ def warnings_about(kind: str, name: str, body: Json, known: Known) -> list[str]:
 
 
 async def _write(
-    worker: Worker, key: Key, text: str | None, condition: Condition
+    worker: Worker, key: Key, decide: Callable[[], Awaitable[Changes]], condition: Condition
 ) -> list[Document]:
     def holds(current: Document) -> bool:
-        return condition(current.version if _exists(current) else None)
+        return current.key != key or condition(current.version if _exists(current) else None)
+
+    async def texts() -> Texts:
+        return await _texts(worker.store, await decide(), now)
 
     await worker.documents.catch_up()  # the warnings need the placements made on other workers
-    written = await worker.store.documents.write({key: text}, time.time(), holds)
+    now = time.time()
+    written = await worker.store.documents.revise(texts, now, holds)
     worker.documents.absorb(written)
     return written
+
+
+def _fixed(changes: Changes) -> Callable[[], Awaitable[Changes]]:
+    async def decide() -> Changes:
+        return changes
+
+    return decide
+
+
+async def _texts(store: Store, changes: Changes, now: float) -> Texts:
+    """What to store for these changes."""
+    bodies = dict(changes)
+    if experiments := {key.name: key for key in changes if key.kind == "experiments"}:
+        runs = (run for run in await store.experiments.runs() if run.running)
+        running = {run.experiment: run for run in runs if run.experiment not in experiments}
+        for name, key in experiments.items():
+            if (body := changes[key]) is not None:
+                bodies[key] = stored = stored_form(body, await store.documents.newest(key), now)
+                if (run := Run.of(name, stored)).running:
+                    check_beside(running.values(), run)
+                    running[name] = run
+    return {key: None if body is None else _text(key, body) for key, body in bodies.items()}
 
 
 async def _current(worker: Worker, documents: Iterable[Document]) -> list[Current]:

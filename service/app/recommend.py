@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from models.data.catalogue import Catalogue
 from models.data.tables import EVENT_TYPES
 from models.ranking.request import PERSONAL, Answer, Entry, Query
+from service.app.assignment import under_experiments
 from service.app.pages import PlannedList, next_cursors
 from service.store.errors import StoreUnavailableError
 from service.store.users.protocol import User
@@ -70,6 +71,8 @@ async def recommend(
             stored, owner = _entries(user), user.merged_into or owner
         except StoreUnavailableError:
             degraded = True
+        if measured:
+            page = await under_experiments(worker, page, owner, degraded=degraded)
 
     queries = [planned.query for planned in page if not planned.holdout]
     queue = worker.slow if is_costly(queries) else worker.quick

@@ -14,6 +14,7 @@ async def read_user(worker: Worker, user_id: str) -> User:
 
 async def merge_users(worker: Worker, guest: str, customer: str) -> str:
     """Give the guest's past and future events to the customer. Returns the id that holds them."""
+    await worker.exposures.flush()  # the earlier exposure decides the variant
     return await worker.store.users.merge(guest, customer, time.time())
 
 

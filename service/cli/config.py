@@ -1,16 +1,19 @@
-"""`tandem config`: the shop's placements and merchandising rules as one JSON file."""
+"""`tandem config`: the shop's placements, merchandising rules and experiments as one JSON file."""
 
 import json
 import sys
+import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from models.core.errors import ConfigError, DataError
 from models.data.writing import replacing
-from service.api.schemas.documents import ConfigFile
+from service.api.schemas.common import Body
+from service.api.schemas.documents import DocumentName, PlacementBody, RuleBody
+from service.api.schemas.experiments import ExperimentBody
 from service.app import documents
 from service.app.documents import Bodies
 from service.cli.options import DEFAULT_ARTIFACTS, ArtifactsOption
@@ -21,14 +24,20 @@ from service.store.documents.rules import MAX_DOCUMENTS
 MAX_FILE_BYTES = 2 * len(documents.KINDS) * MAX_DOCUMENTS * documents.MAX_DOCUMENT_BYTES
 
 app = typer.Typer(
-    help="Move placements and merchandising rules between shops, or into git.", no_args_is_help=True
+    help="Move placements, rules and experiments between shops, or into git.", no_args_is_help=True
 )
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="Such as shop.json.")]
 
 
+class ConfigFile(Body):
+    placements: dict[DocumentName, PlacementBody] = Field({})
+    merchandising: dict[DocumentName, RuleBody] = Field({})
+    experiments: dict[DocumentName, ExperimentBody] = Field({})
+
+
 @app.command("export")
 def export_config(file: FileArgument, artifacts: ArtifactsOption = DEFAULT_ARTIFACTS) -> None:
-    """Write every placement that was changed or created, and every rule."""
+    """Write every placement that was changed or created, every rule and every experiment."""
     settings = existing_store(artifacts)
     if settings.store_file and settings.store_file.resolve() == file.resolve():
         raise ConfigError(f"{file} is the store itself; name another file")
@@ -50,7 +59,7 @@ def import_config(
     bodies = _read(file)
     imported = with_store(
         store_to_fill(artifacts),
-        lambda store: documents.import_documents(store, bodies, replace=replace),
+        lambda store: documents.import_documents(store, bodies, time.time(), replace=replace),
     )
     for warning in imported.warnings:
         print(f"warning: {warning}", file=sys.stderr)
@@ -83,4 +92,5 @@ def _read(file: Path) -> Bodies:
 
 
 def _described(bodies: Bodies) -> str:
-    return f"{len(bodies['placements']):,} placements and {len(bodies['merchandising']):,} rules"
+    placements, rules, experiments = (len(bodies[kind]) for kind in documents.KINDS)
+    return f"{placements:,} placements, {rules:,} rules and {experiments:,} experiments"

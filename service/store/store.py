@@ -10,6 +10,8 @@ from service.store.connections import Connection, connect, leases
 from service.store.documents.rules import Documents
 from service.store.entity import Entity
 from service.store.errors import Cause, Health, StoreUnavailableError
+from service.store.experiments.rules import Experiments
+from service.store.intake.rules import Intake
 from service.store.items.rules import Items
 from service.store.migrations import Migration, migrate
 from service.store.trends.rules import Trends
@@ -44,6 +46,13 @@ class Store:
         self.users.followers.append(self.attribution)
         self.vectors = self.register(Vectors(connection, self.clock))
         self.documents = self.register(Documents(connection))
+        self.experiments = self.register(
+            Experiments(
+                connection, settings, self.clock, self.documents, self.users, self.attribution
+            )
+        )
+        self.intake = self.register(Intake(connection, settings))
+        self.users.followers += [self.experiments, self.intake]  # after the ledger that one reads
 
     def register(self, entity: E) -> E:
         self.entities.append(entity)

@@ -1,8 +1,8 @@
-"""Keeps a worker's placements and merchandising rules in step with the store."""
+"""Keeps a worker's placements, merchandising rules and experiments in step with the store."""
 
 import json
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -10,7 +10,15 @@ from models.ranking.merchandising import Merchandising, Rule
 from models.ranking.placements import BUILT_IN, Placement
 from service.store.documents.protocol import Document, Key
 from service.store.documents.rules import Documents
-from service.worker.shop_config import Json, ShopConfig, placement_of, rule_of
+from service.store.experiments.runs import Run
+from service.worker.shop_config import (
+    Json,
+    PlacementTest,
+    ShopConfig,
+    placement_of,
+    placement_test,
+    rule_of,
+)
 
 T = TypeVar("T")
 log = logging.getLogger("tandem")
@@ -30,6 +38,7 @@ class DocumentSync:
         self._stamp = ""
         self._placements: dict[str, Placement] = {}
         self._rules: dict[str, Rule] = {}
+        self._runs: dict[str, Run] = {}
 
     async def catch_up(self) -> None:
         """Bring in every write acknowledged so far. While nothing changes, it is one small read."""
@@ -67,12 +76,28 @@ class DocumentSync:
             elif document.key.kind == "merchandising":
                 _update(self._rules, document, rule_of)
                 rules_changed = True
-        self.config = replace(self.config, placements=BUILT_IN | self._placements)
+            elif document.key.kind == "experiments":
+                _update(self._runs, document, Run.of)
+        placements = BUILT_IN | self._placements
+        self.config = replace(self.config, placements=placements, tests=self._tests(placements))
         if rules_changed:  # otherwise the rules stay compiled
             rules = list(self._rules.values())
             self.config = replace(
                 self.config, merchandising=Merchandising(rules) if rules else None
             )
+
+    def _tests(self, placements: Collection[str]) -> dict[str, PlacementTest]:
+        """A restored backup can put two runs on one placement. Then the later one has it."""
+        tests = {}
+        for run in sorted(self._runs.values(), key=lambda run: (run.number, run.experiment)):
+            for name in run.placements.intersection(placements) if run.running else ():
+                stored = self.newest.get(Key("placements", name))
+                try:
+                    body = json.loads(stored.body) if stored and stored.body else {}
+                    tests[name] = placement_test(name, body, run)
+                except Exception:  # as in `_update`
+                    log.exception("Cannot run the experiment %s on %s", run.experiment, name)
+        return tests
 
 
 def _update(parsed: dict[str, T], document: Document, parse: Callable[[str, Json], T]) -> None:

@@ -4,18 +4,27 @@ The JSON that comes here was checked before it was stored. See `service.api.sche
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
 
 from models.ranking.filters import Filter, Range
 from models.ranking.merchandising import Merchandising, Rule
 from models.ranking.placements import BUILT_IN, Placement, defaults_for
+from service.store.experiments.runs import Run
 
 Json = Mapping[str, Any]
-Kind = Literal["placements", "merchandising"]
+Kind = Literal["placements", "merchandising", "experiments"]
 
 DEFAULT_BOOST = 1.5
+
+
+@dataclass(frozen=True)
+class PlacementTest:
+    """One placement under a running experiment."""
+
+    run: Run
+    variants: Mapping[str, Placement | None]  # None for a holdout
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,7 @@ class ShopConfig:
 
     placements: Mapping[str, Placement]  # the built-in ones included
     merchandising: Merchandising | None = None
+    tests: Mapping[str, PlacementTest] = field(default_factory=dict)  # by placement
 
 
 def filter_of(body: Json) -> Filter:
@@ -47,6 +57,20 @@ def placement_of(name: str, body: Json) -> Placement:
     if "hide" in fields:
         fields["hide"] = replace(defaults.hide, **fields["hide"])
     return replace(defaults, **fields)
+
+
+def with_settings(body: Json, settings: Json) -> Json:
+    """A placement's body under a variant. Each field is replaced whole, but for `hide`."""
+    hide = {"hide": {**body.get("hide", {}), **settings["hide"]}} if "hide" in settings else {}
+    return {**body, **settings, **hide}
+
+
+def placement_test(name: str, body: Json, run: Run) -> PlacementTest:
+    variants = {
+        one.name: placement_of(name, with_settings(body, one.settings)) if one.show else None
+        for one in run.variants
+    }
+    return PlacementTest(run, variants)
 
 
 def rule_of(name: str, body: Json) -> Rule:

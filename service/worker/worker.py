@@ -13,6 +13,7 @@ from service.store.store import Store
 from service.worker.bundle_loader import BundleLoader
 from service.worker.catalogue_sync import CatalogueSync
 from service.worker.document_sync import DocumentSync
+from service.worker.exposures import ExposureBuffer
 from service.worker.inference_queue import InferenceQueue
 from service.worker.jobs import Job
 from service.worker.serving import ActiveBundle, Serving
@@ -38,6 +39,7 @@ class Worker:
         self.text_indexer = TextIndexer(store, active, self.catalogue)
         self.bundles = BundleLoader(settings, store, active, self.catalogue, metrics)
         self.documents = DocumentSync(store.documents)
+        self.exposures = ExposureBuffer(store.experiments)
         self.trends = LiveTrends(store.trends)
 
         queue = partial(InferenceQueue, serving=lambda: active.serving, metrics=metrics)
@@ -60,6 +62,8 @@ class Worker:
         """Write what is counted in memory, if the store takes writes."""
         with suppress(StoreUnavailableError):
             await self.store.attribution.flush()
+            await self.exposures.flush()
+            await self.store.intake.flush(time.time())
 
     def jobs(self) -> list[Job]:
         return [
@@ -72,6 +76,8 @@ class Worker:
             Job(self._monitor.step, every=0.5),
             Job(self._monitor.probe, every=0.5),
             Job(self.store.attribution.flush, every=1),
+            Job(self.exposures.flush, every=0.25),
+            Job(lambda: self.store.intake.flush(time.time()), every=1),
             Job(self._update_gauges, every=0.5),
             Job(lambda: self.store.sweep(time.time()), every=10),
         ]

@@ -1,14 +1,13 @@
 """The routes that read and change placements and merchandising rules."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Depends, Header, HTTPException, Path, Response
+from fastapi import APIRouter, HTTPException, Response
 
 from service.api.access import BACKEND_ONLY
 from service.api.context import CurrentWorker
 from service.api.errors import declared
+from service.api.etags import IfMatch, tagged
 from service.api.schemas.documents import (
-    NAME_PATTERN,
+    PathName,
     PlacementBody,
     Placements,
     RuleBody,
@@ -18,25 +17,8 @@ from service.api.schemas.documents import (
     Versions,
 )
 from service.app import documents
-from service.app.documents import Condition, Current
 
 router = APIRouter(tags=["Placements and merchandising"], dependencies=BACKEND_ONLY)
-
-
-async def _condition(
-    if_match: Annotated[
-        str | None, Header(description="The ETag that was read; a stale one gets 412.")
-    ] = None,
-) -> Condition:
-    if if_match is None:
-        return lambda version: True
-    # A proxy that compresses an answer marks its ETag as weak, and it still names the version.
-    tags = {tag.strip().removeprefix("W/").strip('"') for tag in if_match.split(",")}
-    return lambda version: version is not None and not tags.isdisjoint({"*", str(version)})
-
-
-PathName = Annotated[str, Path(pattern=NAME_PATTERN)]
-IfMatch = Annotated[Condition, Depends(_condition)]
 
 
 @router.get("/placements")
@@ -54,7 +36,7 @@ async def read_placement(
     current = await documents.read_document(worker, "placements", name)
     if current is None:
         raise HTTPException(404, f"there is no placement {name!r}")
-    return StoredDocument.of_placement(_tagged(current, response))
+    return StoredDocument.of_placement(tagged(current, response))
 
 
 @router.put("/placements/{name}", responses=declared(409, 412))
@@ -63,7 +45,7 @@ async def put_placement(
 ) -> StoredDocument:
     """Create a placement, or replace it whole."""
     current = await documents.put_document(worker, "placements", name, body.as_json(), when)
-    return StoredDocument.of_placement(_tagged(current, response))
+    return StoredDocument.of_placement(tagged(current, response))
 
 
 @router.delete("/placements/{name}", status_code=204, responses=declared(412))
@@ -92,7 +74,7 @@ async def read_rule(worker: CurrentWorker, name: PathName, response: Response) -
     current = await documents.read_document(worker, "merchandising", name)
     if current is None:
         raise HTTPException(404, f"there is no merchandising rule {name!r}")
-    return StoredDocument.of_rule(_tagged(current, response))
+    return StoredDocument.of_rule(tagged(current, response))
 
 
 @router.put("/merchandising/{name}", responses=declared(409, 412))
@@ -101,7 +83,7 @@ async def put_rule(
 ) -> StoredDocument:
     """Create a merchandising rule, or replace it whole."""
     current = await documents.put_document(worker, "merchandising", name, body.as_json(), when)
-    return StoredDocument.of_rule(_tagged(current, response))
+    return StoredDocument.of_rule(tagged(current, response))
 
 
 @router.delete("/merchandising/{name}", status_code=204, responses=declared(412))
@@ -115,8 +97,3 @@ async def rule_versions(worker: CurrentWorker, name: PathName) -> Versions:
     """What the rule has been. To undo a change, PUT an earlier document."""
     found = await documents.read_versions(worker, "merchandising", name)
     return Versions(versions=list(map(Version.of, found)))
-
-
-def _tagged(current: Current, response: Response) -> Current:
-    response.headers["ETag"] = f'"{current.version}"'
-    return current

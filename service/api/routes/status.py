@@ -1,3 +1,4 @@
+import time
 from typing import Literal
 
 from fastapi import APIRouter
@@ -9,7 +10,9 @@ from models.data.history import SeenRule
 from models.data.tables import EventType
 from service.api.access import BACKEND_ONLY
 from service.api.context import CurrentWorker
+from service.api.schemas.status import DataStatus
 from service.app import status
+from service.app.data_health import read_data_health
 from service.store.errors import Cause
 
 open_router = APIRouter(tags=["Status"])
@@ -60,6 +63,12 @@ async def ready(worker: CurrentWorker) -> Readiness:
 async def metrics(worker: CurrentWorker) -> PlainTextResponse:
     """Prometheus metrics, over all the workers of this server."""
     return PlainTextResponse(await status.metrics_text(worker), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/status")
+async def data_status(worker: CurrentWorker) -> DataStatus:
+    """Whether events arrive well and the catalogue and model are fresh, with what to do if not."""
+    return DataStatus.of(await read_data_health(worker, time.time()))
 
 
 @router.get("/models")

@@ -3,8 +3,9 @@
 import json
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
+from fastapi import Path
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -28,7 +29,6 @@ from service.worker.shop_config import DEFAULT_BOOST, placement_of
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"  # safe in a URL, a metric and a spreadsheet
 MAX_FACTOR = 1000
 _MINUTES_IN_A_YEAR = 365 * 24 * 60
-_READ_ONLY_FIELDS = ("name", "version", "warnings")
 
 
 def _with_zone(moment: datetime) -> datetime:
@@ -36,6 +36,7 @@ def _with_zone(moment: datetime) -> datetime:
 
 
 DocumentName = Annotated[str, Field(pattern=NAME_PATTERN)]
+PathName = Annotated[str, Path(pattern=NAME_PATTERN)]
 Moment = Annotated[
     datetime, AfterValidator(_with_zone), Field(description="ISO 8601; UTC if it has no zone.")
 ]
@@ -43,13 +44,15 @@ Place = Annotated[int, Field(ge=1, le=MAX_LIST, strict=True)]
 
 
 class DocumentBody(Body):
+    read_only: ClassVar[tuple[str, ...]] = ("name", "version", "warnings")
+
     @model_validator(mode="before")
     @classmethod
     def _ignore_read_only_fields(cls, given: Any) -> Any:
         """So that the answer to a GET can be edited and sent back."""
         if not isinstance(given, dict):
             return given
-        return {field: value for field, value in given.items() if field not in _READ_ONLY_FIELDS}
+        return {field: value for field, value in given.items() if field not in cls.read_only}
 
 
 class HideBody(Body):
@@ -117,13 +120,6 @@ class RuleBody(DocumentBody):
         if until and (start := info.data.get("start")) and until <= start:
             raise ValueError("must be later than `from`")
         return until
-
-
-class ConfigFile(Body):
-    """What `tandem config export` writes."""
-
-    placements: dict[DocumentName, PlacementBody] = Field({})
-    merchandising: dict[DocumentName, RuleBody] = Field({})
 
 
 class StoredDocument(BaseModel):

@@ -1,1 +1,1 @@
-"""The shop's own configuration: placements and merchandising rules, with their versions."""
+"""The shop's own configuration: placements, rules and experiments, with their versions."""

@@ -1,7 +1,7 @@
 """Named JSON documents of several kinds. The store keeps their versions, and never reads them."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from itertools import islice
 
 from models.core.errors import TandemError
@@ -26,6 +26,8 @@ MAX_DOCUMENTS = 500  # of each kind; every worker holds them all, and every list
 DELETED_SECONDS = 30 * DAY  # how long a deletion can be undone
 _NEVER_WRITTEN = Head(0, deleted=True)
 _RESTORED_AT_ONCE = 100
+
+Texts = Mapping[Key, str | None]
 
 
 class StaleVersionError(TandemError):
@@ -67,7 +69,7 @@ class Documents(Entity):
 
     async def write(
         self,
-        bodies: Mapping[Key, str | None],
+        bodies: Texts,
         now: float,
         condition: Callable[[Document], bool] = lambda current: True,
     ) -> list[Document]:
@@ -76,10 +78,23 @@ class Documents(Entity):
         None deletes, and a body that is already stored makes no new version. Unless the current
         version of each meets the condition, this raises `StaleVersionError`.
         """
+
+        async def given() -> Texts:
+            return bodies
+
+        return await self.revise(given, now, condition)
+
+    async def revise(
+        self,
+        decide: Callable[[], Awaitable[Texts]],
+        now: float,
+        condition: Callable[[Document], bool] = lambda current: True,
+    ) -> list[Document]:
+        """As `write`, for bodies that depend on stored documents: none changes in between."""
         while True:
             index = await self._storage.index()
             results, changed = [], []
-            for key, body in bodies.items():
+            for key, body in (await decide()).items():
                 document = await self.newest(key)
                 if not condition(document):
                     raise StaleVersionError(f"{key.name!r} has changed since it was read")

@@ -7,7 +7,12 @@ from tests.service.calls import ids, in_process, put, tandem
 from tests.service.servers import eventually
 
 RULE = {"action": "bury", "items": {"not": {"brands": ["Ünknown"]}}, "from": "2026-12-01T00:00:00Z"}
-CONFIG = {"placements": {"home": {"k": 3}}, "merchandising": {"sale": RULE}}
+TEST = {"placements": ["cart"], "variants": [{"name": "a"}, {"name": "b", "show": False}]}
+CONFIG = {
+    "placements": {"home": {"k": 3}},
+    "merchandising": {"sale": RULE},
+    "experiments": {"now": TEST, "past": TEST | {"status": "stopped"}},
+}
 
 
 def write(path, config):
@@ -31,7 +36,8 @@ def test_a_file_reaches_a_running_service_and_comes_back_the_same(artifacts, tmp
 
         tandem("config", "import", file, "--replace", "--artifacts", tmp_path)
         assert exported(tmp_path) == CONFIG
-        assert len(http.get("/placements/home/versions").json()["versions"]) == 1
+        for path in ("/placements/home", "/experiments/now", "/experiments/past"):
+            assert len(http.get(f"{path}/versions").json()["versions"]) == 1
 
 
 def test_a_backup_holds_the_documents(tmp_path):

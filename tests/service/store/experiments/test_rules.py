@@ -1,0 +1,180 @@
+import asyncio
+import json
+import time
+from collections import Counter
+from itertools import permutations
+
+import pytest
+
+from service.app import backup, documents
+from service.settings import DAY, Settings
+from service.store.experiments.rules import Exposure
+from service.store.store import Store
+from service.store.users.protocol import Event
+
+pytestmark = pytest.mark.anyio
+
+NOW = time.time()
+START = NOW - 1000.5
+BODY = {"placements": ["home"], "variants": [{"name": "a"}, {"name": "b"}]}
+
+
+async def write(store, at, **changes):
+    await documents.import_documents(
+        store, {"experiments": {"x": BODY | changes}}, at, replace=False
+    )
+    return (await store.experiments.runs())[0]
+
+
+@pytest.fixture
+async def run(store):
+    return await write(store, START)
+
+
+async def expose(store, run, user, variant, after=10):
+    await store.experiments.add_exposures([Exposure("x", run.number, user, variant, START + after)])
+
+
+async def buy(store, user, order, price, after=20, item="sku", quantity=1, kind="purchase"):
+    event = Event(user, item, kind, kind, START + after, order, quantity, price=price)
+    await store.users.add([event], time.time())
+
+
+async def totals(store, run):
+    outcomes = await store.experiments.outcomes(run)
+    return dict(+outcomes.shoppers), sorted(outcomes.buyers)
+
+
+async def dumped(store):
+    return json.dumps([row async for page in store.experiments.dump(NOW) for row in page])
+
+
+async def test_orders_count_from_the_first_exposure_less_refunds_and_duplicates(store, run):
+    await buy(store, "u", "before", 99, after=5)
+    await expose(store, run, "u", "a")
+    await expose(store, run, "u", "a", after=500)
+    for _ in range(2):
+        await buy(store, "u", "one", 10.10, quantity=3)
+    await buy(store, "u", "one", 5, item="other")
+    await buy(store, "u", "two", 7)
+    await buy(store, "stranger", "three", 50)
+    assert await totals(store, run) == ({"a": 1}, [("a", 2, pytest.approx(42.3))])
+    await buy(store, "u", "one", None, after=30, kind="refund")
+    await buy(store, "u", "two", None, after=30, kind="refund", item="", quantity=None)
+    assert await totals(store, run) == ({"a": 1}, [("a", 1, pytest.approx(25.2))])
+
+
+async def test_an_order_dated_to_the_second_of_the_exposure_counts(store, run):
+    second = int(NOW) - 100 - START
+    await expose(store, run, "u", "a", after=second + 0.6)
+    await buy(store, "u", "just before", 1, after=second + 0.3)
+    await store.users.add(
+        [Event("u", "sku", "purchase", None, int(NOW) - 100, "cut", price=2)], NOW
+    )
+    assert await totals(store, run) == ({"a": 1}, [("a", 1, 2)])
+
+
+async def test_exposures_orders_and_a_merge_give_one_result_in_any_order(store, run):
+    steps = [
+        lambda guest, customer: expose(store, run, guest, "b", after=10),
+        lambda guest, customer: expose(store, run, customer, "a", after=15),
+        lambda guest, customer: buy(store, guest, guest, 8, after=12),
+        lambda guest, customer: store.users.merge(guest, customer, NOW),
+    ]
+    for number, order in enumerate(permutations(steps)):
+        for step in order:
+            await step(f"guest-{number}", f"customer-{number}")
+    assert await totals(store, run) == ({"b": 24}, [("b", 1, 8)] * 24)
+    assert (await store.experiments.outcomes(run)).crossed == 24
+    rows = [row async for page in store.experiments.exposures() for row in page]
+    assert {row.user_id for row in rows} == {f"customer-{number}" for number in range(24)}
+
+
+async def test_a_customer_takes_the_variant_of_a_guest_whose_exposure_is_on_its_way(store, run):
+    guest = next(f"g{n}" for n in range(99) if run.draw(f"g{n}") != run.draw("customer"))
+    await store.users.merge(guest, "customer", NOW)
+    (customer,) = await store.experiments.participants(run, ["customer"])
+    assert customer.variant == run.draw(guest)
+    assert await totals(store, run) == ({}, [])
+
+
+async def test_two_workers_at_once_lose_nothing(open_store, store, run):
+    workers = [store, await open_store()]
+    await asyncio.gather(
+        *(expose(worker, run, "u", "a") for worker in workers),
+        *(buy(workers[n % 2], "u", f"order-{n}", 1) for n in range(10)),
+    )
+    assert await totals(store, run) == ({"a": 1}, [("a", 10, 10)])
+
+
+async def test_a_stopped_run_takes_only_what_happened_before_the_stop(store, run):
+    await expose(store, run, "u", "a")
+    await buy(store, "u", "kept", 1)
+    await write(store, START + 100, status="stopped")
+    await buy(store, "u", "late", 2, after=50)
+    await buy(store, "u", "afterwards", 4, after=200)
+    await buy(store, "u", "kept", None, after=200, kind="refund")
+    await expose(store, run, "newcomer", "b", after=101)
+    await store.sweep(NOW)
+    assert await totals(store, run) == ({"a": 1}, [("a", 2, 3)])
+
+
+async def test_erasure_keeps_the_totals_and_no_id_even_from_a_backup(store, run, tmp_path):
+    await expose(store, run, "the-guest", "a")
+    await store.users.merge("the-guest", "the-customer", NOW)
+    await buy(store, "the-customer", "the-order", 30)
+    await backup.back_up(store, tmp_path / "old", NOW)
+    assert "the-customer" in await dumped(store)
+
+    await store.users.erase("the-customer", time.time())
+    await store.users.erase("the-slow-one", time.time())
+    await expose(store, run, "the-slow-one", "b")
+    await backup.restore(store, tmp_path / "old", NOW)
+    assert await totals(store, run) == ({"a": 1}, [("a", 1, 30)])
+    assert "the-" not in await dumped(store)
+
+
+async def test_a_backup_restores_into_another_store_which_then_goes_on(store, run, tmp_path):
+    for user, variant in (("u", "a"), ("guest", "b"), ("erased", "b"), ("erased there", "a")):
+        await expose(store, run, user, variant)
+        for order in range(3):
+            await buy(store, user, f"{user}-{order}", 1)
+    await store.users.merge("guest", "customer", NOW)
+    await store.users.erase("erased", time.time())
+    await backup.back_up(store, tmp_path / "backup", NOW)
+
+    other = await Store.open(Settings(store_url=f"sqlite:///{tmp_path}/other.db"))
+    await other.users.erase("erased there", time.time())
+    for _ in range(2):
+        await backup.restore(other, tmp_path / "backup", NOW)
+    assert await totals(other, run) == await totals(store, run)
+    assert "erased there" not in await dumped(other)
+    await buy(other, "u", "one more", 1)
+    assert ("a", 4, 4) in (await totals(other, run))[1]
+    await other.aclose()
+
+
+async def test_a_run_loses_its_ids_after_the_retention_and_goes_with_its_document(open_store):
+    store = await open_store(retention_days=100 / DAY)
+    run = await write(store, START)
+    await expose(store, run, "the-shopper", "a")
+    await write(store, START + 20, status="stopped")
+    await store.experiments.sweep(NOW)
+    assert await totals(store, run) == ({"a": 1}, [])
+    assert "the-shopper" not in await dumped(store)
+
+    await documents.import_documents(store, {}, NOW, replace=True)
+    await store.documents.sweep(NOW + 31 * DAY)
+    await write(store, NOW)
+    await store.experiments.sweep(NOW)
+    assert await totals(store, run) == ({}, [])
+
+
+@pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
+async def test_the_draw_follows_the_weights_and_starts_afresh_in_each_run(store):
+    variants = [{"name": "a", "weight": 9}, {"name": "b", "weight": 1}]
+    first = await write(store, START, variants=variants)
+    second = await write(store, START + 1, variants=variants, placements=["cart"])
+    pairs = Counter(first.draw(f"u{n}") + second.draw(f"u{n}") for n in range(10_000))
+    assert pairs == pytest.approx({"aa": 8100, "ab": 900, "ba": 900, "bb": 100}, abs=200)
+    assert 50 < pairs["bb"] < 160
