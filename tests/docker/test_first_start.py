@@ -30,7 +30,7 @@ class TestSampleShop:
         assert len(ids(stack.http, "/recommend", user_id=user)) == 10
         assert {"eager", "recformer"} <= set(stack.http.get("/models").json()["models"])
         assert httpx.post(f"{stack.url}/recommend", json={}, trust_env=False).status_code == 401
-        assert "playground.js" in stack.http.get("/").text
+        assert "Tandem console" in stack.http.get("/").text
 
     def test_a_second_start_keeps_the_secrets_the_bundle_and_the_store(self, stack):
         before = stack.version(), stack.http.headers["Authorization"]

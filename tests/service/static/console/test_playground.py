@@ -7,17 +7,14 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
+from tests.service.calls import upsert
 from tests.service.servers import KEY
-
-
-def enter_key(page, key):
-    page.get_by_label("Secret key").fill(key)
-    page.keyboard.press("Enter")
+from tests.service.static.console.using import button, enter_key, listed, settle
 
 
 @pytest.fixture
 def playground(page, server):
-    page.goto(server.url)
+    page.goto(f"{server.url}/#/playground")
     enter_key(page, KEY)
     expect(shelf(page, "trending").locator("li")).to_have_count(6)
     return page
@@ -25,11 +22,6 @@ def playground(page, server):
 
 def shelf(page, placement):
     return page.locator(f"#widgets [data-placement={placement}]")
-
-
-def listed(page, within):
-    expect(page.locator("[aria-busy=true]")).to_have_count(0)
-    return [entry.get_attribute("data-item-id") for entry in within.locator("li").all()]
 
 
 def ids_of(answer):
@@ -48,22 +40,23 @@ def find(page, server, words):
     return items[0]
 
 
-def test_it_asks_for_the_key_until_it_is_right_and_stores_it_nowhere(page, server):
-    page.goto(server.url)
-    enter_key(page, "not-the-key")
-    expect(page.get_by_text("That key is wrong.")).to_be_visible()
-    enter_key(page, KEY)
-    expect(page.locator("#bundle")).to_contain_text("products in stock")
-    assert page.evaluate("localStorage.length + sessionStorage.length + document.cookie") == "0"
-
-
-def test_an_open_service_asks_for_no_key(page, demo):
-    page.goto(demo.url)
-    expect(shelf(page, "home").locator("li")).to_have_count(6)
-    expect(page.get_by_label("Secret key")).to_be_hidden()
-    page.route("**/*", lambda request: request.abort())
-    page.locator("#found button").first.click()
-    expect(shelf(page, "home")).to_contain_text("The service cannot be reached.")
+def test_it_gets_over_a_service_that_stops_or_hangs(page, visit):
+    page.clock.install()
+    visit("playground")
+    home = shelf(page, "home")
+    for fault, message in [
+        (lambda request: request.abort(), "The service cannot be reached."),
+        (lambda request: None, "The service did not answer within 10 seconds."),
+    ]:
+        page.route("**/preview", fault)
+        with page.expect_request("**/preview"):
+            page.locator("#found button").first.click()
+        page.clock.fast_forward(10_000)
+        expect(home).to_contain_text(message)
+        page.route("**/preview", lambda request: request.continue_())
+        page.clock.run_for(13_000)
+        expect(home.locator("li")).to_have_count(6)
+        expect(page.get_by_text(message)).to_have_count(0)
 
 
 def test_a_click_fills_the_four_widgets_with_what_the_service_answers(playground, server):
@@ -71,7 +64,7 @@ def test_a_click_fills_the_four_widgets_with_what_the_service_answers(playground
     tent = find(page, server, "tent")
     page.get_by_label("A click counts as").select_option("cart")
     page.locator("#found button").first.click()
-    expect(page.locator("#history li")).to_have_text([f"carted{tent['title']}×"])  # noqa: RUF001
+    expect(page.locator("#history li > span")).to_have_text([tent["title"]])
 
     names = ["home", "similar", "cart", "trending"]
     assert [listed(page, shelf(page, name)) for name in names] == answer(
@@ -81,16 +74,30 @@ def test_a_click_fills_the_four_widgets_with_what_the_service_answers(playground
         cart=[tent["item_id"]],
         placements=[{"name": name, "k": 6} for name in names],
     )
-    expect(page.locator("#widgets .source")).to_have_count(24)
-    expect(page.locator("#widgets .reason")).to_have_count(24)
+    expect(page.locator("#widgets li:has(.badge.accent):has(.reason)")).to_have_count(24)
     expect(shelf(page, "home")).to_contain_text(f"Because you carted {tent['title']}")
+
+    page.get_by_label(f"Event for {tent['title']}").select_option("wishlist")
+    expect(shelf(page, "home")).to_contain_text(f"Because you saved {tent['title']}")
+    expect(shelf(page, "cart")).to_have_count(0)
 
     page.get_by_role("button", name="Clear").click()
     expect(page.get_by_text("Click a product to see others like it.")).to_be_visible()
 
 
+def test_a_variant_in_the_history_is_named_as_the_reason(playground, server):
+    items = server.http.get("/items", params={"limit": 100}).json()["items"]
+    variant = next(item for item in items if len(item["variants"]) > 1)
+    playground.get_by_label("Search the catalogue").fill(variant["item_id"])
+    playground.locator(f"#found [data-item-id='{variant['item_id']}'] button").click()
+    expect(shelf(playground, "home")).to_contain_text(
+        re.compile(f"Because you .* {variant['title']}")
+    )
+
+
 def test_models_and_merges_stand_side_by_side(playground, server):
     page = playground
+    page.set_viewport_size({"width": 1280, "height": 800})
     item = find(page, server, "kettlewick")
     page.get_by_label("A click counts as").select_option("view")
     page.locator("#found button").first.click()
@@ -106,24 +113,33 @@ def test_models_and_merges_stand_side_by_side(playground, server):
     everything = [item_id for one in lists for item_id in one]
     alone = sum(everything.count(item_id) == 1 for item_id in everything)
     expect(page.locator("#columns .alone")).to_have_count(alone)
+    boxes = [column.bounding_box() for column in columns.all()]
+    assert len({box["y"] for box in boxes}) == 1
+    assert page.locator("#columns").evaluate("grid => grid.scrollWidth <= grid.clientWidth")
 
 
-def test_an_added_product_appears_and_can_be_deleted(playground, server):
+def test_an_added_product_shows_with_its_neighbours_and_can_be_deleted_later(playground, server):
     page = playground
-    page.get_by_role("button", name="Add a product").click()
-    page.get_by_label("Title").fill("Red Wool Scarf")
-    page.get_by_label("Category").fill("Clothing > Accessories")
+    button(page, "Add a product").click()
+    page.get_by_label("Title").fill("Blue ceramic mug")
+    page.get_by_label("Category").fill("Kitchen > Mugs")
     page.get_by_label("Price").fill("19.5")
-    page.get_by_role("button", name="Add", exact=True).click()
+    button(page, "Add").click()
     fresh = page.locator("#added .fresh")
-    expect(fresh).to_contain_text(re.compile("Red Wool Scarf.*19.50.*new"))
+    expect(fresh).to_contain_text(re.compile("Blue ceramic mug.*19.50.*new"))
+    expect(page.locator("#added li")).to_have_count(6)
     item_id = fresh.get_attribute("data-item-id")
-    assert server.http.get(f"/items/{item_id}").json()["categories"] == ["Clothing > Accessories"]
-
+    assert server.http.get(f"/items/{item_id}").json()["categories"] == ["Kitchen > Mugs"]
     page.get_by_label("New products only").check()
-    assert item_id in listed(page, shelf(page, "home"))
-    page.get_by_role("button", name="Delete it").click()
+    expect(shelf(page, "home").locator(f"[data-item-id={item_id}]")).to_be_visible()
+
+    upsert(server.http, "playground-0", title="An earlier one")
+    page.reload()
+    enter_key(page, KEY)
+    button(page, "Delete Blue ceramic mug").click()
     expect(page.locator(f"[data-item-id={item_id}]")).to_have_count(0)
+    button(page, "Delete An earlier one").click()
+    expect(page.locator("#added")).to_have_count(0)
     assert server.http.get(f"/items/{item_id}").status_code == 404
 
 
@@ -142,7 +158,7 @@ def test_hostile_text_stays_text_on_the_page_and_in_curl(playground, server, hos
 
     shelf(page, "similar").get_by_role("button", name="Copy as curl").click()
     expect(page.get_by_text("Copied to the clipboard.")).to_be_visible()
-    command = page.locator("#curl-dialog textarea").input_value()
+    command = page.get_by_label("Command").input_value()
     if is_chromium:
         assert page.evaluate("navigator.clipboard.readText()") == command
     assert KEY not in command
@@ -180,5 +196,5 @@ def test_it_fits_a_phone(playground):
     page.locator("#found button").first.click()
     for view in ("Placements", "Compare models"):
         page.get_by_label(view).check()
-        expect(page.locator("[aria-busy=true]")).to_have_count(0)
+        settle(page)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -1,0 +1,103 @@
+// One experiment: its verdict, its intervals and figures, and what can be done with it.
+
+import { warnings } from "../editing/editor.js";
+import { call, find } from "../parts/api.js";
+import { h } from "../parts/dom.js";
+import { count, listOf, moment, money, percent, plural, roundPercent } from "../parts/format.js";
+import { badge, notice, pageHead, panel, table } from "../parts/layout.js";
+import { empty } from "../parts/states.js";
+import { applyButton, experimentButtons } from "./actions.js";
+import { intervalPlot } from "./intervals.js";
+import { METRICS, variantInWords } from "./words.js";
+
+export const statusBadge = ({ status }) =>
+  status === "running" ? badge("Running", "good") : badge("Stopped");
+
+export async function resultsPage({ name, query }) {
+  const experiment = await find(`experiments/${name}`);
+  if (!experiment) return empty("There is no such experiment", h("a", { href: "#/experiments" }, "See them all"));
+  const run = query.has("run") ? `?run=${Number(query.get("run"))}` : "";
+  const results = await call("GET", `experiments/${name}/results${run}`);
+  const isLatest = results.run === experiment.run;
+  return [
+    pageHead({
+      back: ["Experiments", "#/experiments"],
+      title: name,
+      badge: isLatest ? statusBadge(results) : badge("An earlier run"),
+      about: [isLatest && `In ${listOf(experiment.placements)}`, period(results)].filter(Boolean).join(" · "),
+      actions: isLatest && experimentButtons(experiment),
+    }),
+    verdict(results),
+    warnings([...new Set([...results.warnings, ...(isLatest ? experiment.warnings : [])])]),
+    plots(results),
+    variantPanel(results, isLatest && experiment),
+    results.runs.length > 1 && runPanel(results),
+  ];
+}
+
+const period = ({ started_at: start, stopped_at: stop }) =>
+  stop ? `${moment(start)} to ${moment(stop)}` : `since ${moment(start)}`;
+
+function verdict(results) {
+  const { winner, status, shoppers_needed: needed } = results;
+  const isRunning = status === "running";
+  const title = winner ? `${winner} wins` : isRunning ? "No winner yet" : "No winner";
+  const shoppers = results.variants.reduce((sum, variant) => sum + variant.shoppers, 0);
+  const progress = isRunning && !winner && needed > 0 && [
+    h("progress", { value: shoppers, max: shoppers + needed, ariaLabel: "Shoppers so far" }),
+    h("p.quiet.small", {}, `${count(shoppers)} of about ${plural(shoppers + needed, "shopper")}`),
+  ];
+  const element = notice(winner ? "good" : "accent", h("h2", {}, title), h("p", {}, results.verdict), progress);
+  element.classList.add("verdict");
+  return element;
+}
+
+function plots({ variants: [control, ...others], metric: deciding, confidence }) {
+  const plot = (metric) => {
+    const rows = others.map((variant) => ({ name: variant.name, ...variant.lift[metric] }));
+    const actions = metric === deciding && badge("Decides the winner", "accent");
+    return panel({ title: METRICS[metric], about: `Lift over ${control.name}`, actions }, intervalPlot(rows));
+  };
+  const metrics = [deciding, ...Object.keys(METRICS).filter((metric) => metric !== deciding)];
+  const reading =
+    `The dot is the estimate. The true lift lies within the bar with ${roundPercent(confidence)} ` +
+    "confidence, however often you look. A bar that crosses zero shows no difference yet.";
+  return h("div.stack.tight", {}, h("div.halves", {}, metrics.map(plot)), h("p.quiet.small", {}, reading));
+}
+
+/** `experiment` is given only for its latest run, since it no longer has the others' settings. */
+function variantPanel(results, experiment) {
+  const name = (row) => {
+    const variant = experiment && experiment.variants.find((one) => one.name === row.name);
+    const isWinner = row.name === results.winner;
+    return h(
+      "div.variant",
+      {},
+      h("p.line", {}, h("b.id", {}, row.name), isWinner && badge("Winner", "good")),
+      variant && h("p.quiet.small", {}, variantInWords(variant)),
+      variant && applyButton(experiment, variant, isWinner),
+    );
+  };
+  const number = (label, cell, isMinor) => ({ label, cell, isMinor, isNumber: true });
+  const columns = [
+    { label: "Variant", cell: name },
+    number("Planned share", (row) => roundPercent(row.share), true),
+    number("Shoppers", (row) => count(row.shoppers)),
+    number("Orders", (row) => count(row.orders), true),
+    number("Revenue", (row) => money(row.revenue), true),
+    number("Conversion", (row) => percent(row.conversion)),
+    number("Per shopper", (row) => money(row.revenue_per_shopper)),
+  ];
+  const cap = results.revenue_cap;
+  const about = cap && `Per shopper, nobody counts for more than ${money(cap)}, so one huge order cannot decide.`;
+  return panel({ title: "Variants", about }, table("Variants", columns, results.variants));
+}
+
+function runPanel({ name, run: shown, runs }) {
+  const entry = (one) => {
+    const href = `#/experiments/${name}?run=${one.run}`;
+    return h("li", {}, one.run === shown ? h("b", {}, period(one)) : h("a", { href }, period(one)));
+  };
+  const about = "Each start, and each change of variants, begins with no shoppers.";
+  return panel({ title: "Runs", about }, h("ol.stack.tight", {}, runs.map(entry)));
+}

@@ -1,0 +1,62 @@
+// A question in a modal dialog, and a short message at the foot of the window.
+
+import { $, fill, h, newId } from "./dom.js";
+import { sentence } from "./format.js";
+
+const TOAST_SECONDS = 6;
+let toastTimer;
+
+/**
+ * Shows `content` above a button that runs `action`. If that throws, the dialog stays and says why.
+ * Resolves once the dialog has closed, to whether the action was done.
+ */
+export function ask({ title, content, button, action, problem, canCancel = true }) {
+  const heading = h("h2", { id: newId() }, title);
+  const fault = h("p.problem", { role: "alert" }, problem);
+  const submit = h("button.primary", {}, button);
+  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+  const footer = h("footer", {}, canCancel && action && cancel, submit);
+  const form = h("form", {}, heading, content, fault, footer);
+  const dialog = h("dialog", {}, form);
+  dialog.setAttribute("aria-labelledby", heading.id);
+
+  let isDone = false;
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    submit.disabled = true;
+    try {
+      await action?.();
+      isDone = true;
+      dialog.close();
+    } catch (error) {
+      fault.textContent = sentence(error.message);
+    }
+    submit.disabled = false;
+  };
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      if (!isDone && !canCancel) return dialog.showModal();
+      dialog.remove();
+      resolve(isDone);
+    };
+  });
+}
+
+/** A message that offers `undo` stays until it is used, closed or replaced. */
+export function toast(message, undo) {
+  const close = () => fill($("#toast"));
+  const onUndo = () => {
+    close();
+    undo().catch((error) => toast(sentence(error.message), error.isPassing && undo));
+  };
+  fill(
+    $("#toast"),
+    h("span", {}, message),
+    undo && h("button", { onclick: onUndo }, "Undo"),
+    h("button", { onclick: close, ariaLabel: "Close this message" }, "×"),
+  );
+  clearTimeout(toastTimer);
+  if (!undo) toastTimer = setTimeout(close, TOAST_SECONDS * 1000);
+}

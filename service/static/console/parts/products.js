@@ -1,0 +1,56 @@
+// A product as a card, a row or a name in a table, and the reason why it was recommended.
+
+import { safeUrl } from "../../tandem.js";
+import { titleOf } from "./catalogue.js";
+import { h, styled } from "./dom.js";
+import { capital, money } from "./format.js";
+import { badge } from "./layout.js";
+
+const SOURCES = new Map([
+  ["popular", "Popular lately"],
+  ["trending", "Shoppers are looking at it now"],
+  ["repeat", "Already in the history"],
+  ["text", "Described in a similar way"],
+  ["behavior", "The same shoppers chose it"],
+  ["category", "On the same shelf"],
+  ["categories", "From a shelf that goes with it"],
+  ["orders", "Often in the same order"],
+  ["similar_orders", "Ordered with similar products"],
+  ["pinned", "Pinned by a rule"],
+]);
+export const PAST = { view: "viewed", wishlist: "saved", cart: "carted", purchase: "bought" };
+
+/** What a list's `source` means, if it is one that has plain words. */
+export const sourceInWords = (source) => SOURCES.get(source);
+
+export function picture(item) {
+  // Without a photo, products of one department share a colour, and those of one shelf a shade.
+  const path = (item.categories[0] ?? item.brand ?? titleOf(item)).split(" > ");
+  const hash = (text) => [...text].reduce((sum, c) => (sum * 31 + c.codePointAt(0)) % 9973, 7);
+  const dataset = { initial: capital([...path.at(-1)][0] ?? "") };
+  const tile = h("span.picture", { ariaHidden: "true", dataset }, h("span", {}, path.at(-1)));
+  const src = safeUrl(item.image_url);
+  if (src) tile.append(h("img", { src, alt: "", loading: "lazy", onerror: (e) => e.target.remove() }));
+  return styled(tile, { "--hue": (hash(path[0]) * 47 + (hash(path.at(-1)) % 40)) % 360 });
+}
+
+/** `shape` is "card" or "row". With `onPick` it is a button. `notes` go under its facts. */
+export function product(shape, item, { onPick, badges = [], notes = [] } = {}) {
+  const price = Number.isFinite(item.price) && h("b", {}, money(item.price));
+  const about = h(
+    "span.about",
+    {},
+    h("span.title", {}, titleOf(item)),
+    h("span.facts", {}, h("span.quiet", {}, item.brand), price),
+    h("span.badges", {}, badges, item.in_stock === false && badge("sold out")),
+    notes.map((note) => note && h("span.reason", {}, note)),
+  );
+  const properties = { title: item.item_id, onclick: onPick && (() => onPick(item)) };
+  const body = h(`${onPick ? "button" : "div"}.${shape}`, properties, picture(item), about);
+  return h("li", { dataset: { itemId: item.item_id } }, body);
+}
+
+export function productName(item) {
+  const name = h("span.id", { title: item.item_id }, titleOf(item));
+  return h("span.product-name", {}, picture(item), name);
+}

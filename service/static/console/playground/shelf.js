@@ -1,0 +1,92 @@
+// Lists of recommendations: a shelf shows one placement, and a page asks for its shelves together.
+
+import { call } from "../parts/api.js";
+import { h, refill } from "../parts/dom.js";
+import { menu } from "../parts/fields.js";
+import { badge } from "../parts/layout.js";
+import { product } from "../parts/products.js";
+import { explained, retrying } from "../parts/states.js";
+import { showCurl } from "./curl.js";
+
+export const CARDS = 6;
+const MERGING_MODELS = ["auto", "eager"];
+
+/** A product that joins the shopper's history when it is clicked. */
+export function pickable(shape, item, shopper) {
+  const streams = item.streams?.join(" and ");
+  const badges = [
+    item.source && badge(item.source.replaceAll("_", " "), "accent"),
+    streams && Object.assign(badge(item.streams[1] ? "2 streams" : streams), { title: `EAGER: ${streams}` }),
+    item.is_cold && Object.assign(badge("new", "warn"), { title: "Training saw no event for it" }),
+  ];
+  const notes = item.source ? shopper.reasonsFor(item) : [];
+  return product(shape, item, { onPick: () => shopper.pick(item), badges, notes });
+}
+
+/** One placement's heading, controls and products. */
+export class Shelf {
+  /** `plan()` gives the `title`, and a `placement` to ask for, or a `hint` for when it is empty. */
+  constructor({ plan, shopper, shape = "card", controls = [] }) {
+    Object.assign(this, { plan, shopper, shape });
+    this.title = h("h2", { tabIndex: -1 });
+    this.timing = h("span.quiet.small");
+    this.note = h("p.hint", { role: "status" });
+    this.list = h(`ol.${shape}s`);
+    this.curl = h("button.plain.curl", {}, "Copy as curl");
+    const head = h("div.head", {}, this.title, this.timing, h("div.actions", {}, controls), this.curl);
+    this.element = h("section.shelf", {}, head, this.note, this.list);
+  }
+
+  showLoading({ title, placement }, request) {
+    this.title.textContent = title;
+    this.curl.hidden = !placement;
+    this.curl.onclick = () => showCurl("page", request);
+    this.element.dataset.placement = placement?.name ?? "";
+    this.element.ariaBusy = "true";
+  }
+
+  show(items, note, timing = "") {
+    this.timing.textContent = timing;
+    this.note.textContent = items.length ? "" : note;
+    refill(this.list, items.map((item) => pickable(this.shape, item, this.shopper)));
+    this.element.ariaBusy = "false";
+  }
+}
+
+/**
+ * Gives a function that refreshes these shelves as one page, so that no product is on two of them.
+ * `context()` gives the fields that they share. As a preview, the page counts in no report.
+ */
+export function pageOf(signal, shelves, context, onShown) {
+  const load = async (isNewest) => {
+    const plans = shelves.map((shelf) => shelf.plan());
+    const placements = plans.map((plan) => plan.placement).filter(Boolean);
+    const request = { ...context(), placements };
+    shelves.forEach((shelf, place) => shelf.showLoading(plans[place], request));
+    const started = performance.now();
+    const { lists } = await call("POST", "preview", request);
+    if (!isNewest()) return;
+    const milliseconds = Math.round(performance.now() - started);
+    shelves.forEach((shelf, place) => {
+      const { placement, hint = "No product is eligible." } = plans[place];
+      const list = lists[placements.indexOf(placement)];
+      shelf.show(list?.items ?? [], hint, list && `${list.placement} · ${milliseconds} ms`);
+    });
+    onShown?.();
+  };
+  return retrying(signal, load, (error) => shelves.forEach((shelf) => shelf.show([], explained(error))));
+}
+
+/** Menus that edit `choice`, a model and a merge. `fields()` gives it as a request's fields. */
+export function modelMenus(models, choice, onchange) {
+  const options = (names) => names.map((name) => [name, name]);
+  const model = menu(choice, "model", options(models), { ariaLabel: "Model", onchange });
+  const merge = menu(choice, "merge", options(["sum", "confidence"]), { ariaLabel: "Merge", onchange });
+  return {
+    controls: [model, merge],
+    fields() {
+      merge.hidden = !(models.includes("eager") && MERGING_MODELS.includes(choice.model));
+      return merge.hidden ? { model: choice.model } : { ...choice };
+    },
+  };
+}

@@ -1,0 +1,131 @@
+"""The pages of placements and rules."""
+
+from playwright.sync_api import expect
+
+from tests.service.calls import ids, post, put, view
+from tests.service.static.console.using import add_condition, button, listed, settle
+
+EVERY_CONDITION = {
+    "item_ids": ["sku-1", "sku-2"],
+    "categories": ["Camping"],
+    "brands": ["Torvanna"],
+    "tags": ["light"],
+    "min_price": 0,
+    "max_price": 99.5,
+    "only_cold": True,
+    "attributes": {"size": ["L", "M"], "colour": ["red"]},
+    "ranges": {"margin": {"min": 0.3}},
+    "same": ["category", "brand"],
+    "price_ratio": [0.57, 1.3],
+    "active_within_days": 90,
+    "not": {"tags": ["sale"], "not": {"brands": ["Pikehollow"]}},
+}
+
+
+def cards(page):
+    return page.locator(".preview .cards > li")
+
+
+def test_a_placement_is_previewed_then_saved_and_then_undone(visit, demo, products):
+    post(demo.http, "/events", events=[view("previewed", products[0])])
+    brand = demo.http.get(f"/items/{products[1]}").json()["brand"]
+    page = visit("placements")
+    page.get_by_role("link", name="home").click()
+    page.get_by_label("Shopper’s id").fill("previewed")  # noqa: RUF001
+    page.get_by_label("Number of products").fill("3")
+    add_condition(page, "Brand")
+    page.keyboard.type(brand + "\n")
+    expect(cards(page).locator(".facts .quiet")).to_have_text([brand] * 3)
+    expect(page.locator(".preview")).to_contain_text("This shopper last viewed")
+    shown = listed(page, page.locator(".preview .cards"))
+    assert demo.http.get("/placements/home").json()["k"] == 8
+
+    button(page, "Save").click()
+    expect(page.locator(".page-head")).to_contain_text(f"3 products · only products by {brand}")
+    assert ids(demo.http, "/recommend", placement="home", user_id="previewed") == shown
+
+    button(page, "Undo").click()
+    expect(page.get_by_label("Number of products")).to_have_value("8")
+    assert demo.http.get("/placements/home").json()["filter"] == {}
+    page.get_by_role("button", name="Restore version").first.click()
+    expect(page.get_by_label("Number of products")).to_have_value("3")
+
+
+def test_the_form_keeps_every_setting_that_it_was_given(visit, demo):
+    hide = {"viewed_minutes": 45, "cart": False, "purchased": "all"}
+    settings = {"filter": EVERY_CONDITION, "hide": hide, "diversity": 0.33, "model": "s3rec"}
+    before = put(demo.http, "/placements/own", strategy="similar", **settings)
+    page = visit("placements/own")
+    expect(page.locator(".notice.warn")).to_contain_text("No item has the id 'sku-1'.")
+    page.get_by_label("Highest price", exact=True).fill("80")
+    button(page, "Save").click()
+    expect(button(page, "Undo")).to_be_visible()
+    after = demo.http.get("/placements/own").json()
+    changes = {"filter": EVERY_CONDITION | {"max_price": 80}, "version": after["version"]}
+    assert after == before | changes
+
+
+def test_a_new_placement_takes_its_strategys_defaults_and_no_name_that_is_taken(visit, demo):
+    page = visit("placements?new")
+    page.get_by_label("Name").fill("home")
+    page.get_by_label("Shows").select_option(label="Recently viewed")
+    button(page, "Create placement").click()
+    expect(page.get_by_role("alert")).to_have_text("The name home is taken.")
+    page.get_by_label("Name").fill("footer")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="footer")).to_be_visible()
+    assert demo.http.get("/placements/footer").json()["hide"]["viewed_minutes"] == 0
+
+    button(page, "Undo").click()
+    expect(page.get_by_role("heading", name="Placements")).to_be_visible()
+    assert demo.http.get("/placements/footer").status_code == 404
+
+
+def test_unsaved_work_is_kept_and_never_overwrites_a_colleagues_unasked(visit, demo):
+    page = visit("placements/home")
+    page.get_by_label("Number of products").fill("5")
+    put(demo.http, "/placements/home", k=6)
+    page.get_by_role("link", name="← Placements").click()
+    page.get_by_role("link", name="Not saved").click()
+    button(page, "Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("Somebody else has changed home")
+    assert demo.http.get("/placements/home").json()["k"] == 6
+
+    button(page, "Save mine instead").click()
+    expect(page.locator(".page-head")).to_contain_text("5 products")
+    put(demo.http, "/placements/home", k=7)
+    button(page, "Undo").click()
+    expect(page.locator("#toast")).to_contain_text("Nothing was undone")
+    assert demo.http.get("/placements/home").json()["k"] == 7
+
+
+def test_a_pin_is_made_by_keyboard_and_its_deletion_is_undone(visit, demo, products):
+    item = demo.http.get(f"/items/{products[-1]}").json()
+    page = visit("rules")
+    expect(page.get_by_text("No rules yet")).to_be_visible()
+    page.get_by_role("link", name="New rule").press("Enter")
+    page.get_by_label("Name").fill("gift")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_have_text("Choose the products that the rule is about.")
+    for key in ("Tab", "Tab", "2", "Tab", "Tab", "ArrowDown", "Tab", "Enter"):
+        page.keyboard.press(key)
+    page.keyboard.type(item["item_id"])
+    expect(page.get_by_role("listbox").get_by_role("option").first).to_contain_text(item["title"])
+    page.keyboard.press("Enter")
+    page.get_by_label("home", exact=True).press("Space")
+    page.get_by_label("Starts").fill("2099-12-01T09:30")
+    expect(cards(page).nth(1)).to_contain_text(item["title"])
+    expect(cards(page).nth(1)).to_contain_text("Pinned by a rule")
+
+    button(page, "Create rule").press("Enter")
+    expect(page.locator(".page-head")).to_contain_text(f"Pin {item['title']} at place 2 · in home")
+    rule = demo.http.get("/merchandising/gift").json()
+    assert rule["items"] == {"item_ids": [item["item_id"]]}
+    assert rule["from"] == page.evaluate("new Date(2099, 11, 1, 9, 30).toJSON()")[:19] + "Z"
+
+    button(page, "Delete").click()
+    expect(page.get_by_text("No rules yet")).to_be_visible()
+    button(page, "Undo").click()
+    expect(page.get_by_role("link", name="gift")).to_contain_text("Scheduled")
+    settle(page)
+    assert demo.http.get("/merchandising/gift").json() | {"version": 0} == rule | {"version": 0}

@@ -1,0 +1,77 @@
+from playwright.sync_api import expect
+
+from tests.service.calls import post, view
+from tests.service.servers import eventually
+from tests.service.static.console.using import button, cells
+
+SHOPPERS = 240
+BUY_ONE_IN = {"control": 4, "short": 1}
+
+
+def start_experiment(page):
+    page.get_by_role("link", name="New experiment").click()
+    page.get_by_label("Name", exact=True).fill("shorter")
+    button(page, "Start experiment").click()
+    expect(page.get_by_role("alert")).to_have_text("Tick at least one placement.")
+    page.get_by_label("recently-viewed").check()
+    button(page, "Add a variant").click()
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.type("short")
+    variant = page.get_by_role("group", name="Variant 2")
+    variant.get_by_text("Change its settings").click()
+    variant.get_by_label("Number of products").fill("2")
+    button(page.get_by_role("group", name="Variant 1"), "Remove this variant").click()
+    button(page, "Start experiment").click()
+
+
+def play_shoppers(http, item_id):
+    """Gives each variant's shoppers."""
+    shoppers = {name: [] for name in BUY_ONE_IN}
+    for user in (f"tested-{n}" for n in range(SHOPPERS)):
+        answer = post(http, "/recommend", placement="recently-viewed", user_id=user)
+        shoppers[answer["variant"]].append(user)
+    buyers = [user for name, users in shoppers.items() for user in users[:: BUY_ONE_IN[name]]]
+
+    def total(field):
+        return sum(
+            one[field] for one in http.get("/experiments/shorter/results").json()["variants"]
+        )
+
+    eventually(lambda: total("shoppers") == SHOPPERS)
+    orders = [
+        view(user, item_id, event_type="purchase", order_id=user, price=10) for user in buyers
+    ]
+    post(http, "/events", events=orders)
+    eventually(lambda: total("buyers") == len(buyers))
+    return shoppers
+
+
+def test_an_experiment_is_started_read_and_its_winner_applied(visit, demo, products):
+    page = visit("experiments")
+    expect(page.get_by_text("No experiments yet")).to_be_visible()
+    start_experiment(page)
+    expect(page.get_by_role("heading", name="No winner yet")).to_be_visible()
+    expect(page.get_by_text("There are too few buyers to compare yet.")).to_have_count(2)
+    variants = demo.http.get("/experiments/shorter").json()["variants"]
+    assert [(one["weight"], one["settings"]) for one in variants] == [(50, {}), (50, {"k": 2})]
+
+    shoppers = play_shoppers(demo.http, products[0])
+    page.reload()
+    expect(page.get_by_role("heading", name="short wins")).to_be_visible()
+    assert [row[2] for row in cells(page, "Variants")] == [str(len(s)) for s in shoppers.values()]
+    lift = demo.http.get("/experiments/shorter/results").json()["variants"][1]["lift"]["conversion"]
+    plot = page.get_by_role("region", name="Conversion")
+    expect(plot.locator("li.good")).to_contain_text(f"{lift['low']:+,.1%} to {lift['high']:+,.1%}")
+    assert plot.locator(".interval").bounding_box()["x"] > plot.locator(".zero").bounding_box()["x"]
+
+    button(page, "Use short").click()
+    button(page.get_by_role("dialog"), "Use short").click()
+    expect(page.locator(".page-head")).to_contain_text("Stopped")
+    assert demo.http.get("/placements/recently-viewed").json()["k"] == 2
+
+    for action, heading in [("Run again", "No winner yet"), ("Stop", "No winner")]:
+        button(page, action).click()
+        button(page.get_by_role("dialog"), action).click()
+        expect(page.locator(".verdict h2")).to_have_text(heading)
+    page.get_by_role("region", name="Runs").get_by_role("link").click()
+    expect(page.get_by_role("heading", name="short wins")).to_be_visible()

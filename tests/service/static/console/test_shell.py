@@ -1,0 +1,87 @@
+"""What holds on every page: the key, states, a phone's width and the shop's text."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.service.calls import post, put, view
+from tests.service.servers import KEY, eventually
+from tests.service.static.console.using import enter_key, settle
+
+NAMELESS_CONTROLS = """() => [...document.querySelectorAll("main :is(input, select, button, a)")]
+  .filter((c) => !(c.ariaLabel || c.labels?.length || (c.matches("a, button") && c.textContent)))
+  .map((control) => control.outerHTML)"""
+
+
+def test_it_asks_for_the_key_until_it_is_right_and_stores_it_nowhere(page, server):
+    page.goto(server.url)
+    for wrong in ("ключ", "a key with spaces"):
+        enter_key(page, wrong)
+        expect(page.get_by_text("That key is wrong.")).to_be_visible()
+    with page.expect_request(lambda sent: sent.headers.get("authorization") == "Bearer two words"):
+        enter_key(page, " two words ")
+    expect(page.get_by_text("That key is wrong.")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.get_by_label("Secret key")).to_be_focused()
+    enter_key(page, KEY)
+    page.get_by_role("link", name="Models").click()
+    expect(page.get_by_role("table", name="Accuracy")).to_be_visible()
+    assert page.evaluate("localStorage.length + sessionStorage.length + document.cookie") == "0"
+
+
+def test_a_page_says_that_it_loads_and_why_it_failed_and_then_recovers(page, visit):
+    visit("nowhere")
+    expect(page.get_by_text("There is no such page")).to_be_visible()
+    expect(page.locator("#generated")).to_be_hidden()
+    held = []
+    page.route("**/bundles", lambda request: held.append(request), times=1)
+    with page.expect_request("**/bundles"):
+        page.get_by_role("link", name="Models").click()
+    expect(page.get_by_text("Loading…")).to_be_visible()
+    held[0].fulfill(status=502, body="<h1>Bad gateway</h1>")
+    expect(page.get_by_role("alert")).to_have_text(
+        "The service answered 502. Trying again by itself."
+    )
+    expect(page.get_by_role("table", name="Bundles")).to_be_visible()
+
+
+def test_the_api_page_needs_no_other_host(page, server):
+    page.goto(f"{server.url}/docs")
+    expect(page.get_by_text("/bought-together")).to_be_visible()
+
+
+@pytest.fixture
+def hostile_shop(server, hostile_item):
+    """The hostile product in a rule, a placement, a report and the latest events."""
+    http, item_id, text = server.http, hostile_item["item_id"], hostile_item["title"] + "w" * 150
+    long_name = "n" * 64
+    wanted = {"item_ids": [item_id], "not": {"brands": [text]}}
+    put(http, f"/placements/{long_name}", filter=wanted)
+    put(http, f"/merchandising/{long_name}", action="pin", items=wanted, placements=[long_name])
+    variants = [{"name": "control"}, {"name": long_name, "settings": {"filter": {"tags": [text]}}}]
+    shown = post(http, "/recommend", placement=long_name)["recommendation_id"]
+    put(http, f"/experiments/{long_name}", placements=[long_name], variants=variants)
+    post(http, "/events", events=[view(text, item_id, recommendation_id=shown), view(text, text)])
+    clicks = {"placement": long_name}
+    eventually(lambda: http.get("/reports", params=clicks).json()["total"]["clicks"])
+    eventually(lambda: http.get("/status").json()["unknown_items"]["samples"])
+    yield long_name
+    for kind in ("experiments", "merchandising", "placements"):
+        http.delete(f"/{kind}/{long_name}")
+
+
+def test_every_page_fits_a_phone_names_its_controls_and_keeps_shop_text_as_text(
+    page, server, hostile_shop
+):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"{server.url}/#/models")
+    enter_key(page, KEY)
+    plain = ["models", "placements", "experiments", "experiments?new"]
+    editors = [f"{kind}/{hostile_shop}" for kind in ("placements", "rules", "experiments")]
+    for address in [*plain, "overview", "rules", "data", *editors]:
+        page.goto(f"{server.url}/#/{address}")
+        settle(page)
+        if address not in plain:
+            expect(page.locator("main")).to_contain_text("<script>alert(2)</script>")
+        assert page.locator("main :is(script, img[src=x], [onmouseover], [onload])").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, address
+        assert page.evaluate(NAMELESS_CONTROLS) == []
