@@ -30,21 +30,28 @@ async function draw() {
   return [
     warningList(status.warnings),
     headline(status),
-    status.events.last_received_at && h("div.halves", {}, dayPanel(status), typePanel(status.events.days)),
+    status.events.last_received_at &&
+      h("div.halves", {}, dayPanel(status), typePanel(status.events.days)),
     unknownPanel(status.unknown_items.samples),
     latestPanel(latest, items),
   ];
 }
 
 function warningList(warnings) {
-  if (!warnings.length) return notice("good", h("h2", {}, "Data arrives well"), h("p", {}, "There is nothing to do."));
+  if (!warnings.length)
+    return notice("good", h("h2", {}, "Data arrives well"), h("p", {}, "There is nothing to do."));
   const entry = ({ message, advice }) =>
-    notice("warn", h("h2", {}, sentence(message)), h("p", {}, h("b", {}, "What to do: "), withCode(advice)));
+    notice(
+      "warn",
+      h("h2", {}, sentence(message)),
+      h("p", {}, h("b", {}, "What to do: "), withCode(advice)),
+    );
   return h("div.stack.tight", {}, warnings.map(entry));
 }
 
 /** The service puts commands and names between backticks. */
-const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
+const withCode = (text) =>
+  text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
 
 const totalOf = (day) => Object.values(day.counts).reduce((sum, number) => sum + number, 0);
 
@@ -53,14 +60,30 @@ function headline({ events, unknown_items: unknown, catalogue, model }) {
   const changed = catalogue.updated_at && ` · changed ${ago(catalogue.updated_at)}`;
   return tiles([
     { label: "Last event", value: last ? ago(last) : "None yet", note: last && moment(last) },
-    { label: "Unknown products", value: percent(unknown.share), note: "of the last 7 days’ events" },
-    { label: "Items in stock", value: count(catalogue.in_stock), note: `of ${count(catalogue.items)}${changed || ""}` },
-    { label: "Model trained", value: ago(model.trained_at), note: h("a", { href: "#/models" }, "See the models") },
+    {
+      label: "Unknown products",
+      value: percent(unknown.share),
+      note: "of the last 7 days’ events",
+    },
+    {
+      label: "Items in stock",
+      value: count(catalogue.in_stock),
+      note: `of ${count(catalogue.items)}${changed || ""}`,
+    },
+    {
+      label: "Model trained",
+      value: ago(model.trained_at),
+      note: h("a", { href: "#/models" }, "See the models"),
+    },
   ]);
 }
 
 function dayPanel({ events, time_zone: zone }) {
-  const point = (day) => ({ day: day.day, value: totalOf(day), note: day.unknown && `${count(day.unknown)} unknown` });
+  const point = (day) => ({
+    day: day.day,
+    value: totalOf(day),
+    note: day.unknown && `${count(day.unknown)} unknown`,
+  });
   const [label, points] = ["Events by day", events.days.map(point)];
   const format = (number) => plural(number, "event");
   const chart = dayChart({ label, points, marks: bars, format, tickFormat: compact });
@@ -91,7 +114,10 @@ function unknownPanel(samples) {
     { label: "Id", cell: (sample) => h("code.id", {}, sample.item_id) },
     { label: "Events", cell: (sample) => count(sample.events), isNumber: true },
   ];
-  return samples.length > 0 && panel({ title: "Unknown ids", about }, table("Unknown ids", columns, samples));
+  return (
+    samples.length > 0 &&
+    panel({ title: "Unknown ids", about }, table("Unknown ids", columns, samples))
+  );
 }
 
 function latestPanel(events, items) {
@@ -101,11 +127,17 @@ function latestPanel(events, items) {
     return h("span.line", {}, h("code.id", {}, itemId), badge("unknown", "warn"));
   };
   const columns = [
-    { label: "When", cell: (event) => h("span.quiet", { title: moment(event.timestamp) }, ago(event.timestamp)) },
+    {
+      label: "When",
+      cell: (event) => h("span.quiet", { title: moment(event.timestamp) }, ago(event.timestamp)),
+    },
     { label: "Event", cell: (event) => typeInWords(event.event_type) },
     { label: "Product", cell: item },
     { label: "Shopper", cell: (event) => h("code.id.quiet", {}, event.user_id), isMinor: true },
   ];
   const none = h("p.quiet", {}, "No event has arrived yet.");
-  return panel({ title: "Latest events" }, events.length ? table("Latest events", columns, events) : none);
+  return panel(
+    { title: "Latest events" },
+    events.length ? table("Latest events", columns, events) : none,
+  );
 }

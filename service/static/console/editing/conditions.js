@@ -131,4 +131,5 @@ function inWords(conditions, titles) {
 }
 
 /** The ids that `filterInWords` asks titles for. */
-export const namedProducts = (filter) => (filter?.item_ids?.length <= LISTED ? filter.item_ids : []);
+export const namedProducts = (filter) =>
+  filter?.item_ids?.length <= LISTED ? filter.item_ids : [];

@@ -42,7 +42,8 @@ export async function versionsOf(route, name) {
  */
 export async function change(kind, name, body, version, message) {
   const path = `${kind.route}/${name}`;
-  const write = (document, over) => call(document ? "PUT" : "DELETE", path, document ?? undefined, over);
+  const write = (document, over) =>
+    call(document ? "PUT" : "DELETE", path, document ?? undefined, over);
   const before = (await versionsOf(kind.route, name))[0]?.document ?? null;
   const written = await write(body, version);
 

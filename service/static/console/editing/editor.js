@@ -1,8 +1,8 @@
 // The page that edits one placement or rule: its form beside a preview, and its earlier versions.
 
 import { find } from "../parts/api.js";
-import { toast } from "../parts/dialog.js";
-import { afterPause, fill, go, h } from "../parts/dom.js";
+import { closeToast, toast } from "../parts/dialog.js";
+import { afterPause, fill, go, h, whileBusy } from "../parts/dom.js";
 import { ago, moment, sentence } from "../parts/format.js";
 import { notice, pageHead, panel } from "../parts/layout.js";
 import { bodyOf, change, drafts, nameField, requireFreeName, versionsOf } from "./documents.js";
@@ -47,15 +47,11 @@ export async function editor(kind, stored) {
     go(at);
   }
 
-  async function attempt(action) {
-    save.disabled = true;
-    try {
-      await action();
-    } catch (error) {
+  function attempt(action) {
+    whileBusy(save, action).catch((error) => {
       fill(problem, error.status === 412 ? conflict() : sentence(error.message));
       problem.scrollIntoView({ block: "nearest" });
-    }
-    save.disabled = false;
+    });
   }
 
   function conflict() {
@@ -91,6 +87,7 @@ export async function editor(kind, stored) {
 
   form.oninput = () => {
     fill(problem);
+    closeToast(); // on a phone it would cover the Save button
     showState();
     previewSoon();
   };
@@ -118,13 +115,23 @@ export async function editor(kind, stored) {
 }
 
 export function warnings(messages) {
-  return messages.length > 0 && notice("warn", messages.map((text) => h("p", {}, sentence(text))));
+  return (
+    messages.length > 0 &&
+    notice(
+      "warn",
+      messages.map((text) => h("p", {}, sentence(text))),
+    )
+  );
 }
 
 function history(kind, versions, replace) {
   const entry = ({ saved_at: savedAt, document }, place) => {
     const onclick = () => replace(document, `The version of ${moment(savedAt)} is live again.`);
-    const restore = h("button", { onclick, ariaLabel: `Restore version of ${moment(savedAt)}` }, "Restore");
+    const restore = h(
+      "button",
+      { onclick, ariaLabel: `Restore version of ${moment(savedAt)}` },
+      "Restore",
+    );
     return h(
       "li",
       {},

@@ -22,9 +22,15 @@ function conditionList(conditions, facets, ariaLabel, { canExcept }) {
 
   function offerKinds() {
     const isFree = (kind) => KINDS[kind].repeats || !conditions.some((one) => one.kind === kind);
-    const free = Object.keys(KINDS).filter((kind) => isFree(kind) && (canExcept || kind !== "except"));
+    const free = Object.keys(KINDS).filter(
+      (kind) => isFree(kind) && (canExcept || kind !== "except"),
+    );
     const prompt = new Option(conditions.length ? "Another condition…" : "Choose a condition…", "");
-    fill(kinds, prompt, free.map((kind) => new Option(KINDS[kind].label, kind)));
+    fill(
+      kinds,
+      prompt,
+      free.map((kind) => new Option(KINDS[kind].label, kind)),
+    );
   }
 
   function add() {
@@ -46,7 +52,11 @@ function conditionList(conditions, facets, ariaLabel, { canExcept }) {
       kinds.focus();
       changed(element);
     };
-    const remove = h("button.plain", { type: "button", onclick, ariaLabel: `Remove: ${label}` }, "×");
+    const remove = h(
+      "button.plain",
+      { type: "button", onclick, ariaLabel: `Remove: ${label}` },
+      "×",
+    );
     const entry = h("li", {}, h("span", {}, label), controls(condition, label, facets), remove);
     return entry;
   }
@@ -63,7 +73,9 @@ function controls(condition, label, facets) {
     const lowest = number("min", `Lowest ${what}`, { placeholder: "Any", ...more });
     const highest = number("max", `Highest ${what}`, { placeholder: "Any", ...more });
     const check = () =>
-      highest.setCustomValidity(condition.min > condition.max ? `Give at least ${condition.min}.` : "");
+      highest.setCustomValidity(
+        condition.min > condition.max ? `Give at least ${condition.min}.` : "",
+      );
     for (const end of [lowest, highest]) end.addEventListener("input", check);
     return [lowest, "to", highest];
   };

@@ -18,7 +18,11 @@ function chips(values, control, labelOf = (value) => value) {
       draw();
       changed(element);
     };
-    const remove = h("button", { type: "button", onclick, ariaLabel: `Remove ${labelOf(value)}` }, "×");
+    const remove = h(
+      "button",
+      { type: "button", onclick, ariaLabel: `Remove ${labelOf(value)}` },
+      "×",
+    );
     return h("li.chip", { title: value }, h("span", {}, labelOf(value)), remove);
   };
   const draw = () => refill(list, values.map(chip));
@@ -75,7 +79,12 @@ function productSearch(ariaLabel, onPick) {
   const list = h("ul", { id: newId(), role: "listbox", ariaLabel: "Matching products" });
   const note = h("p.quiet", { role: "status" });
   // Without this, a click would take the focus from the input and close the matches under it.
-  const popup = h("div.matches", { hidden: true, onmousedown: (e) => e.preventDefault() }, list, note);
+  const popup = h(
+    "div.matches",
+    { hidden: true, onmousedown: (e) => e.preventDefault() },
+    list,
+    note,
+  );
   const input = h("input", {
     ariaLabel,
     role: "combobox",

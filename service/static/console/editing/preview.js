@@ -59,7 +59,10 @@ async function draw({ placement, draft, isNew, note, fault }) {
     return product("card", item, { badges, notes: [sourceInWords(item.source)] });
   };
   const lines = [shopper, page.note, note, live && difference(items, live)].filter(Boolean);
-  return [h("p.quiet.small", { role: "status" }, lines.join(" ")), h("ol.cards", {}, items.map(card))];
+  return [
+    h("p.quiet.small", { role: "status" }, lines.join(" ")),
+    h("ol.cards", {}, items.map(card)),
+  ];
 }
 
 async function listed(request) {
@@ -86,7 +89,9 @@ async function shopperInWords() {
   const latest = events.filter((event) => event.event_type in PAST).slice(-RECALLED);
   if (!latest.length) return "This shopper has no history, so they count as a new visitor.";
   const items = await itemsById(latest.map((event) => event.item_id));
-  const deeds = latest.map((event) => `${PAST[event.event_type]} ${titleOf(items.get(event.item_id))}`);
+  const deeds = latest.map(
+    (event) => `${PAST[event.event_type]} ${titleOf(items.get(event.item_id))}`,
+  );
   return `This shopper last ${listOf([...new Set(deeds)])}.`;
 }
 
@@ -94,7 +99,8 @@ function difference(items, live) {
   const [now, before] = [items, live].map((list) => list.map((item) => item.item_id));
   const added = now.filter((itemId) => !before.includes(itemId)).length;
   const dropped = before.filter((itemId) => !now.includes(itemId)).length;
-  if (added || dropped) return `Against the live list: ${plural(added, "product")} in, ${dropped} out.`;
+  if (added || dropped)
+    return `Against the live list: ${plural(added, "product")} in, ${dropped} out.`;
   const isSame = now.every((itemId, place) => itemId === before[place]);
   return isSame ? "The same as the live list." : "The live list’s products, in another order.";
 }

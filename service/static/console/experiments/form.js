@@ -3,8 +3,17 @@
 import { bodyOf, nameField, requireFreeName } from "../editing/documents.js";
 import { call } from "../parts/api.js";
 import { toast } from "../parts/dialog.js";
-import { $, fill, go, h } from "../parts/dom.js";
-import { changed, checkboxes, field, group, menu, numberInput, pair } from "../parts/fields.js";
+import { $, fill, go, h, whileBusy } from "../parts/dom.js";
+import {
+  changed,
+  checkboxes,
+  field,
+  group,
+  menu,
+  numberInput,
+  pair,
+  switcher,
+} from "../parts/fields.js";
 import { sentence } from "../parts/format.js";
 import { pageHead } from "../parts/layout.js";
 import { formChoices, placementForm } from "../placements/form.js";
@@ -13,15 +22,31 @@ import { METRICS, variantInWords } from "./words.js";
 const MAX_VARIANTS = 10;
 const LIFTS = [0.02, 0.05, 0.1, 0.2, 0.5].map((lift) => [lift, `${lift * 100}%`]);
 
+// The first variant is the control. With the holdout there, what Tandem earns reads as a gain.
+const STARTING_VARIANTS = {
+  holdout: [{ name: "holdout", show: false }, { name: "tandem" }],
+  settings: [{ name: "control" }, { name: "variant-1" }],
+};
+const AIMS = [
+  ["holdout", "What Tandem earns"],
+  ["settings", "The best settings"],
+];
+
 export async function newExperiment() {
   const [{ placements }, choices] = await Promise.all([call("GET", "placements"), formChoices()]);
-  const control = { name: "control", weight: 50, show: true, settings: {} };
-  const holdout = { name: "holdout", weight: 50, show: false, settings: {} };
-  const draft = { placements: [], variants: [control, holdout], metric: "conversion", minimum_lift: 0.1 };
+  const draft = { placements: [], variants: [], metric: "conversion", minimum_lift: 0.1 };
   const base = () => placements.find(({ name }) => name === (draft.placements[0] ?? "home"));
 
   const variants = variantList(draft.variants, base, choices);
-  const where = checkboxes(placements.map(({ name }) => name), draft.placements);
+  const chosen = { aim: "holdout" };
+  const aims = switcher("Find out", chosen, "aim", AIMS);
+  const startOver = () => variants.reset(STARTING_VARIANTS[chosen.aim]);
+  aims.oninput = startOver;
+  startOver();
+  const where = checkboxes(
+    placements.map(({ name }) => name),
+    draft.placements,
+  );
   where.oninput = variants.draw;
   const problem = h("p.problem", { role: "alert" });
   const start = h("button.primary", {}, "Start experiment");
@@ -30,22 +55,36 @@ export async function newExperiment() {
     {},
     nameField(draft, "For you to know it by, such as home-holdout."),
     group("Placements", where),
-    group("Variants", variants.element),
+    group("Find out", aims, variants.element),
     pair(
-      field("Decide by", menu(draft, "metric", Object.entries(METRICS)), "Revenue needs more shoppers."),
-      field("Smallest lift worth finding", menu(draft, "minimum_lift", LIFTS), "A smaller one takes longer."),
+      field(
+        "Decide by",
+        menu(draft, "metric", Object.entries(METRICS)),
+        "Revenue needs more shoppers.",
+      ),
+      field(
+        "Smallest lift worth finding",
+        menu(draft, "minimum_lift", LIFTS),
+        "A smaller one takes longer.",
+      ),
     ),
   );
-  const form = h("form.panel.narrow", {}, fields, h("footer", {}, problem, h("div.line", {}, start)));
+  const form = h(
+    "form.panel.narrow",
+    {},
+    fields,
+    h("footer", {}, problem, h("div.line", {}, start)),
+  );
   form.oninput = () => fill(problem);
-  form.onsubmit = async (event) => {
+  form.onsubmit = (event) => {
     event.preventDefault();
-    start.disabled = true;
-    await begin(draft).catch((error) => fill(problem, sentence(error.message)));
-    start.disabled = false;
+    whileBusy(start, () => begin(draft)).catch((error) => fill(problem, sentence(error.message)));
   };
   const about = "Each shopper keeps one variant. Every order that follows counts, clicked or not.";
-  return [pageHead({ back: ["Experiments", "#/experiments"], title: "New experiment", about }), form];
+  return [
+    pageHead({ back: ["Experiments", "#/experiments"], title: "New experiment", about }),
+    form,
+  ];
 }
 
 async function begin({ name, ...body }) {
@@ -53,7 +92,8 @@ async function begin({ name, ...body }) {
   const total = body.variants.reduce((sum, variant) => sum + variant.weight, 0);
   if (!body.placements.length) throw new Error("Tick at least one placement.");
   if (new Set(names).size < names.length) throw new Error("Two variants have the same name.");
-  if (Math.abs(total - 100) > 0.01) throw new Error(`The shares add up to ${+total.toFixed(2)}%, not 100%.`);
+  if (Math.abs(total - 100) > 0.01)
+    throw new Error(`The shares add up to ${+total.toFixed(2)}%, not 100%.`);
   await requireFreeName("experiments", name);
   await call("PUT", `experiments/${name}`, body);
   toast(`${name} is running.`);
@@ -80,7 +120,9 @@ function variantList(variants, base, choices) {
   }
 
   function addVariant() {
-    variants.push({ name: `variant-${variants.length}`, show: true, settings: {} });
+    let number = variants.length;
+    while (variants.some(({ name }) => name === `variant-${number}`)) number++;
+    variants.push({ name: `variant-${number}`, show: true, settings: {} });
     shareEvenly();
     $("input", list.lastElementChild).focus();
   }
@@ -92,22 +134,49 @@ function variantList(variants, base, choices) {
       add.focus();
     };
     const canRemove = place > 0 && variants.length > 2;
-    const remove = canRemove && h("p", {}, h("button.plain.danger", { type: "button", onclick }, "Remove this variant"));
+    const remove =
+      canRemove &&
+      h("p", {}, h("button.plain.danger", { type: "button", onclick }, "Remove this variant"));
     const label = place ? `Variant ${place}` : "The control";
-    return h("li", {}, h("fieldset.stack.tight", { ariaLabel: label }, variantFields(variant, base(), choices), remove));
+    return h(
+      "li",
+      {},
+      h(
+        "fieldset.stack.tight",
+        {},
+        h("legend", {}, label),
+        variantFields(variant, base(), choices),
+        remove,
+      ),
+    );
   }
 
-  draw();
-  return { element, draw };
+  function reset(starts) {
+    variants.splice(0, Infinity, ...starts.map((one) => ({ show: true, settings: {}, ...one })));
+    shareEvenly();
+  }
+
+  return { element, draw, reset };
 }
 
 function variantFields(variant, placement, choices) {
-  const shows = menu(variant, "show", [[true, "Tandem’s list"], [false, "No list (a holdout)"]]);
-  const share = numberInput(variant, "weight", { min: 0.1, max: 99.9, step: "any", required: true });
+  const shows = menu(variant, "show", [
+    [true, "Tandem’s list"],
+    [false, "No list (a holdout)"],
+  ]);
+  const share = numberInput(variant, "weight", {
+    min: 0.1,
+    max: 99.9,
+    step: "any",
+    required: true,
+  });
   const details = h("div.stack.tight");
   const holdout = "Their lists are empty, so the page can show the shop’s old widget, or nothing.";
   const draw = () =>
-    fill(details, variant.show ? settingsFields(variant, placement, choices) : h("p.quiet", {}, holdout));
+    fill(
+      details,
+      variant.show ? settingsFields(variant, placement, choices) : h("p.quiet", {}, holdout),
+    );
   shows.addEventListener("input", () => {
     variant.settings = {};
     draw();

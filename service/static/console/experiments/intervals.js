@@ -24,12 +24,32 @@ export function intervalPlot(rows) {
     }
     const tone = low > 0 ? "good" : (high ?? Infinity) < 0 ? "wrong" : "neutral";
     const isCut = (high ?? Infinity) > right;
-    const bar = styled(at(h(`span.interval${isCut ? ".cut" : ""}`), low ?? left), { "--to": x(high ?? right) });
-    const figures = h("span", {}, h("b", {}, change(estimate)), h("span.quiet", {}, ` ${change(low)} to ${change(high)}`));
+    const bar = styled(at(h(`span.interval${isCut ? ".cut" : ""}`), low ?? left), {
+      "--to": x(high ?? right),
+    });
+    const figures = h(
+      "span",
+      {},
+      h("b", {}, change(estimate)),
+      h("span.quiet", {}, ` ${change(low)} to ${change(high)}`),
+    );
     const grid = levels.map((level) => at(h(level ? "span.tick" : "span.tick.zero"), level));
-    const track = h("div.track", { ariaHidden: "true" }, grid, bar, at(h("span.estimate"), estimate));
+    const track = h(
+      "div.track",
+      { ariaHidden: "true" },
+      grid,
+      bar,
+      at(h("span.estimate"), estimate),
+    );
     return h(`li.${tone}`, {}, h("p", {}, h("b", {}, name), figures), track);
   };
-  const labels = levels.map((level) => at(h("span", {}, (level > 0 ? "+" : "") + roundPercent(level)), level));
-  return h("figure.intervals", {}, h("ul", {}, rows.map(entry)), h("div.axis", { ariaHidden: "true" }, labels));
+  const labels = levels.map((level) =>
+    at(h("span", {}, (level > 0 ? "+" : "") + roundPercent(level)), level),
+  );
+  return h(
+    "figure.intervals",
+    {},
+    h("ul", {}, rows.map(entry)),
+    h("div.axis", { ariaHidden: "true" }, labels),
+  );
 }

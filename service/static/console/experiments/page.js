@@ -16,7 +16,9 @@ export function experimentsPage(visit) {
 async function list() {
   const { experiments } = await call("GET", "experiments");
   const isRunning = (one) => one.status === "running";
-  experiments.sort((a, b) => isRunning(b) - isRunning(a) || b.started_at.localeCompare(a.started_at));
+  experiments.sort(
+    (a, b) => isRunning(b) - isRunning(a) || b.started_at.localeCompare(a.started_at),
+  );
   const row = (experiment) => {
     const [control, ...others] = experiment.variants.map((variant) => variant.name);
     const when = isRunning(experiment)
@@ -35,7 +37,8 @@ async function list() {
   return [
     pageHead({
       title: "Experiments",
-      about: "Split shoppers between versions of a placement. You may look at the results as often as you like.",
+      about:
+        "Split shoppers between versions of a placement. You may look at the results as often as you like.",
       actions: h("a.button.primary", { href: "#/experiments?new" }, "New experiment"),
     }),
     experiments.length ? linkList(experiments.map(row)) : empty("No experiments yet", advice),

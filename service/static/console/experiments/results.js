@@ -15,7 +15,8 @@ export const statusBadge = ({ status }) =>
 
 export async function resultsPage({ name, query }) {
   const experiment = await find(`experiments/${name}`);
-  if (!experiment) return empty("There is no such experiment", h("a", { href: "#/experiments" }, "See them all"));
+  if (!experiment)
+    return empty("There is no such experiment", h("a", { href: "#/experiments" }, "See them all"));
   const run = query.has("run") ? `?run=${Number(query.get("run"))}` : "";
   const results = await call("GET", `experiments/${name}/results${run}`);
   const isLatest = results.run === experiment.run;
@@ -24,7 +25,9 @@ export async function resultsPage({ name, query }) {
       back: ["Experiments", "#/experiments"],
       title: name,
       badge: isLatest ? statusBadge(results) : badge("An earlier run"),
-      about: [isLatest && `In ${listOf(experiment.placements)}`, period(results)].filter(Boolean).join(" · "),
+      about: [isLatest && `In ${listOf(experiment.placements)}`, period(results)]
+        .filter(Boolean)
+        .join(" · "),
       actions: isLatest && experimentButtons(experiment),
     }),
     verdict(results),
@@ -43,11 +46,18 @@ function verdict(results) {
   const isRunning = status === "running";
   const title = winner ? `${winner} wins` : isRunning ? "No winner yet" : "No winner";
   const shoppers = results.variants.reduce((sum, variant) => sum + variant.shoppers, 0);
-  const progress = isRunning && !winner && needed > 0 && [
-    h("progress", { value: shoppers, max: shoppers + needed, ariaLabel: "Shoppers so far" }),
-    h("p.quiet.small", {}, `${count(shoppers)} of about ${plural(shoppers + needed, "shopper")}`),
-  ];
-  const element = notice(winner ? "good" : "accent", h("h2", {}, title), h("p", {}, results.verdict), progress);
+  const progress = isRunning &&
+    !winner &&
+    needed > 0 && [
+      h("progress", { value: shoppers, max: shoppers + needed, ariaLabel: "Shoppers so far" }),
+      h("p.quiet.small", {}, `${count(shoppers)} of about ${plural(shoppers + needed, "shopper")}`),
+    ];
+  const element = notice(
+    winner ? "good" : "accent",
+    h("h2", {}, title),
+    h("p", {}, results.verdict),
+    progress,
+  );
   element.classList.add("verdict");
   return element;
 }
@@ -56,13 +66,21 @@ function plots({ variants: [control, ...others], metric: deciding, confidence })
   const plot = (metric) => {
     const rows = others.map((variant) => ({ name: variant.name, ...variant.lift[metric] }));
     const actions = metric === deciding && badge("Decides the winner", "accent");
-    return panel({ title: METRICS[metric], about: `Lift over ${control.name}`, actions }, intervalPlot(rows));
+    return panel(
+      { title: METRICS[metric], about: `Lift over ${control.name}`, actions },
+      intervalPlot(rows),
+    );
   };
   const metrics = [deciding, ...Object.keys(METRICS).filter((metric) => metric !== deciding)];
   const reading =
     `The dot is the estimate. The true lift lies within the bar with ${roundPercent(confidence)} ` +
     "confidence, however often you look. A bar that crosses zero shows no difference yet.";
-  return h("div.stack.tight", {}, h("div.halves", {}, metrics.map(plot)), h("p.quiet.small", {}, reading));
+  return h(
+    "div.stack.tight",
+    {},
+    h("div.halves", {}, metrics.map(plot)),
+    h("p.quiet.small", {}, reading),
+  );
 }
 
 /** `experiment` is given only for its latest run, since it no longer has the others' settings. */
@@ -89,7 +107,9 @@ function variantPanel(results, experiment) {
     number("Per shopper", (row) => money(row.revenue_per_shopper)),
   ];
   const cap = results.revenue_cap;
-  const about = cap && `Per shopper, nobody counts for more than ${money(cap)}, so one huge order cannot decide.`;
+  const about =
+    cap &&
+    `Per shopper, nobody counts for more than ${money(cap)}, so one huge order cannot decide.`;
   return panel({ title: "Variants", about }, table("Variants", columns, results.variants));
 }
 

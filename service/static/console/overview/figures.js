@@ -20,7 +20,10 @@ export function figures({ days, placements, products, sources, items }, onlyPlac
   const rate = (row) => row.clicks / row[base];
   return [
     headline(days, rate, base),
-    notice("neutral", h("p", {}, days.note, " ", h("a", { href: "#/experiments?new" }, "Start a holdout"))),
+    notice(
+      "neutral",
+      h("p", {}, days.note, " ", h("a", { href: "#/experiments?new" }, "Start a holdout")),
+    ),
     charts(days, rate, base),
     panel({ title: "By placement" }, placementTable(rows, rate)),
     h(
@@ -44,7 +47,11 @@ function headline({ total, shop }, rate, base) {
   return tiles([
     { label: "Credited revenue", value: money(total.revenue), note: ofShop("revenue", money) },
     { label: "Credited orders", value: count(total.orders), note: ofShop("orders", count) },
-    { label: "Click rate", value: percent(rate(total)), note: `${plural(total.clicks, "click")}, per list ${base}` },
+    {
+      label: "Click rate",
+      value: percent(rate(total)),
+      note: `${plural(total.clicks, "click")}, per list ${base}`,
+    },
     { label: "Lists served", value: count(total.served), note: seen },
   ]);
 }
@@ -62,20 +69,32 @@ function charts(report, rate, base) {
   return h(
     "div.halves",
     {},
-    chart("Credited revenue by day", (row) => ({ value: row.revenue, note: plural(row.orders, "order") }), {
-      marks: bars,
-      format: money,
-      tickFormat: compact,
-    }),
+    chart(
+      "Credited revenue by day",
+      (row) => ({ value: row.revenue, note: plural(row.orders, "order") }),
+      {
+        marks: bars,
+        format: money,
+        tickFormat: compact,
+      },
+    ),
     chart(
       "Click rate by day",
-      (row) => ({ value: rate(row), note: `${plural(row.clicks, "click")}, ${plural(row[base], "list")} ${base}` }),
+      (row) => ({
+        value: rate(row),
+        note: `${plural(row.clicks, "click")}, ${plural(row[base], "list")} ${base}`,
+      }),
       { marks: line, format: percent, tickFormat: roundPercent },
     ),
   );
 }
 
-const counted = (label, key, isMinor) => ({ label, cell: (row) => count(row[key]), isNumber: true, isMinor });
+const counted = (label, key, isMinor) => ({
+  label,
+  cell: (row) => count(row[key]),
+  isNumber: true,
+  isMinor,
+});
 
 function placementTable(rows, rate) {
   const most = Math.max(...rows.map((row) => row.revenue));
@@ -87,7 +106,11 @@ function placementTable(rows, rate) {
     { label: "Click rate", cell: (row) => percent(rate(row)), isNumber: true },
     counted("Carts", "carts", true),
     counted("Orders", "orders"),
-    { label: "Credited revenue", cell: (row) => withBar(money(row.revenue), row.revenue / most), isNumber: true },
+    {
+      label: "Credited revenue",
+      cell: (row) => withBar(money(row.revenue), row.revenue / most),
+      isNumber: true,
+    },
   ];
   return table("By placement", columns, rows);
 }
@@ -105,6 +128,7 @@ function productTable(rows, items) {
 }
 
 function sourceTable(rows) {
-  const cell = ({ source }) => h("span", { title: source }, sourceInWords(source) ?? `Chosen by ${source}`);
+  const cell = ({ source }) =>
+    h("span", { title: source }, sourceInWords(source) ?? `Chosen by ${source}`);
   return earners("Why they were listed", { label: "Source", cell }, rows);
 }

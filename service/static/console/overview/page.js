@@ -10,7 +10,13 @@ import { pageHead } from "../parts/layout.js";
 import { region } from "../parts/states.js";
 import { figures } from "./figures.js";
 
-const PERIODS = [[7, "7 days"], [14, "14 days"], [30, "30 days"], [90, "90 days"], [0, "Dates"]];
+const PERIODS = [
+  [7, "7 days"],
+  [14, "14 days"],
+  [30, "30 days"],
+  [90, "90 days"],
+  [0, "Dates"],
+];
 const TOP_PRODUCTS = 10;
 
 const chosen = { days: 14, from: undefined, to: undefined, placement: undefined };

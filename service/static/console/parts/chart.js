@@ -37,7 +37,15 @@ export function dayChart({ label, points, marks, format, tickFormat = format }) 
   );
   const cursor = styled(h("span.cursor"), { "--days": points.length });
   const box = { viewBox: "0 0 1 1", preserveAspectRatio: "none" };
-  const drawing = svg("svg", box, marks(points.map((point) => point.value), x, y));
+  const drawing = svg(
+    "svg",
+    box,
+    marks(
+      points.map((point) => point.value),
+      x,
+      y,
+    ),
+  );
   const plot = h("div.plot", { ariaHidden: "true" }, grid, cursor, drawing, dates);
   const readout = h("figcaption", { role: "status" });
   const ariaLabel = `${label}. The arrow keys read each day.`;
@@ -56,7 +64,9 @@ export function dayChart({ label, points, marks, format, tickFormat = format }) 
     choose(Math.floor(((clientX - left) / width) * points.length));
   };
   chart.onkeydown = (event) => {
-    const place = { ArrowLeft: chosen - 1, ArrowRight: chosen + 1, Home: 0, End: Infinity }[event.key];
+    const place = { ArrowLeft: chosen - 1, ArrowRight: chosen + 1, Home: 0, End: Infinity }[
+      event.key
+    ];
     if (place === undefined) return;
     event.preventDefault();
     choose(place);

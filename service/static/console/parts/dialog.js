@@ -1,6 +1,6 @@
 // A question in a modal dialog, and a short message at the foot of the window.
 
-import { $, fill, h, newId } from "./dom.js";
+import { $, fill, h, newId, whileBusy } from "./dom.js";
 import { sentence } from "./format.js";
 
 const TOAST_SECONDS = 6;
@@ -21,17 +21,14 @@ export function ask({ title, content, button, action, problem, canCancel = true 
   dialog.setAttribute("aria-labelledby", heading.id);
 
   let isDone = false;
-  form.onsubmit = async (event) => {
+  const act = async () => {
+    await action?.();
+    isDone = true;
+    dialog.close();
+  };
+  form.onsubmit = (event) => {
     event.preventDefault();
-    submit.disabled = true;
-    try {
-      await action?.();
-      isDone = true;
-      dialog.close();
-    } catch (error) {
-      fault.textContent = sentence(error.message);
-    }
-    submit.disabled = false;
+    whileBusy(submit, act).catch((error) => fill(fault, sentence(error.message)));
   };
   document.body.append(dialog);
   dialog.showModal();
@@ -46,17 +43,18 @@ export function ask({ title, content, button, action, problem, canCancel = true 
 
 /** A message that offers `undo` stays until it is used, closed or replaced. */
 export function toast(message, undo) {
-  const close = () => fill($("#toast"));
   const onUndo = () => {
-    close();
+    closeToast();
     undo().catch((error) => toast(sentence(error.message), error.isPassing && undo));
   };
   fill(
     $("#toast"),
     h("span", {}, message),
     undo && h("button", { onclick: onUndo }, "Undo"),
-    h("button", { onclick: close, ariaLabel: "Close this message" }, "×"),
+    h("button", { onclick: closeToast, ariaLabel: "Close this message" }, "×"),
   );
   clearTimeout(toastTimer);
-  if (!undo) toastTimer = setTimeout(close, TOAST_SECONDS * 1000);
+  if (!undo) toastTimer = setTimeout(closeToast, TOAST_SECONDS * 1000);
 }
+
+export const closeToast = () => fill($("#toast"));

@@ -65,3 +65,14 @@ export function afterPause(action, milliseconds = 200) {
     timer = setTimeout(action, milliseconds);
   };
 }
+
+/** Runs the action unless the button's last one still runs. Disabling it would drop the focus. */
+export async function whileBusy(button, action) {
+  if (button.ariaDisabled) return;
+  button.ariaDisabled = "true";
+  try {
+    await action();
+  } finally {
+    button.ariaDisabled = null;
+  }
+}

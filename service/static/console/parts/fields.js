@@ -83,7 +83,11 @@ export function switcher(ariaLabel, object, key, options) {
 
 /** The input, with values that the browser offers as the user types. */
 export function suggesting(input, values) {
-  const list = h("datalist", { id: newId() }, values.map((value) => new Option("", value)));
+  const list = h(
+    "datalist",
+    { id: newId() },
+    values.map((value) => new Option("", value)),
+  );
   input.setAttribute("list", list.id);
   return h("span.suggesting", {}, input, list);
 }

@@ -43,7 +43,11 @@ export function table(label, columns, rows) {
   const classes = (column) => (column.isNumber ? ".number" : "") + (column.isMinor ? ".minor" : "");
   const head = columns.map((column) => h(`th${classes(column)}`, { scope: "col" }, column.label));
   const cells = (row) => columns.map((column) => h(`td${classes(column)}`, {}, column.cell(row)));
-  const body = h("tbody", {}, rows.map((row) => h("tr", {}, cells(row))));
+  const body = h(
+    "tbody",
+    {},
+    rows.map((row) => h("tr", {}, cells(row))),
+  );
   const whole = h("table", { ariaLabel: label }, h("thead", {}, h("tr", {}, head)), body);
   return h("div.table", {}, whole);
 }

@@ -30,7 +30,8 @@ export function picture(item) {
   const dataset = { initial: capital([...path.at(-1)][0] ?? "") };
   const tile = h("span.picture", { ariaHidden: "true", dataset }, h("span", {}, path.at(-1)));
   const src = safeUrl(item.image_url);
-  if (src) tile.append(h("img", { src, alt: "", loading: "lazy", onerror: (e) => e.target.remove() }));
+  if (src)
+    tile.append(h("img", { src, alt: "", loading: "lazy", onerror: (e) => e.target.remove() }));
   return styled(tile, { "--hue": (hash(path[0]) * 47 + (hash(path.at(-1)) % 40)) % 360 });
 }
 

@@ -24,7 +24,12 @@ const PURCHASED = [
 export async function formChoices() {
   const paths = ["facets", "models", "strategies"];
   const [facets, bundle, defaults] = await Promise.all(paths.map((path) => call("GET", path)));
-  return { facets, models: bundle.models, strategies: defaults.strategies, builtIn: defaults.built_in };
+  return {
+    facets,
+    models: bundle.models,
+    strategies: defaults.strategies,
+    builtIn: defaults.built_in,
+  };
 }
 
 /** Edits `body`, which has every setting, in place. */
@@ -48,15 +53,22 @@ export function placementForm(body, choices) {
 }
 
 function settings(body, { facets, models }) {
-  const cap = (key) => numberInput(body.max_per, key, { min: 1, max: 1000, placeholder: "No limit" });
-  const seeds = [["page", "The page’s product"], ["cart", "The cart"]];
+  const cap = (key) =>
+    numberInput(body.max_per, key, { min: 1, max: 1000, placeholder: "No limit" });
+  const seeds = [
+    ["page", "The page’s product"],
+    ["cart", "The cart"],
+  ];
   const minutes = body.hide.viewed_minutes;
-  const ownMinutes = VIEWED.some(([n]) => n === minutes) ? [] : [[minutes, `Hide for ${minutes} minutes`]];
+  const ownMinutes = VIEWED.some(([n]) => n === minutes)
+    ? []
+    : [[minutes, `Hide for ${minutes} minutes`]];
   return [
     body.strategy !== "rank" &&
       pair(
         field("Number of products", numberInput(body, "k", { min: 1, max: MAX_K, required: true })),
-        ["similar", "complements"].includes(body.strategy) && field("Based on", menu(body, "about", seeds)),
+        ["similar", "complements"].includes(body.strategy) &&
+          field("Based on", menu(body, "about", seeds)),
       ),
     group("Only products that match", filterForm(body, "filter", facets, "Add a condition")),
     pair(field("Most of one brand", cap("brand")), field("Most of one category", cap("category"))),

@@ -12,10 +12,15 @@ import { formChoices, placementForm } from "./form.js";
 import { placementInWords, settingsInWords } from "./words.js";
 
 const PAGE = "#/placements";
-const RESET = { label: "Reset to defaults", message: "has its defaults again.", past: "The defaults." };
+const RESET = {
+  label: "Reset to defaults",
+  message: "has its defaults again.",
+  past: "The defaults.",
+};
 const DELETE = { label: "Delete", message: "is deleted.", past: "Deleted." };
 
-export const placementsPage = (visit) => (visit.name || visit.query.has("new") ? edit(visit) : list());
+export const placementsPage = (visit) =>
+  visit.name || visit.query.has("new") ? edit(visit) : list();
 
 /** A function that gives the running experiment of a placement, if it has one. */
 async function experimentFinder() {
@@ -25,7 +30,10 @@ async function experimentFinder() {
 }
 
 async function list() {
-  const [{ placements }, experimentOf] = await Promise.all([call("GET", "placements"), experimentFinder()]);
+  const [{ placements }, experimentOf] = await Promise.all([
+    call("GET", "placements"),
+    experimentFinder(),
+  ]);
   const row = (placement) => {
     const [href, warnings] = [`${PAGE}/${placement.name}`, placement.warnings.length];
     const badges = [
@@ -52,7 +60,8 @@ async function edit({ name, signal }) {
     recentShoppers(),
     experimentFinder(),
   ]);
-  if (name && !stored) return empty("There is no such placement", h("a", { href: PAGE }, "See them all"));
+  if (name && !stored)
+    return empty("There is no such placement", h("a", { href: PAGE }, "See them all"));
 
   const plan = ({ body }) => {
     const shownAs = name ?? "new-placement"; // what is being typed may not be a valid name yet
@@ -81,6 +90,7 @@ async function edit({ name, signal }) {
 function experimentNotice(experiment) {
   if (!experiment) return null;
   const link = h("a", { href: `#/experiments/${experiment.name}` }, experiment.name);
-  const effect = " is running here. A change reaches its control and its variants, and blurs the result.";
+  const effect =
+    " is running here. A change reaches its control and its variants, and blurs the result.";
   return notice("accent", h("p", {}, "The experiment ", link, effect));
 }

@@ -24,7 +24,8 @@ const PURCHASED = {
 const capsInWords = (caps) => Object.entries(caps).map(([group, n]) => `at most ${n} a ${group}`);
 
 const hidingInWords = ({ viewed_minutes: minutes, cart, purchased }) => [
-  minutes !== undefined && (minutes ? `hides views for ${plural(minutes, "minute")}` : "shows views"),
+  minutes !== undefined &&
+    (minutes ? `hides views for ${plural(minutes, "minute")}` : "shows views"),
   cart !== undefined && `${cart ? "hides" : "shows"} the cart`,
   PURCHASED[purchased],
 ];
@@ -33,8 +34,10 @@ const SETTINGS = {
   strategy: (name) => STRATEGIES[name]?.[0] ?? name,
   about: (about) => (about === "cart" ? "for the cart" : "for the page’s product"),
   k: (k) => plural(k, "product"),
-  filter: (filter) => (Object.keys(filter).length ? `only ${filterInWords(filter)}` : "any product"),
-  max_per: (caps) => (Object.keys(caps).length ? capsInWords(caps) : "no limit by brand or category"),
+  filter: (filter) =>
+    Object.keys(filter).length ? `only ${filterInWords(filter)}` : "any product",
+  max_per: (caps) =>
+    Object.keys(caps).length ? capsInWords(caps) : "no limit by brand or category",
   diversity: (share) => `variety ${roundPercent(share)}`,
   hide: hidingInWords,
   model: (model) => `the model ${model}`,

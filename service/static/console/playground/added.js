@@ -21,7 +21,9 @@ export function addedProducts(signal, shopper, onChange) {
     const own = found.filter((item) => item.item_id.startsWith(PREFIX));
     const [newest, ...earlier] = own.sort((a, b) => b.item_id.localeCompare(a.item_id, "en"));
     if (!newest) return null;
-    const cards = [newest, ...(await neighboursOf(newest))].map((item) => pickable("card", item, shopper));
+    const cards = [newest, ...(await neighboursOf(newest))].map((item) =>
+      pickable("card", item, shopper),
+    );
     cards[0].classList.add("fresh");
     const section = h("section.shelf.added", { id: "added", ariaLabel: "Products added here" });
     const heading = h("h2", {}, `${titleOf(newest)}, and its neighbours`);
@@ -40,7 +42,11 @@ export function addedProducts(signal, shopper, onChange) {
       onChange();
     };
     const guarded = () => onclick().catch((error) => toast(sentence(error.message)));
-    return h("button.danger", { onclick: guarded, ariaLabel: `Delete ${titleOf(item)}` }, "Delete it");
+    return h(
+      "button.danger",
+      { onclick: guarded, ariaLabel: `Delete ${titleOf(item)}` },
+      "Delete it",
+    );
   }
 
   async function add() {
@@ -63,14 +69,30 @@ function askForProduct() {
   const typed = {};
   const itemId = PREFIX + Date.now().toString(36); // the same if the user has to try again
   const content = [
-    h("p.quiet", {}, "It joins the live catalogue at once, with no training, and shoppers can see it."),
-    field("Title", textInput(typed, "title", { required: true, pattern: ".*\\S.*", placeholder: "Red wool scarf" })),
+    h(
+      "p.quiet",
+      {},
+      "It joins the live catalogue at once, with no training, and shoppers can see it.",
+    ),
+    field(
+      "Title",
+      textInput(typed, "title", {
+        required: true,
+        pattern: ".*\\S.*",
+        placeholder: "Red wool scarf",
+      }),
+    ),
     field("Category", textInput(typed, "category", { placeholder: "Clothing > Accessories" })),
-    pair(field("Brand", textInput(typed, "brand")), field("Price", numberInput(typed, "price", { min: 0, step: "any" }))),
+    pair(
+      field("Brand", textInput(typed, "brand")),
+      field("Price", numberInput(typed, "price", { min: 0, step: "any" })),
+    ),
   ];
   const action = () => {
     const { category, ...fields } = typed;
-    return call("POST", "items", { items: [{ item_id: itemId, categories: category && [category], ...fields }] });
+    return call("POST", "items", {
+      items: [{ item_id: itemId, categories: category && [category], ...fields }],
+    });
   };
   return ask({ title: "Add a product", content, button: "Add", action });
 }
@@ -78,7 +100,11 @@ function askForProduct() {
 /** Its neighbours are known once it has its text vector. */
 async function untilIndexed() {
   const deadline = performance.now() + INDEXING_SECONDS * 1000;
-  const backlog = () => call("GET", "ready").then((answer) => answer.vector_backlog, () => 0);
+  const backlog = () =>
+    call("GET", "ready").then(
+      (answer) => answer.vector_backlog,
+      () => 0,
+    );
   while ((await backlog()) && performance.now() < deadline) {
     await new Promise((resolve) => setTimeout(resolve, 100));
   }

@@ -9,7 +9,12 @@ const MAX_COLUMNS = 4;
 
 export function comparison(signal, shopper, models) {
   // What each further column starts with: auto, then EAGER with each merge, then the other models.
-  const choices = ["auto", "eager", "eager", ...models.filter((name) => !/^(auto|eager)$/.test(name))]
+  const choices = [
+    "auto",
+    "eager",
+    "eager",
+    ...models.filter((name) => !/^(auto|eager)$/.test(name)),
+  ]
     .map((model, place) => ({ model, merge: place === 2 ? "confidence" : "sum" }))
     .filter(({ model }) => models.includes(model));
   const columns = new Set(); // of {shelf, refresh}
@@ -17,7 +22,9 @@ export function comparison(signal, shopper, models) {
   const add = h("button", { onclick: () => addColumn().refresh() }, "Add a column");
 
   function addColumn() {
-    const menus = modelMenus(models, { ...choices[columns.size % choices.length] }, () => column.refresh());
+    const menus = modelMenus(models, { ...choices[columns.size % choices.length] }, () =>
+      column.refresh(),
+    );
     const remove = h("button.plain", { ariaLabel: "Remove this column" }, "×");
     const plan = () => ({
       title: Object.values(menus.fields()).join(" · "),

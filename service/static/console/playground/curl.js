@@ -16,7 +16,12 @@ function asCurl(path, body) {
 }
 
 export async function showCurl(path, body) {
-  const text = h("textarea", { readOnly: true, rows: 9, ariaLabel: "Command", value: asCurl(path, body) });
+  const text = h("textarea", {
+    readOnly: true,
+    rows: 9,
+    ariaLabel: "Command",
+    value: asCurl(path, body),
+  });
   const status = h("p.quiet", { role: "status" });
   ask({ title: "This request as curl", content: [text, status], button: "Close" });
   try {

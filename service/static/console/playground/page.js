@@ -15,7 +15,10 @@ import { Shopper } from "./shopper.js";
 import { widgets } from "./widgets.js";
 
 const FOUND = 30;
-const VIEWS = [["widgets", "Placements"], ["compare", "Compare models"]];
+const VIEWS = [
+  ["widgets", "Placements"],
+  ["compare", "Compare models"],
+];
 
 export async function playgroundPage({ signal }) {
   const bundle = await call("GET", "models");
@@ -42,7 +45,13 @@ export async function playgroundPage({ signal }) {
     switcher("View", chosen, "view", VIEWS),
     checkbox("New products only", shopper, "onlyCold"),
   );
-  const results = [shopper.element, toolbar, added.element, views.widgets.element, views.compare.element];
+  const results = [
+    shopper.element,
+    toolbar,
+    added.element,
+    views.widgets.element,
+    views.compare.element,
+  ];
   const about = `Act as a shopper among ${plural(bundle.catalogue.products, "product")} in stock, and watch the lists follow.`;
   refresh();
   return [
@@ -58,7 +67,10 @@ function cataloguePane(signal, shopper) {
   const found = h("ul", { id: "found" });
   const show = (items, message) => {
     note.textContent = items.length ? "" : message;
-    refill(found, items.map((item) => pickable("row", item, shopper)));
+    refill(
+      found,
+      items.map((item) => pickable("row", item, shopper)),
+    );
   };
   const search = retrying(
     signal,
@@ -71,7 +83,11 @@ function cataloguePane(signal, shopper) {
   words.oninput = search;
   search();
 
-  const types = menu(shopper, "clickType", Object.keys(PAST).map((type) => [type, type]));
+  const types = menu(
+    shopper,
+    "clickType",
+    Object.keys(PAST).map((type) => [type, type]),
+  );
   const clickType = h("label.inline.quiet", {}, "A click counts as", types);
   const parts = [field("Search the catalogue", words), clickType, note, found];
   return { element: h("aside.panel", { ariaLabel: "Catalogue" }, parts), search };

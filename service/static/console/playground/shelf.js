@@ -16,7 +16,8 @@ export function pickable(shape, item, shopper) {
   const streams = item.streams?.join(" and ");
   const badges = [
     item.source && badge(item.source.replaceAll("_", " "), "accent"),
-    streams && Object.assign(badge(item.streams[1] ? "2 streams" : streams), { title: `EAGER: ${streams}` }),
+    streams &&
+      Object.assign(badge(item.streams[1] ? "2 streams" : streams), { title: `EAGER: ${streams}` }),
     item.is_cold && Object.assign(badge("new", "warn"), { title: "Training saw no event for it" }),
   ];
   const notes = item.source ? shopper.reasonsFor(item) : [];
@@ -33,7 +34,14 @@ export class Shelf {
     this.note = h("p.hint", { role: "status" });
     this.list = h(`ol.${shape}s`);
     this.curl = h("button.plain.curl", {}, "Copy as curl");
-    const head = h("div.head", {}, this.title, this.timing, h("div.actions", {}, controls), this.curl);
+    const head = h(
+      "div.head",
+      {},
+      this.title,
+      this.timing,
+      h("div.actions", {}, controls),
+      this.curl,
+    );
     this.element = h("section.shelf", {}, head, this.note, this.list);
   }
 
@@ -48,7 +56,10 @@ export class Shelf {
   show(items, note, timing = "") {
     this.timing.textContent = timing;
     this.note.textContent = items.length ? "" : note;
-    refill(this.list, items.map((item) => pickable(this.shape, item, this.shopper)));
+    refill(
+      this.list,
+      items.map((item) => pickable(this.shape, item, this.shopper)),
+    );
     this.element.ariaBusy = "false";
   }
 }
@@ -74,14 +85,19 @@ export function pageOf(signal, shelves, context, onShown) {
     });
     onShown?.();
   };
-  return retrying(signal, load, (error) => shelves.forEach((shelf) => shelf.show([], explained(error))));
+  return retrying(signal, load, (error) =>
+    shelves.forEach((shelf) => shelf.show([], explained(error))),
+  );
 }
 
 /** Menus that edit `choice`, a model and a merge. `fields()` gives it as a request's fields. */
 export function modelMenus(models, choice, onchange) {
   const options = (names) => names.map((name) => [name, name]);
   const model = menu(choice, "model", options(models), { ariaLabel: "Model", onchange });
-  const merge = menu(choice, "merge", options(["sum", "confidence"]), { ariaLabel: "Merge", onchange });
+  const merge = menu(choice, "merge", options(["sum", "confidence"]), {
+    ariaLabel: "Merge",
+    onchange,
+  });
   return {
     controls: [model, merge],
     fields() {

@@ -26,7 +26,14 @@ export class Shopper {
     this.chips = h("ol", { id: "history" });
     this.hint = h("p.quiet", {}, "Click any product to act as a shopper. Nothing is stored.");
     this.clear = h("button.plain", { onclick: clear }, "Clear");
-    this.element = h("section.history", { ariaLabel: "History" }, title, this.chips, this.hint, this.clear);
+    this.element = h(
+      "section.history",
+      { ariaLabel: "History" },
+      title,
+      this.chips,
+      this.hint,
+      this.clear,
+    );
     this.#draw();
   }
 
@@ -41,7 +48,11 @@ export class Shopper {
   /** The fields of every request for their lists. */
   get request() {
     const entries = history.map(({ item, type }) => ({ item_id: item.item_id, event_type: type }));
-    return { history: entries, explain: true, ...(this.onlyCold && { filter: { only_cold: true } }) };
+    return {
+      history: entries,
+      explain: true,
+      ...(this.onlyCold && { filter: { only_cold: true } }),
+    };
   }
 
   pick(item) {
@@ -74,7 +85,13 @@ export class Shopper {
       const type = menu(entry, "type", Object.entries(PAST), { ariaLabel: `Event for ${title}` });
       type.onchange = this.onChange;
       const onclick = () => this.forget((other) => other === entry);
-      return h("li.chip", {}, type, h("span", {}, title), h("button", { onclick, ariaLabel: `Remove ${title}` }, "×"));
+      return h(
+        "li.chip",
+        {},
+        type,
+        h("span", {}, title),
+        h("button", { onclick, ariaLabel: `Remove ${title}` }, "×"),
+      );
     };
     refill(this.chips, history.map(chip));
     this.hint.hidden = history.length > 0;

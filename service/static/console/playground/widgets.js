@@ -29,5 +29,12 @@ export function widgets(signal, shopper, models) {
     ...(shopper.latest && { item_ids: [shopper.latest.item_id] }),
     ...(shopper.cart.length && { cart: shopper.cart }),
   }));
-  return { element: h("div.stack", { id: "widgets" }, shelves.map((shelf) => shelf.element)), refresh };
+  return {
+    element: h(
+      "div.stack",
+      { id: "widgets" },
+      shelves.map((shelf) => shelf.element),
+    ),
+    refresh,
+  };
 }

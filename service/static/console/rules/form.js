@@ -2,7 +2,15 @@
 
 import { filterForm } from "../editing/filter-form.js";
 import { fill, h } from "../parts/dom.js";
-import { checkboxes, field, group, numberInput, pair, switcher, timeInput } from "../parts/fields.js";
+import {
+  checkboxes,
+  field,
+  group,
+  numberInput,
+  pair,
+  switcher,
+  timeInput,
+} from "../parts/fields.js";
 import { ACTIONS, DEFAULT_BOOST } from "./words.js";
 
 const MAX_PLACE = 1000;
@@ -60,7 +68,11 @@ function actionSettings(rule) {
   }
   if (rule.action !== "boost") return null;
   const limits = { min: 0.001, max: MAX_FACTOR, step: "any", placeholder: DEFAULT_BOOST };
-  return field("Strength", numberInput(rule, "factor", limits), "2 doubles their chance, and 0.5 halves it.");
+  return field(
+    "Strength",
+    numberInput(rule, "factor", limits),
+    "2 doubles their chance, and 0.5 halves it.",
+  );
 }
 
 /** What keeps the rule from being saved, if anything. */

@@ -46,7 +46,8 @@ async function edit({ name, signal }) {
     call("GET", "placements"),
     recentShoppers(),
   ]);
-  if (name && !stored) return empty("There is no such rule", h("a", { href: PAGE }, "See them all"));
+  if (name && !stored)
+    return empty("There is no such rule", h("a", { href: PAGE }, "See them all"));
 
   const describe = await ruleDescriber(stored ? [stored] : []);
   const kind = {
@@ -58,7 +59,12 @@ async function edit({ name, signal }) {
     blank: { action: "pin", items: {} },
     summary: stored && describe(stored),
     describe,
-    form: (rule) => ruleForm(rule, facets, placements.map((placement) => placement.name)),
+    form: (rule) =>
+      ruleForm(
+        rule,
+        facets,
+        placements.map((placement) => placement.name),
+      ),
     fault: ruleFault,
     preview: ({ body }) => rulePreview(name ?? "this-rule", body, placements, { signal, shoppers }),
     removal: { label: "Delete", message: "is deleted.", past: "Deleted." },
@@ -77,7 +83,17 @@ function rulePreview(name, rule, placements, options) {
   const offerPlacements = () => {
     const names = offered().map((placement) => placement.name);
     if (!names.includes(shown.name)) shown.name = names[0];
-    fill(controls, field("Placement", menu(shown, "name", names.map((one) => [one, one]))));
+    fill(
+      controls,
+      field(
+        "Placement",
+        menu(
+          shown,
+          "name",
+          names.map((one) => [one, one]),
+        ),
+      ),
+    );
   };
   const plan = () => {
     const { from, until, ...undated } = rule;

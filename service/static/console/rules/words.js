@@ -19,7 +19,10 @@ export const ACTIONS = {
 
 /** Gives a function that puts any of these rules, or another version of one, into a sentence. */
 export async function ruleDescriber(rules) {
-  const named = rules.flatMap((rule) => [...namedProducts(rule.items), ...namedProducts(rule.when)]);
+  const named = rules.flatMap((rule) => [
+    ...namedProducts(rule.items),
+    ...namedProducts(rule.when),
+  ]);
   const items = await itemsById(named.slice(0, NAMED_PRODUCTS));
   const titles = (itemId) => (items.has(itemId) ? titleOf(items.get(itemId)) : itemId);
   return (rule) => ruleInWords(rule, titles);
@@ -46,5 +49,7 @@ function ruleInWords(rule, titles) {
 
 export function stateBadge(rule) {
   if (Date.parse(rule.until) <= Date.now()) return badge("Ended");
-  return Date.parse(rule.from) > Date.now() ? badge("Scheduled", "accent") : badge("Active", "good");
+  return Date.parse(rule.from) > Date.now()
+    ? badge("Scheduled", "accent")
+    : badge("Active", "good");
 }

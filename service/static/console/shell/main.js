@@ -28,12 +28,14 @@ const NO_PAGE = {
   page: () => empty("There is no such page", h("a", { href: "#/overview" }, "Go to the overview")),
 };
 
+const NAME = /^[A-Za-z0-9][\w.-]*$/; // it goes into calls' paths, and a link could hold anything
+
 let leaving = null;
 
 function show() {
   const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
   const [section, name] = (path || "overview").split("/");
-  const { label, page } = PAGES.get(section) ?? NO_PAGE;
+  const { label, page } = ((!name || NAME.test(name)) && PAGES.get(section)) || NO_PAGE;
 
   leaving?.abort();
   leaving = new AbortController();
@@ -49,7 +51,8 @@ async function labelGeneratedData() {
   $("#generated").hidden = !(await call("GET", "status")).generated;
 }
 
-for (const [section, { label }] of PAGES) $("#pages").append(h("a", { href: `#/${section}` }, label));
+for (const [section, { label }] of PAGES)
+  $("#pages").append(h("a", { href: `#/${section}` }, label));
 $("#skip").onclick = () => $("main").focus();
 addEventListener("hashchange", () => {
   show();

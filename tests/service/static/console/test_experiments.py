@@ -14,6 +14,7 @@ def start_experiment(page):
     button(page, "Start experiment").click()
     expect(page.get_by_role("alert")).to_have_text("Tick at least one placement.")
     page.get_by_label("recently-viewed").check()
+    page.get_by_label("The best settings").check()
     button(page, "Add a variant").click()
     page.keyboard.press("ControlOrMeta+a")
     page.keyboard.type("short")
