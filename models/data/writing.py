@@ -84,10 +84,15 @@ def as_csv(table: pl.DataFrame) -> str:
     return _lines(table, ".csv", with_header=True)
 
 
-def _with_datetimes(events: pl.DataFrame) -> pl.DataFrame:
+def write_timed(table: pl.DataFrame, path: Path) -> None:
+    """Write any table whose `timestamp` is in epoch seconds."""
+    _write(_with_datetimes(table), path)
+
+
+def _with_datetimes(table: pl.DataFrame) -> pl.DataFrame:
     micros = (pl.col("timestamp") * 1e6).round().cast(pl.Int64)
     moments = micros.cast(pl.Datetime("us", "UTC"))
-    return events.with_columns(moments, pl.col("event_type").cast(pl.String))
+    return table.with_columns(moments, pl.selectors.enum().cast(pl.String))
 
 
 def _with_html_escaped(table: pl.DataFrame) -> pl.DataFrame:

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -12,7 +13,7 @@ import typer
 
 from models.core.errors import ConfigError, DataError
 from models.data.tables import Shop, items_from_table
-from models.data.writing import check_suffix, export_events, export_items
+from models.data.writing import check_suffix, export_events, export_items, write_timed
 from service.cli import reading as flags
 from service.cli.items_file import AllowRetireOption
 from service.cli.options import DEFAULT_ARTIFACTS, ArtifactsOption
@@ -85,24 +86,32 @@ def export_files(
     items: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Where to write the catalogue.")
     ] = None,
+    clicks: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write the clicks on lists.")
+    ] = None,
     artifacts: ArtifactsOption = DEFAULT_ARTIFACTS,
 ) -> None:
     """Write the store to .csv, .tsv, .jsonl or .parquet files, with .gz to compress them."""
-    if events is None and items is None:
-        raise ConfigError("there is nothing to write; pass --events FILE, --items FILE or both")
-    if events and items and events.resolve() == items.resolve():
-        raise ConfigError("--events and --items name the same file")
-    for path in filter(None, (events, items)):
+    exports = {
+        "events": (events, tables.read_events, export_events),
+        "items": (items, tables.read_items, export_items),
+        "clicks": (clicks, tables.read_clicks, write_timed),
+    }
+    paths = {name: path for name, (path, _, _) in exports.items() if path}
+    if not paths:
+        choices = ", ".join(f"--{name} FILE" for name in exports)
+        raise ConfigError(f"there is nothing to write; pass one or more of {choices}")
+    for one, other in combinations(paths, 2):
+        if paths[one].resolve() == paths[other].resolve():
+            raise ConfigError(f"--{one} and --{other} name the same file")
+    for path in paths.values():
         check_suffix(path)
     settings = existing_store(artifacts)
-    if events:
-        table = with_store(settings, tables.read_events)
-        export_events(table, events)
-        _report(f"Wrote {len(table):,} events to {events}.")
-    if items:
-        table = with_store(settings, tables.read_items)
-        export_items(table, items)
-        _report(f"Wrote {len(table):,} items to {items}.")
+    for name, path in paths.items():
+        _, read, write = exports[name]
+        table = with_store(settings, read)
+        write(table, path)
+        _report(f"Wrote {len(table):,} {name} to {path}.")
 
 
 def shop_from_store(artifacts: Path) -> Shop:

@@ -2,7 +2,7 @@
 
 export type Id = string | number;
 export type Route = "recommend" | "similar" | "bought-together" | "trending";
-export type EventType = "view" | "wishlist" | "cart";
+export type EventType = "view" | "wishlist" | "cart" | "remove_from_cart";
 
 /** A built-in placement, or the name of one that the shop has made. */
 export type PlacementName =
@@ -106,7 +106,10 @@ export interface List {
 
 export interface PlacementList extends List {
   placement: string;
+  /** Of an experiment; null outside one. */
   variant: string | null;
+  /** The variant shows no list, so the page may show its own. */
+  holdout: boolean;
   /** Null when there are no more products. */
   next_cursor: string | null;
 }
@@ -157,6 +160,8 @@ export class Tandem {
   page(request: PageRequest): Promise<Page | null>;
   /** The answer of one route. */
   fetch(route: Route, request?: RouteRequest): Promise<List | null>;
+  /** Reports the impression and clicks of a list that the page drew, with `data-item-id` cards. */
+  watch(target: Element | string, list: List | null | undefined): Promise<void>;
   /** Sends an event, and resolves to whether the service took it. */
   track(eventType: EventType, itemId: Id): Promise<boolean>;
   /** The recommendation that led to any variant of this product. */

@@ -1,8 +1,8 @@
 // Tandem's browser client. It fills a page's widgets with products, and sends a shopper's events.
 // No method throws or rejects: a failure hides the widget, and its cause goes to `onError`.
 //
-// `Tandem` is what a page calls. Below it come who the visitor is, which cards they clicked, how a
-// list is drawn, and HTTP and storage. The types are in tandem.d.ts.
+// `Tandem` is what a page calls. Below it come who the visitor is, which lists they saw and
+// which cards they clicked, how a list is drawn, and HTTP and storage. Types are in tandem.d.ts.
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
@@ -88,16 +88,29 @@ export class Tandem {
     });
   }
 
-  /** Sends a view, wishlist or cart event, and resolves to whether the service took it. */
+  /** Reports the impression and clicks of a list that the page drew, with `data-item-id` cards. */
+  watch(target, list) {
+    return this.#quietly(undefined, async () => {
+      if (!list?.items.length) return;
+      const items = new Map(list.items.map((item) => [item.item_id, item]));
+      const cards = [...(await findElement(target)).querySelectorAll("[data-item-id]")]
+        .map((card) => [card, items.get(card.dataset.itemId)])
+        .filter(([, item]) => item);
+      if (!cards.length) throw new Error("watch() found no card with a data-item-id of its list");
+      this.#watch(new Map(cards), list.recommendation_id);
+    });
+  }
+
+  /** Sends a view, wishlist, cart or remove_from_cart event. Resolves to whether it was taken. */
   track(eventType, itemId) {
     return this.#quietly(false, () => {
       if (!isId(itemId)) throw new Error(`track("${eventType}") needs an item id, not "${itemId}"`);
       const event = { event_type: eventType, item_id: String(itemId), event_id: randomId() };
-      return this.#send(() => Object.assign(event, clicks.credit(event)));
+      return this.#send(() => [Object.assign(event, clicks.credit(event))]);
     });
   }
 
-  /** The recommendation that led to this product, for the backend to send with a purchase. */
+  /** The list in which this product was last clicked, or null. */
   recommendationId(itemId) {
     return clicks.find(String(itemId))?.recommendationId ?? null;
   }
@@ -126,13 +139,15 @@ export class Tandem {
       if (this.#widgets.get(element) !== widget) return list; // a newer request has the element
       element.hidden = true;
       listIn(element)?.remove();
+      showVariant(element, list);
       if (list?.items.length) this.#append(element, list);
       return list;
     });
   }
 
   #append(element, list) {
-    const entries = list.items.map((item) => this.#entry(item, list.recommendation_id));
+    const entries = list.items.map((item) => this.#entry(item));
+    this.#watch(new Map(entries.map((entry, n) => [entry, list.items[n]])), list.recommendation_id);
     const button = element.querySelector("[data-tandem-more]");
     (listIn(element) ?? addList(element, button)).append(...entries);
     element.hidden = false;
@@ -144,19 +159,34 @@ export class Tandem {
     button.onclick = () => this.more(element);
   }
 
-  #entry(item, recommendationId) {
+  #entry(item) {
     const entry = node("li", "item");
     entry.dataset.itemId = item.item_id;
     entry.append(this.#options.card(item));
-    const onClick = ({ button, type }) => {
+    return entry;
+  }
+
+  /** `cards` maps each element of one list to its item. */
+  #watch(cards, recommendationId) {
+    let unreported = [{ event_type: "impression", recommendation_id: recommendationId }];
+    const sendWithImpression = (...events) => {
+      events.push(...unreported);
+      unreported = [];
+      if (events.length) this.#send(() => events);
+    };
+    // Only looking must never make a guest of someone who has just signed out or withdrawn consent.
+    whenSeen([...cards.keys()], () => this.#visitor.isKnown && sendWithImpression());
+
+    const onClick = ({ button, type, currentTarget }) => {
       if (!this.#visitor.mayBeRemembered) return;
       // A context menu may open the product in a new tab. Only that tab's view can tell.
       const opened = type !== "contextmenu" && button < 2;
-      const event = clicks.remember(item, recommendationId);
-      if (opened) this.#send(() => event);
+      const event = clicks.remember(cards.get(currentTarget), recommendationId);
+      if (opened) sendWithImpression(event);
     };
-    for (const type of ["click", "auxclick", "contextmenu"]) entry.addEventListener(type, onClick);
-    return entry;
+    for (const card of cards.keys()) {
+      for (const type of ["click", "auxclick", "contextmenu"]) card.addEventListener(type, onClick);
+    }
   }
 
   /** Like `fetch`, but without the bestsellers that stand in for an unknown product's list. */
@@ -175,16 +205,16 @@ export class Tandem {
     return answer;
   }
 
-  /** `makeEvent` is called once the visitor is known, as a sign-out forgets the clicks. */
-  #send(makeEvent) {
-    const firstTry = this.#visitor.sendEvent(makeEvent);
+  /** `makeEvents` is called once the visitor is known, as a sign-out forgets the clicks. */
+  #send(makeEvents) {
+    const firstTry = this.#visitor.sendEvents(makeEvents);
     this.#sending = Promise.allSettled([this.#sending, firstTry]).then(() => {});
     let sent = firstTry;
     for (const delay of RETRY_DELAYS) {
       sent = sent.catch(async (error) => {
         if (!error.isTemporary) throw error;
         await new Promise((resolve) => setTimeout(resolve, delay));
-        return this.#visitor.sendEvent(makeEvent); // its event id makes a repeat harmless
+        return this.#visitor.sendEvents(makeEvents); // their ids make a repeat harmless
       });
     }
     return this.#quietly(false, () => sent);
@@ -234,6 +264,16 @@ function batchPlacements(askForPage) {
   };
 }
 
+/** Tells the page's styles the variant, and shows a holdout the shop's own widget, if any. */
+function showVariant(element, list) {
+  if (list?.variant) element.dataset.tandemVariant = list.variant;
+  else delete element.dataset.tandemVariant;
+  if (!list?.placement) return;
+  for (const own of element.getRootNode().querySelectorAll("[data-tandem-holdout]")) {
+    if (own.dataset.tandemHoldout === list.placement) own.hidden = !list.holdout;
+  }
+}
+
 /** Those of the request's own products that the catalogue lacks. */
 function unknownProducts(request, answer) {
   const asked = [request, ...(request.placements ?? [])].flatMap((part) => part.item_ids ?? []);
@@ -278,6 +318,11 @@ class Visitor {
     return Boolean(this.#options.guest || this.#isSignedIn());
   }
 
+  /** Whether an event can be sent without starting a guest. */
+  get isKnown() {
+    return Boolean(this.#isSignedIn() || (this.#options.guest && storage.get("guest")?.token));
+  }
+
   /** Asks for lists. If no token can be had, they are a stranger's. */
   post(route, body) {
     const getToken = () => this.#token().catch(this.#report);
@@ -285,9 +330,9 @@ class Visitor {
   }
 
   /** Resolves to false, having sent nothing, for a visitor who is neither customer nor guest. */
-  sendEvent(makeEvent) {
+  sendEvents(makeEvents) {
     const send = async (token) =>
-      Boolean(token && (await post(this.#options, "events", { events: [makeEvent()] }, token)));
+      Boolean(token && (await post(this.#options, "events", { events: makeEvents() }, token)));
     return this.#withToken(() => this.#token(), send);
   }
 
@@ -408,6 +453,45 @@ function customerOf(token) {
   } catch {
     return "unreadable";
   }
+}
+
+// Impressions -------------------------------------------------------------------------------------
+
+/** A list is seen when this much of a card has been on screen for a second without a break. */
+const SEEN_SHARE = 0.5;
+const SEEN_AFTER = 1000;
+const LOOK_EVERY = 250;
+
+/** Calls `onSeen` once. A list that is scrolled past, hidden or in a background tab is not seen. */
+function whenSeen(cards, onSeen) {
+  const onScreen = new Set();
+  let [timer, shownFor] = [null, 0];
+  const stop = () => {
+    clearInterval(timer);
+    [timer, shownFor] = [null, 0];
+  };
+  const look = () => {
+    // No event tells of a change in these two styles, so it has to keep looking.
+    const styles = { opacityProperty: true, visibilityProperty: true };
+    const isShown = [...onScreen].some((card) => card.checkVisibility?.(styles) ?? true);
+    shownFor = isShown && !document.hidden ? shownFor + LOOK_EVERY : 0;
+    if (shownFor < SEEN_AFTER) return;
+    stop();
+    observer.disconnect();
+    onSeen();
+  };
+  const onChange = (changes) => {
+    for (const { target, intersectionRatio } of changes) {
+      if (intersectionRatio >= SEEN_SHARE) onScreen.add(target);
+      else onScreen.delete(target);
+    }
+    if (onScreen.size) timer ??= setInterval(look, LOOK_EVERY);
+    else stop();
+  };
+  // A shop's own tests may run its pages in a DOM that has no layout.
+  if (!globalThis.IntersectionObserver) return;
+  const observer = new IntersectionObserver(onChange, { threshold: SEEN_SHARE });
+  for (const card of cards) observer.observe(card);
 }
 
 // Clicks ------------------------------------------------------------------------------------------

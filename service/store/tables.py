@@ -14,6 +14,19 @@ from service.store.users.protocol import Event, Listing, Sender
 from service.store.users.rules import Tally
 
 BATCH = 1000  # small enough that a running service's writes never wait long
+CLICK_SCHEMA = pl.Schema(
+    {
+        "timestamp": pl.Float64(),
+        "user_id": pl.String(),
+        "item_id": pl.String(),
+        "product_id": pl.String(),
+        "placement": pl.String(),
+        "variant": pl.String(),
+        "source": pl.String(),
+        "position": pl.Int32(),
+        "recommendation_id": pl.String(),
+    }
+)
 
 
 async def import_events(store: Store, events: pl.DataFrame, now: float) -> Tally:
@@ -66,3 +79,20 @@ async def read_events(store: Store) -> pl.DataFrame:
 
 async def read_items(store: Store) -> pl.DataFrame:
     return table_from_items(await store.items.live())
+
+
+async def read_clicks(store: Store) -> pl.DataFrame:
+    """The clicks that reports count, oldest first, as far as their shoppers are still stored."""
+    tables = [CLICK_SCHEMA.to_frame()]
+    async for page in store.attribution.clicks():
+        rows = [
+            click._asdict()
+            | {
+                "user_id": user,
+                "variant": click.variant or None,
+                "recommendation_id": click.list_id,
+            }
+            for user, click in page
+        ]
+        tables.append(pl.DataFrame(rows, CLICK_SCHEMA))
+    return pl.concat(tables).sort("timestamp", maintain_order=True)

@@ -90,6 +90,7 @@ export async function placeOrder(guestId, recommendationOf) {
     order_id: orderId,
     item_id: itemId,
     quantity: items.length,
+    price: items[0].price,
     recommendation_id: recommendationOf(itemId),
   }));
   await call("events", { events });

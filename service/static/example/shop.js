@@ -99,6 +99,8 @@ function cartLine(item, position) {
   $(".price", line).textContent = money(item.price);
   $("button", line).onclick = () => {
     backend.removeFromCart(position);
+    const isGone = !backend.cart().some((other) => other.item_id === item.item_id);
+    if (isGone) withTandem((tandem) => tandem.track("remove_from_cart", item.item_id));
     cartPage();
   };
   return line;

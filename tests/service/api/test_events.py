@@ -42,6 +42,7 @@ def test_every_form_of_a_time_is_one_instant(http):
         ({"user_id": None}, "events[1].user_id: Field required"),
         ({"item_id": None}, "events[1].item_id: Field required"),
         ({"quantity": -1}, "events[1].quantity: "),
+        ({"price": -1}, "events[1].price: "),
     ],
 )
 def test_one_bad_row_refuses_the_batch(http, fault, message):
@@ -102,3 +103,33 @@ def test_merge_and_erasure(http):
     assert http.delete("/users/c%2F%C3%BC%20%231").status_code == 204
     assert history(http, customer) == history(http, "guest") == []
     assert send(http, view("guest", "a", timestamp=1_700_000_000)) == (0, 0, 1)
+
+
+def test_a_refund_and_a_removal_take_their_events_out_of_lists(http, products):
+    kept, returned, removed = products[:3]
+    carts = [view("undo", item, event_type="cart") for item in (returned, removed)]
+    order = [view("undo", item, event_type="purchase", order_id="u-1") for item in (kept, returned)]
+    send(http, *carts, *order)
+    undoings = [order[1] | {"event_type": "refund"}, carts[1] | {"event_type": "Product Removed"}]
+    assert send(http, *undoings, {"event_type": "refund"}) == (2, 0, 1)
+    assert send(http, *order) == (0, 2, 0)
+
+    user = http.get("/users/undo").json()
+    assert [event["item_id"] for event in user["events"]] == [returned, kept]
+    undone = [event["event_type"] for event in user["undone"]]
+    assert undone == ["cart", "purchase", "refund", "remove_from_cart"]
+    send(http, order[0] | {"user_id": "twin"})
+    inline = [{k: v for k, v in e.items() if k != "user_id"} for e in (carts[1], *order, *undoings)]
+    for placement in ("home", "cart"):
+        expected = ids(http, "/recommend", placement=placement, user_id="twin")
+        assert ids(http, "/recommend", placement=placement, user_id="undo") == expected
+    assert ids(http, "/recommend", history=inline) == ids(http, "/recommend", history=inline[1:2])
+
+
+def test_a_refunded_purchase_stops_trending(http):
+    post(http, "/items", items=[{"item_id": "regret"}])
+    counts = http.app_state["worker"].store.trends.counts
+    send(http, view("fickle", "regret"), view("fickle", "regret", event_type="buy", order_id="f-1"))
+    assert http.portal.call(counts, time.time())["regret"] == pytest.approx(5, rel=0.01)
+    send(http, {"event_type": "refund", "order_id": "f-1"})
+    assert http.portal.call(counts, time.time())["regret"] == pytest.approx(1, rel=0.01)

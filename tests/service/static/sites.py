@@ -96,12 +96,24 @@ def ids_in(widget):
     return widget.locator("li").evaluate_all("entries => entries.map((li) => li.dataset.itemId)")
 
 
+def is_impression(request):
+    return (request.post_data or "").startswith('{"events":[{"event_type":"impression"')
+
+
+def is_tracked(request):
+    """Whether it sends something that the shopper did."""
+    return request.url.endswith("/events") and not is_impression(request)
+
+
 def posts_from(page):
-    """A list that grows by the last part of the path of each POST that the page makes."""
+    """A list that grows by the last part of the path of each POST that the page makes.
+
+    It leaves out lone impressions, which come whenever a test takes over a second.
+    """
     routes = []
 
     def note(request):
-        if request.method == "POST":
+        if request.method == "POST" and not is_impression(request):
             routes.append(request.url.rsplit("/", 1)[1])
 
     page.on("request", note)

@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.static.sites import events_of, ids_in
+from tests.service.static.sites import events_of, ids_in, is_tracked
 
 
 def visit(page, service, query=""):
@@ -44,7 +44,7 @@ def test_a_guest_finds_a_jacket_signs_in_and_buys_another_size(page, demo):
     other_sizes = page.locator(f"option:not([value={clicked['item_id']}])")
     size = other_sizes.filter(has_not_text="sold out").first.get_attribute("value")
     page.get_by_label("Choose").select_option(size)
-    with page.expect_response("**/events"):
+    with page.expect_response(lambda response: is_tracked(response.request)):
         press(page, "Add to cart")
     expect(page.get_by_role("status")).to_have_text("In your cart.")
 
@@ -84,7 +84,7 @@ def test_it_says_what_failed_while_the_service_is_down(page, demo, products):
     press(page, "Add to cart")
     expect(page.get_by_role("status")).to_have_text("In your cart, but Tandem has not recorded it.")
     page.get_by_role("link", name="Cart (1)").click()
-    with page.expect_event("requestfailed", lambda request: request.url.endswith("/events")):
+    with page.expect_event("requestfailed", is_tracked):
         press(page, "Place the order")
     expect(page.get_by_role("alert")).to_have_text("The service cannot be reached.")
     expect(page.locator("#lines li")).to_have_count(1)
@@ -94,7 +94,7 @@ def test_it_says_what_failed_while_the_service_is_down(page, demo, products):
 def test_with_a_key_hostile_text_stays_text_and_sign_in_says_why_not(page, server, hostile_item):
     visit(page, server, f"item={quote(hostile_item['item_id'])}")
     expect(page.locator("h1")).to_have_text(hostile_item["title"])
-    with page.expect_response("**/events"):
+    with page.expect_response(lambda response: is_tracked(response.request)):
         press(page, "Add to cart")
     page.get_by_role("link", name="Cart (1)").click()
     expect(page.locator("#lines a")).to_have_text(hostile_item["title"])

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.service.servers import eventually
-from tests.service.static.sites import events_of, posts_from, run, signed
+from tests.service.static.sites import events_of, is_tracked, posts_from, run, signed
 
 DAY = 86_400
 
@@ -45,7 +45,7 @@ def show_tee(shop):
 )
 def test_a_card_opened_in_a_new_tab_is_one_view_and_credits_the_cart(shop, server, how):
     page, recommendation = show_tee(shop)
-    with page.expect_response(lambda response: response.url.endswith("/events")):
+    with page.expect_response(lambda response: is_tracked(response.request)):
         page.locator("#w a").click(**how)
     tab = shop.new_tab()
     guest = view(tab, "tee-s")

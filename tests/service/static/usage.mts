@@ -23,6 +23,7 @@ await tandem.more(document.body);
 
 const page = await tandem.page({ placements: ["home", "our-own", { name: "similar", k: 4 }] });
 export const cursor: string | null | undefined = page?.lists[0].next_cursor;
+await tandem.watch("#own", page?.lists[0]);
 export const ids: (string | null)[] = [tandem.guestId(), tandem.recommendationId("sku-1")];
 tandem.reset();
 tandem.signOut();
