@@ -89,6 +89,10 @@ def export_files(
     clicks: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Where to write the clicks on lists.")
     ] = None,
+    exposures: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where to write who entered each experiment, and when."),
+    ] = None,
     artifacts: ArtifactsOption = DEFAULT_ARTIFACTS,
 ) -> None:
     """Write the store to .csv, .tsv, .jsonl or .parquet files, with .gz to compress them."""
@@ -96,6 +100,7 @@ def export_files(
         "events": (events, tables.read_events, export_events),
         "items": (items, tables.read_items, export_items),
         "clicks": (clicks, tables.read_clicks, write_timed),
+        "exposures": (exposures, tables.read_exposures, write_timed),
     }
     paths = {name: path for name, (path, _, _) in exports.items() if path}
     if not paths:

@@ -27,6 +27,15 @@ CLICK_SCHEMA = pl.Schema(
         "recommendation_id": pl.String(),
     }
 )
+EXPOSURE_SCHEMA = pl.Schema(
+    {
+        "experiment": pl.String(),
+        "run": pl.Int64(),
+        "user_id": pl.String(),
+        "variant": pl.String(),
+        "timestamp": pl.Float64(),
+    }
+)
 
 
 async def import_events(store: Store, events: pl.DataFrame, now: float) -> Tally:
@@ -96,3 +105,10 @@ async def read_clicks(store: Store) -> pl.DataFrame:
         ]
         tables.append(pl.DataFrame(rows, CLICK_SCHEMA))
     return pl.concat(tables).sort("timestamp", maintain_order=True)
+
+
+async def read_exposures(store: Store) -> pl.DataFrame:
+    """When each shopper entered each run of an experiment, oldest first."""
+    pages = store.experiments.exposures()
+    tables = [pl.DataFrame(page, EXPOSURE_SCHEMA, orient="row") async for page in pages]
+    return pl.concat([EXPOSURE_SCHEMA.to_frame(), *tables]).sort("timestamp", maintain_order=True)

@@ -29,6 +29,14 @@ class Deployment:
         for server in self.servers:
             server.kill()
 
+    def restart(self):
+        """Stop every server in the orderly way, and start it again."""
+        for server in self.servers:
+            server.process.terminate()
+        for server in self.servers:
+            server.process.wait(60)
+        self.start()
+
     def clients(self):
         """One new client for each worker."""
         pinned = {}

@@ -4,7 +4,7 @@ An order with lines from two placements counts once in each, and also once in al
 not always the sum of its parts, and each choice of dimensions, or *grain*, has rows of its own.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations
@@ -38,6 +38,9 @@ class Cell(NamedTuple):
     fingerprint: int | None = None  # in place of `item`, which an impression does not know
 
 
+_Key = tuple[str | int | None, ...]  # a Cell's values
+
+
 def grain_of(dimensions: Iterable[str]) -> str:
     wanted = set(dimensions)
     return ITEM if ITEM in wanted else ",".join(name for name in Origin._fields if name in wanted)
@@ -49,12 +52,14 @@ def table_name(table: Table, day: str) -> str:
 
 class Counts:
     def __init__(self) -> None:
-        self._days: dict[str, dict[Cell, list[int]]] = defaultdict(dict)
+        self._days: dict[str, dict[_Key, list[int]]] = defaultdict(
+            lambda: defaultdict(([0] * len(MEASURES)).copy)
+        )
 
     def add(self, day: str, cells: Iterable[Cell], measure: Measure, amount: int) -> None:
         rows, column = self._days[day], MEASURES.index(measure)
         for cell in cells:
-            rows.setdefault(cell, [0] * len(MEASURES))[column] += amount
+            rows[cell][column] += amount
 
     def add_lists(
         self,
@@ -68,11 +73,13 @@ class Counts:
         """`products` counts (id or fingerprint, source). Grains with a source count products."""
         whole = (c for c in _total_cells(Origin(placement, variant, "")) if c.source is None)
         self.add(day, whole, measure, lists)
-        by_source: Counter[str] = Counter()
+        rows, column = self._days[day], MEASURES.index(measure)
+        by_source: dict[str, int] = defaultdict(int)
         for (product, source), count in products.items():
             by_source[source] += count
-            names = (product, None) if isinstance(product, str) else (None, product)
-            self.add(day, [Cell(ITEM, placement, variant, source, *names)], measure, count)
+            # This runs for each product that is served, and a plain tuple is far quicker to make.
+            item, mark = (product, None) if isinstance(product, str) else (None, product)
+            rows[ITEM, placement, variant, source, item, mark][column] += count
         for source, count in by_source.items():
             cells = (c for c in _total_cells(Origin(placement, variant, source)) if c.source)
             self.add(day, cells, measure, count)
@@ -84,7 +91,7 @@ class Counts:
             totals, items = table_name("totals", day), table_name("items", day)
             for cell, amounts in rows.items():
                 if any(amounts):
-                    tables[items if cell.grain == ITEM else totals].append([*cell, *amounts])
+                    tables[items if cell[0] == ITEM else totals].append((*cell, *amounts))
         return tables
 
 

@@ -127,11 +127,14 @@ def test_reports_need_the_secret_key(http):
     assert http.get("/reports", headers=token_for("ann")).status_code == 403
 
 
-def test_lists_can_go_unmeasured(artifacts, tmp_path):
+def test_an_orderly_stop_loses_no_count_and_lists_can_go_unmeasured(artifacts, tmp_path):
+    with in_process(artifacts, tmp_path) as http:
+        post(http, "/trending")
     with in_process(artifacts, tmp_path, measure_lists=False) as http:
         listed = post(http, "/recommend")
         item = listed["items"][0]["item_id"]
         send(http, view("u", item, recommendation_id=listed["recommendation_id"]))
         send(http, {"user_id": "u", "item_id": item, "price": 5})
         body = report(http)
-        assert (body["rows"], body["shop"]["revenue"]) == ([], 5)
+        assert [(row["placement"], row["served"]) for row in body["rows"]] == [("trending", 1)]
+        assert body["shop"]["revenue"] == 5

@@ -95,3 +95,12 @@ def test_a_mistake_is_named_and_writes_nothing(shop, tmp_path, arguments, name, 
     with pytest.raises(ConfigError, match=message):
         tandem(*arguments, "--out", tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_click_in_an_email_is_counted(shop, tmp_path):
+    tandem("recommend", "--placement", "email", "--out", tmp_path / "recs.parquet")
+    row = pl.read_parquet(tmp_path / "recs.parquet").row(0, named=True)
+    clicked = view("reader", row["item_id"], recommendation_id=row["recommendation_id"])
+    post(shop, "/events", events=[clicked])
+    total = shop.get("/reports", params={"placement": "email"}).json()["total"]
+    assert total["clicks"] == 1 and total["served"] >= len(USERS)

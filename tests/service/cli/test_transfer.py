@@ -3,7 +3,7 @@ import pytest
 
 from models.core.errors import TandemError
 from service.cli.transfer import shop_from_store
-from tests.service.calls import history, in_process, post, tandem, upsert, view
+from tests.service.calls import history, in_process, post, put, tandem, upsert, view
 
 EVENTS = """user_id,item_id,event_type,timestamp,order_id
 ann,A,view,2024-01-01T10:00:00Z,
@@ -43,6 +43,48 @@ def test_importing_a_file_or_its_export_again_doubles_nothing(either_store, run,
     shop = shop_from_store(tmp_path)
     assert shop.events.filter(user_id="ann")["item_id"].to_list() == ["A", "B", "A"]
     assert sorted(shop.items["item_id"]) == ["A", "B"]
+
+
+def test_imported_refunds_undo_earlier_imports_and_prices_are_exported(either_store, run, tmp_path):
+    run("import --items i.csv", i="item_id,price\nA,5\nB,7\n")
+    orders = "user,item,time,order,qty,price\nann,A,10,o1,3,4.5\nann,B,10,o1,1,\nbob,A,20,o2,1,\n"
+    run("import --events o.csv", o=orders)
+    refunds = "order,item,event,time,qty\no1,A,refund,30,1\no2,,refund,30,\n"
+    assert "2 accepted" in run("import --events r.csv", r=refunds)
+    assert "2 duplicates" in run("import --events r.csv")
+    run("export --events out.parquet")
+    left = pl.read_parquet(tmp_path / "out.parquet").select("item_id", "quantity", "price")
+    assert left.rows() == [("A", 2, 4.5), ("B", 1, 7)]
+    assert shop_from_store(tmp_path).events.height == 2
+
+
+def test_clicks_and_exposures_are_exported_until_their_shopper_is_erased(run, artifacts, tmp_path):
+    with in_process(artifacts, tmp_path) as http:
+        variants = [{"name": name, "weight": 1} for name in "ab"]
+        put(http, "/experiments/test", placements=["home"], variants=variants)
+        for user in ("gone", "=guest"):
+            listed = post(http, "/recommend", user_id=user, placement="home")
+            second, list_id = listed["items"][1], listed["recommendation_id"]
+            clicked = view(user, second["item_id"], recommendation_id=list_id, timestamp=1.7e9)
+            post(http, "/events", events=[clicked, clicked])
+        http.delete("/users/gone")
+
+    assert "1 clicks" in run("export --clicks c.csv --exposures e.jsonl")
+    assert pl.read_csv(tmp_path / "c.csv").to_dicts() == [
+        {
+            "timestamp": "2023-11-14T22:13:20Z",
+            "user_id": "'=guest",
+            "item_id": second["item_id"],
+            "product_id": second["group_id"] or second["item_id"],
+            "placement": "home",
+            "variant": listed["variant"],
+            "source": second["source"],
+            "position": 2,
+            "recommendation_id": list_id,
+        }
+    ]
+    exposures = pl.read_ndjson(tmp_path / "e.jsonl").drop("run", "timestamp")
+    assert exposures.rows() == [("test", "=guest", listed["variant"])]
 
 
 def test_replace_retires_what_the_file_lacks(either_store, run):

@@ -15,6 +15,7 @@ from models.bundle.manifest import current_version
 from models.bundle.versions import promote
 from tests.service.calls import history, ids, post, token_for, upsert, view
 from tests.service.deployments import deploy
+from tests.service.scripted_shop import ScriptedShop, reported
 from tests.service.servers import KEY, TOKEN_SECRET, eventually
 
 
@@ -42,6 +43,14 @@ def test_an_acknowledged_event_shapes_the_next_answer_on_the_other_worker(deploy
     assert (
         second.post("/recommend", json={"user_id": "u"}, headers=token_for("v")).status_code == 403
     )
+
+
+def test_reports_equal_the_truth_of_a_scripted_shop(deployment):
+    shop = ScriptedShop(deployment, shoppers=5)
+    shop.browse()
+    shop.buy()
+    assert shop.truth()["placement", "scripted-home"]["revenue"] > 0
+    deployment.everywhere(lambda worker: reported(worker) == shop.truth())
 
 
 def test_catalogue_changes_reach_every_worker_and_rank_alike(deployment, products):
@@ -132,10 +141,18 @@ def test_every_acknowledged_write_survives_kill_9(deployment, products):
     upsert(deployment.workers[1], products[11], in_stock=False)
     acknowledged = []
 
+    def click_and_order(worker, buyer):
+        listed = post(worker, "/bought-together", item_ids=products[:1], k=1)
+        item, list_id = listed["items"][0]["item_id"], listed["recommendation_id"]
+        return [view(buyer, item, recommendation_id=list_id), view(buyer, item, event_type="buy")]
+
+    after_the_restart = click_and_order(deployment.workers[0], "patient")
+
     def write(name, worker):
         with suppress(httpx.TransportError):
             for item in (f"{name}-{number}" for number in count()):
-                post(worker, "/events", events=[view("writer", item)])
+                events = [view("writer", item), *click_and_order(worker, item)]
+                post(worker, "/events", events=events)
                 upsert(worker, item)
                 acknowledged.append(item)
 
@@ -154,6 +171,10 @@ def test_every_acknowledged_write_survives_kill_9(deployment, products):
         assert set(acknowledged) <= set(history(worker, "writer"))
         asked = {"item_ids": acknowledged + products[10:12]}
         assert set(ids(worker, "/trending", k=500, filter=asked)) == set(acknowledged)
+    post(worker, "/events", events=after_the_restart)
+    total = worker.get("/reports", params={"placement": "bought-together"}).json()["total"]
+    unanswered = total["orders"] - len(acknowledged) - 1  # each writer had one call under way
+    assert total["clicks"] == total["orders"] and 0 <= unanswered <= 2
 
 
 @pytest.mark.parametrize("deployment", ["redis"], indirect=True)
