@@ -331,8 +331,10 @@ class Visitor {
 
   /** Resolves to false, having sent nothing, for a visitor who is neither customer nor guest. */
   sendEvents(makeEvents) {
+    // A merged guest may be a customer who has since left, so the service is to refuse its token.
+    const batch = () => ({ events: makeEvents(), refuse_merged: true });
     const send = async (token) =>
-      Boolean(token && (await post(this.#options, "events", { events: makeEvents() }, token)));
+      Boolean(token && (await post(this.#options, "events", batch(), token)));
     return this.#withToken(() => this.#token(), send);
   }
 

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,21 @@ FAMILY_LIMIT = 3  # a further one waits until there is nothing else to list
 _COMPARED = 48  # the products at the top of a list that later ones are compared with
 _MOST_DIVERSE = 0.99
 
-# For a request and a row: the groups that the product is in, and what each earlier member of a
-# group costs it, against the cost of one of its own family.
-Groups = Callable[[RankingContext, int, int], Sequence[tuple[Hashable, float]]]
+
+class Group(NamedTuple):
+    """Products that should not fill a list together."""
+
+    name: Hashable
+    cost: float  # of each earlier member; at the default diversity, 1 halves a product's odds
+    free: int = 0  # earlier members that cost nothing
+
+
+_UNTRIED = Group(("untried",), 3.0)
+_CATEGORY_COST = 0.5
+_FAMILY_COST = 0.3  # low, since a family has a hard limit too
+_WORD_COST, _FREE_WORDS = 1.0, 3  # titles share words by chance, so only a crowd is a sign
+
+Groups = Callable[[RankingContext, int, int], Sequence[Group]]  # of a request and a row
 
 
 def families(context: RankingContext, ranked: Candidates, listed: Candidates) -> Candidates:
@@ -33,23 +46,21 @@ def categories(context: RankingContext, ranked: Candidates, listed: Candidates) 
 
 
 def interests(context: RankingContext, ranked: Candidates, listed: Candidates) -> Candidates:
-    """The same, with few places for what the shopper knows already and for untried products."""
-    known = [set(rows.tolist()) for rows in context.histories.events]
-
-    def groups(context: RankingContext, request: int, row: int) -> list[tuple[Hashable, float]]:
-        found = _category(context, request, row)
-        if row in known[request]:
-            found.append(("known", 3.0))
-        if context.models.cold[row] and context.has_warm_history[request]:
-            found.append(("new", 3.0))
-        return found
-
-    return _diversified(context, ranked, listed, groups)
+    """The same, with few places for untried products."""
+    return _diversified(context, ranked, listed, _category_and_age)
 
 
-def _category(context: RankingContext, request: int, row: int) -> list[tuple[Hashable, float]]:
+def _category_and_age(context: RankingContext, request: int, row: int) -> list[Group]:
+    is_untried = context.models.cold[row] and context.has_warm_history[request]
+    return _category(context, request, row) + ([_UNTRIED] if is_untried else [])
+
+
+def _category(context: RankingContext, request: int, row: int) -> list[Group]:
+    """Without one, each word of the title stands in: all doormats share no more than "doormat"."""
     category = context.catalogue.row_column(columns.CATEGORY)[row]
-    return [] if category == columns.MISSING else [(category, 0.5)]
+    if category != columns.MISSING:
+        return [Group(category, _CATEGORY_COST)]
+    return [Group(word, _WORD_COST, _FREE_WORDS) for word in title_words(context.catalogue, row)]
 
 
 def _diversified(
@@ -74,7 +85,6 @@ class _Picker:
 
     def __init__(self, context: RankingContext, request: int, groups: Groups, before: Ints) -> None:
         self._context, self._request, self._groups = context, request, groups
-        # At the default of 0.3, each relative above a product halves its odds.
         self._cost = -2 * math.log1p(-min(context.queries[request].diversity, _MOST_DIVERSE))
         self._words: list[frozenset[str]] = []  # of the products picked so far
         self._family_sizes: list[int] = []
@@ -109,8 +119,8 @@ class _Picker:
         if largest >= FAMILY_LIMIT and self._context.limits_families:
             return None
         groups = self._groups(self._context, self._request, row)
-        alike = len(relatives) + sum(self._members[group] * weight for group, weight in groups)
-        return self._cost * alike
+        crowding = sum(max(self._members[name] - free, 0) * cost for name, cost, free in groups)
+        return self._cost * (_FAMILY_COST * len(relatives) + crowding)
 
     def _add(self, row: int) -> None:
         if len(self._words) == _COMPARED:
@@ -121,4 +131,6 @@ class _Picker:
             self._family_sizes[number] += 1
         self._words.append(words)
         self._family_sizes.append(1 + len(relatives))
-        self._members.update(group for group, _ in self._groups(self._context, self._request, row))
+        self._members.update(
+            group.name for group in self._groups(self._context, self._request, row)
+        )
