@@ -40,6 +40,8 @@ class TextIndexer:
             if time.monotonic() - self._sync.bulk_write_at < BULK_QUIET:
                 return False  # a bulk write and its encoding together would crowd out requests
             wanted = serving.unencoded(VECTORS_READ_AT_ONCE)
+        if not wanted:  # the backlog went while this waited for the lock
+            return False
         descriptions = list(dict.fromkeys(wanted.values()))
         vectors = await self._some_vectors(serving.version, descriptions, text.encode)
         async with self._active.updating:
