@@ -20,7 +20,7 @@ const chosen = { userId: undefined, itemIds: [] }; // they follow the user from 
 /** The ids of the shoppers who sent the latest events. The preview can do without them. */
 export async function recentShoppers() {
   const status = await call("GET", "status").catch(() => null);
-  return [...new Set(status?.events.latest.map((event) => event.user_id))];
+  return [...new Set(status?.events.latest.map((event) => event.user_id).filter(Boolean))];
 }
 
 /**

@@ -41,23 +41,15 @@ export async function resultsPage({ name, query }) {
 const period = ({ started_at: start, stopped_at: stop }) =>
   stop ? `${moment(start)} to ${moment(stop)}` : `since ${moment(start)}`;
 
-function verdict(results) {
-  const { winner, status, shoppers_needed: needed } = results;
-  const isRunning = status === "running";
-  const title = winner ? `${winner} wins` : isRunning ? "No winner yet" : "No winner";
-  const shoppers = results.variants.reduce((sum, variant) => sum + variant.shoppers, 0);
-  const progress = isRunning &&
-    !winner &&
-    needed > 0 && [
-      h("progress", { value: shoppers, max: shoppers + needed, ariaLabel: "Shoppers so far" }),
-      h("p.quiet.small", {}, `${count(shoppers)} of about ${plural(shoppers + needed, "shopper")}`),
-    ];
-  const element = notice(
-    winner ? "good" : "accent",
-    h("h2", {}, title),
-    h("p", {}, results.verdict),
-    progress,
-  );
+function verdict({ verdict: words, winner, status, variants, shoppers_needed: needed }) {
+  const shoppers = variants.reduce((sum, variant) => sum + variant.shoppers, 0);
+  const progress = [
+    h("progress", { value: shoppers, max: shoppers + needed, ariaLabel: "Shoppers so far" }),
+    h("p.quiet.small", {}, `${plural(shoppers, "shopper")} so far`),
+  ];
+  const isWaiting = status === "running" && needed > 0;
+  const tone = winner ? "good" : "accent";
+  const element = notice(tone, h("h2", {}, "Verdict"), h("p", {}, words), isWaiting && progress);
   element.classList.add("verdict");
   return element;
 }
@@ -74,7 +66,8 @@ function plots({ variants: [control, ...others], metric: deciding, confidence })
   const metrics = [deciding, ...Object.keys(METRICS).filter((metric) => metric !== deciding)];
   const reading =
     `The dot is the estimate. The true lift lies within the bar with ${roundPercent(confidence)} ` +
-    "confidence, however often you look. A bar that crosses zero shows no difference yet.";
+    "confidence, however often you look. A bar that crosses zero shows no difference yet." +
+    (others.some((one) => !one.show) ? " What a holdout loses is what Tandem earns." : "");
   return h(
     "div.stack.tight",
     {},

@@ -30,7 +30,7 @@ export function figures({ days, placements, products, sources, items }, onlyPlac
       "div.halves",
       {},
       panel({ title: "Top products" }, productTable(products.rows, items)),
-      panel({ title: "Why they were listed" }, sourceTable(sources.rows)),
+      panel({ title: "By source" }, sourceTable(sources.rows)),
     ),
     h("p.quiet.small", {}, method(days)),
   ];
@@ -129,6 +129,6 @@ function productTable(rows, items) {
 
 function sourceTable(rows) {
   const cell = ({ source }) =>
-    h("span", { title: source }, sourceInWords(source) ?? `Chosen by ${source}`);
-  return earners("Why they were listed", { label: "Source", cell }, rows);
+    h("span", { title: source }, sourceInWords(source) ?? `Found by ${source}`);
+  return earners("By source", { label: "Source", cell }, rows);
 }

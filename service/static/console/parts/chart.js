@@ -47,7 +47,7 @@ export function dayChart({ label, points, marks, format, tickFormat = format }) 
     ),
   );
   const plot = h("div.plot", { ariaHidden: "true" }, grid, cursor, drawing, dates);
-  const readout = h("figcaption", { role: "status" });
+  const readout = h("p.readout", { role: "status" });
   const ariaLabel = `${label}. The arrow keys read each day.`;
   const chart = h("figure.chart", { tabIndex: 0, ariaLabel }, readout, plot);
 

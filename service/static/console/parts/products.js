@@ -16,6 +16,12 @@ const SOURCES = new Map([
   ["categories", "From a shelf that goes with it"],
   ["orders", "Often in the same order"],
   ["similar_orders", "Ordered with similar products"],
+  ["rules", "Other shoppers went on to it"],
+  ["buy_again", "Due to be bought again"],
+  ["recently_viewed", "Viewed lately"],
+  ["new_arrival", "New in the shop"],
+  ["given", "One of the page’s own"],
+  ["boosted", "Boosted by a rule"],
   ["pinned", "Pinned by a rule"],
 ]);
 export const PAST = { view: "viewed", wishlist: "saved", cart: "carted", purchase: "bought" };

@@ -51,14 +51,14 @@ def test_an_experiment_is_started_read_and_its_winner_applied(visit, demo, produ
     page = visit("experiments")
     expect(page.get_by_text("No experiments yet")).to_be_visible()
     start_experiment(page)
-    expect(page.get_by_role("heading", name="No winner yet")).to_be_visible()
+    expect(page.locator(".page-head")).to_contain_text("Running")
     expect(page.get_by_text("There are too few buyers to compare yet.")).to_have_count(2)
     variants = demo.http.get("/experiments/shorter").json()["variants"]
     assert [(one["weight"], one["settings"]) for one in variants] == [(50, {}), (50, {"k": 2})]
 
     shoppers = play_shoppers(demo.http, products[0])
     page.reload()
-    expect(page.get_by_role("heading", name="short wins")).to_be_visible()
+    expect(page.locator(".verdict")).to_contain_text("'short' wins")
     assert [row[2] for row in cells(page, "Variants")] == [str(len(s)) for s in shoppers.values()]
     lift = demo.http.get("/experiments/shorter/results").json()["variants"][1]["lift"]["conversion"]
     plot = page.get_by_role("region", name="Conversion")
@@ -70,9 +70,10 @@ def test_an_experiment_is_started_read_and_its_winner_applied(visit, demo, produ
     expect(page.locator(".page-head")).to_contain_text("Stopped")
     assert demo.http.get("/placements/recently-viewed").json()["k"] == 2
 
-    for action, heading in [("Run again", "No winner yet"), ("Stop", "No winner")]:
+    for action, status in [("Run again", "Running"), ("Stop", "Stopped")]:
         button(page, action).click()
         button(page.get_by_role("dialog"), action).click()
-        expect(page.locator(".verdict h2")).to_have_text(heading)
+        expect(page.locator(".page-head .badge")).to_have_text(status)
+    assert [row[2] for row in cells(page, "Variants")] == ["0", "0"]
     page.get_by_role("region", name="Runs").get_by_role("link").click()
-    expect(page.get_by_role("heading", name="short wins")).to_be_visible()
+    expect(page.locator(".verdict")).to_contain_text("'short' wins")

@@ -41,9 +41,9 @@ def test_the_overview_shows_a_known_sale(visit, demo):
 
     chart = page.get_by_role("figure", name="Credited revenue by day")
     expect(chart.locator("rect")).to_have_count(14)
-    expect(chart.locator("figcaption")).to_contain_text("1,234.50")
+    expect(chart.get_by_role("status")).to_contain_text("1,234.50")
     chart.press("Home")
-    expect(chart.locator("figcaption")).to_contain_text("0 orders")
+    expect(chart.get_by_role("status")).to_contain_text("0 orders")
 
     with page.expect_download() as saved:
         button(page, "Download CSV").click()
