@@ -1,8 +1,11 @@
 """`tandem demo`."""
 
+import asyncio
 import json
 import os
 import shlex
+import sys
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -14,8 +17,9 @@ from models.data.sample import sample_shop
 from models.data.tables import Item
 from models.data.writing import write_events, write_items
 from service.cli import training
-from service.settings import read_settings
+from service.settings import Settings, read_settings
 
+_EVENTS_FILE = "generated-events.csv"
 # The sample shop is small, so short schedules are enough.
 _SETTINGS = {
     "recformer": {"epoch_steps": 4, "stage_one": {"epochs": 1}, "stage_two": {"epochs": 1}},
@@ -29,7 +33,10 @@ def demo(
     encoder: training.EncoderOption = None,
     no_serve: Annotated[bool, typer.Option("--no-serve", help="Stop after training.")] = False,
 ) -> None:
-    """Generate a sample shop, train on it and serve it. A second run reuses the bundle."""
+    """Generate a sample shop, train on it, simulate its shoppers and serve it.
+
+    A second run reuses the bundle, and adds shoppers for the time between.
+    """
     from service.api import server
 
     os.environ.pop("TANDEM_STORE_URL", None)  # the demo never writes to a real shop's store
@@ -41,9 +48,22 @@ def demo(
         _train_sample_shop(out, encoder)
     if no_serve:
         return
+    if (out / _EVENTS_FILE).exists():  # otherwise the folder may be a real shop's
+        asyncio.run(_add_shoppers(read_settings(out)))
     product = next(item for item in Bundle.current(out).items() if item.in_stock)
     print(_welcome(f"http://127.0.0.1:{port}", product), flush=True)
     server.run(out, "127.0.0.1", port, 1)
+
+
+async def _add_shoppers(settings: Settings) -> None:
+    from service.app.demo_traffic import simulate_shoppers
+    from service.worker.offline import offline_worker
+
+    print(
+        "Simulating shoppers. The console's sales and experiments are generated.", file=sys.stderr
+    )
+    async with offline_worker(settings) as worker:
+        await simulate_shoppers(worker, time.time())
 
 
 def _welcome(url: str, product: Item) -> str:
@@ -51,7 +71,7 @@ def _welcome(url: str, product: Item) -> str:
     placements = [{"name": name, "k": 3} for name in ("similar", "complements")]
     request = json.dumps({"item_ids": [product.item_id], "placements": placements})
     return (
-        f"\nThe playground is at {url}/\n"
+        f"\nThe console is at {url}/\n"
         f"The example shop is at {url}/static/example.html\n"
         f"To get the lists for the page of {product.title!r}:\n\n"
         f"  curl {url}/page -H 'Content-Type: application/json' -d {shlex.quote(request)}\n"
@@ -69,7 +89,7 @@ def _train_sample_shop(out: Path, encoder: str | None) -> None:
     shop = sample_shop()
     settings = training_settings.read_settings(None, encoder).changed(_SETTINGS)
     bundle = train_bundle(Job(shop, settings, ["eager"]), out, run)
-    write_events(shop.events, out / "generated-events.csv")
+    write_events(shop.events, out / _EVENTS_FILE)
     write_items(shop.items, out / "generated-items.csv")
     promote(out, bundle.manifest.version)
     training.print_validation(bundle.manifest)
