@@ -13,8 +13,8 @@ import numpy as np
 from models.core.arrays import Floats
 
 # The intervals are at their tightest, relative to a single look, at about this many shoppers in
-# the two variants together. Half or twice the number changes their width by a few percent.
-TUNING_SHOPPERS = 20_000
+# the two variants together. It is GrowthBook's default too, and suits a small shop.
+TUNING_SHOPPERS = 5000
 # How firmly the test of the split expects the planned shares, in shoppers.
 _SPLIT_PRIOR = 100
 _MAX_LOG_RATIO = math.log(1e6)  # with a buyer or two, an upper end can be too large for a float

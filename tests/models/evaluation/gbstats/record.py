@@ -11,7 +11,6 @@ import random
 from pathlib import Path
 
 ANSWERS = Path(__file__).with_name("intervals.json")
-TUNING = 20_000
 # Each variant's shoppers and chance to order. The first is the control.
 CASES = {
     "small": [(1000, 0.25), (1000, 0.3)],
@@ -42,9 +41,7 @@ def intervals(case):
         )
 
     def interval(control, variant, kind):
-        config = SequentialConfig(
-            difference_type=kind, alpha=0.05 / len(others), sequential_tuning_parameter=TUNING
-        )
+        config = SequentialConfig(difference_type=kind, alpha=0.05 / len(others))
         result = SequentialTwoSidedTTest(control, variant, config).compute_result()
         return [result.expected, *result.ci]
 
