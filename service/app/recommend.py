@@ -72,7 +72,7 @@ async def recommend(
         except StoreUnavailableError:
             degraded = True
         if measured:
-            page = await under_experiments(worker, page, owner, degraded=degraded)
+            page = await under_experiments(worker, page, owner, draw_only=degraded)
 
     queries = [planned.query for planned in page if not planned.holdout]
     queue = worker.slow if is_costly(queries) else worker.quick

@@ -19,6 +19,7 @@ from service.store.documents.rules import Documents
 from service.store.entity import Entity, Row
 from service.store.experiments import sqlite
 from service.store.experiments.draft import Draft
+from service.store.experiments.lookups import Lookups
 from service.store.experiments.participants import CROSSED, Participant
 from service.store.experiments.protocol import Buyer, ParticipantStorage
 from service.store.experiments.redis import RedisParticipants
@@ -69,6 +70,7 @@ class Experiments(Entity, Follower):
             if isinstance(connection, SqliteConnection)
             else RedisParticipants(connection)
         )
+        self._lookups = Lookups(self._storage)
         self._clock = clock
         self._retention_seconds = settings.retention_days * DAY
         self._documents = documents
@@ -93,11 +95,9 @@ class Experiments(Entity, Follower):
             )
         return [run for runs in self._runs.values() for run in runs]
 
-    async def participants(self, run: Run, user_ids: Sequence[str]) -> list[Participant]:
+    async def participant(self, run: Run, user_id: str) -> Participant:
         """A merged guest's id gives the customer's record."""
-        draft, keys = Draft(self._storage, run.key), list(map(digest, user_ids))
-        await draft.fetch(keys)
-        return [draft.records[draft.owner(key)] for key in keys]
+        return await self._lookups.get(run.key, digest(user_id))
 
     async def add_exposures(self, exposures: Sequence[Exposure]) -> None:
         for run in await self.runs():

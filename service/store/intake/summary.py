@@ -65,9 +65,10 @@ class Summary(BaseModel):
                 self.dated.setdefault(day, Counter()).update(labels)
             if Trait.UNKNOWN_ITEM in labels:
                 self._add_unknown(event.item_id, Unknown(1, now))
-            self.latest.append(
-                Latest(now, event.user_id, event.item_id, event.event_type, event.timestamp)
-            )
+            if event.event_type != "impression":  # they would crowd out all the rest
+                self.latest.append(
+                    Latest(now, event.user_id, event.item_id, event.event_type, event.timestamp)
+                )
         self.last_received = max(self.last_received, now)
         self.trim(now, zone)
 

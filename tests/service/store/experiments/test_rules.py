@@ -93,8 +93,9 @@ async def test_exposures_orders_and_a_merge_give_one_result_in_any_order(store, 
 async def test_a_customer_takes_the_variant_of_a_guest_whose_exposure_is_on_its_way(store, run):
     guest = next(f"g{n}" for n in range(99) if run.draw(f"g{n}") != run.draw("customer"))
     await store.users.merge(guest, "customer", NOW)
-    (customer,) = await store.experiments.participants(run, ["customer"])
-    assert customer.variant == run.draw(guest)
+    lookups = (store.experiments.participant(run, user) for user in ("customer", "other", guest))
+    found = [one.variant for one in await asyncio.gather(*lookups)]
+    assert found == [run.draw(guest), None, run.draw(guest)]
     assert await totals(store, run) == ({}, [])
 
 

@@ -1,0 +1,120 @@
+"""What a running experiment costs: /recommend's rate, the time to read results, and the store.
+
+    python -m benchmarks.experiment_cost rate ARTIFACTS [--redis] [--seconds 1] [--rounds 10]
+    python -m benchmarks.experiment_cost results ARTIFACTS [--redis] [--shoppers 1000000]
+
+The variants are alike, so that only the experiment's own work shows. `rate` needs wrk.
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack, aclosing
+from pathlib import Path
+
+import redis
+
+from benchmarks.traffic import saturate
+from models.bundle.manifest import Bundle
+from service.settings import Settings
+from service.store.experiments.rules import Exposure
+from service.store.store import Store
+from service.store.users.protocol import Event
+from tests.service.calls import put
+from tests.service.servers import KEY, RedisServer, Server
+
+PATH = "/experiments/cost"
+EXPERIMENT = {"placements": ["home"], "variants": [{"name": "a"}, {"name": "b"}]}
+REQUESTS_A_SHOPPER = 5
+CONVERSION = 0.03
+
+
+def rate(server, options):
+    items = [item.item_id for item in Bundle.current(options.artifacts).items()]
+    rng = random.Random(0)
+
+    def bodies(each):
+        users = [
+            f"guest-{rng.getrandbits(128):032x}" for _ in range(2000 * options.seconds // each)
+        ]
+        # In groups of 200, so that a shopper's requests are a little apart.
+        order = [u for at in range(0, len(users), 200) for u in users[at : at + 200] * each]
+        return [
+            json.dumps({"user_id": user, "placement": "home", "history": rng.sample(items, 5)})
+            for user in order
+        ]
+
+    saturate(server.port, bodies(1), 1)
+    readings = {"no experiment": [], "five requests a shopper": [], "every shopper new": []}
+    for _ in range(options.rounds):
+        plain, returning, new = readings.values()
+        plain.append(saturate(server.port, bodies(REQUESTS_A_SHOPPER), options.seconds))
+        put(server.http, PATH, **EXPERIMENT)
+        returning.append(saturate(server.port, bodies(REQUESTS_A_SHOPPER), options.seconds))
+        new.append(saturate(server.port, bodies(1), options.seconds))
+        server.http.delete(PATH)
+    for name, rates in readings.items():
+        changes = [own / base - 1 for own, base in zip(rates, plain, strict=True)]
+        low, middle, high = statistics.quantiles(changes)
+        spread = f"quartiles {low:+.1%} and {high:+.1%}"
+        print(f"{name:25}{statistics.median(rates):6.0f} a second, {middle:+.1%} ({spread})")
+
+
+async def fill(url, shoppers):
+    async with aclosing(await Store.open(Settings(store_url=url, store_timeout=30))) as store:
+        (run,) = await store.experiments.runs()
+        for start in range(0, shoppers, 10_000):
+            users, now = [f"guest-{n:032x}" for n in range(start, start + 10_000)], time.time()
+            exposures = [Exposure("cost", run.number, user, run.draw(user), now) for user in users]
+            await store.experiments.add_exposures(exposures)
+            buyers = users[: round(len(users) * CONVERSION)]
+            orders = [Event(u, "sku", "purchase", None, now, u, price=30) for u in buyers]
+            await store.users.add(orders, now)
+
+
+def results(server, url, options):
+    put(server.http, PATH, **EXPERIMENT)
+    asyncio.run(fill(url, options.shoppers))
+    answers = [server.http.get(f"{PATH}/results") for _ in range(5)]
+    shoppers = sum(variant["shoppers"] for variant in answers[0].json()["variants"])
+    seconds = statistics.median(answer.elapsed.total_seconds() for answer in answers)
+    if options.redis:
+        size = redis.Redis.from_url(url).info("memory")["used_memory"]
+    else:
+        size = Path(url.removeprefix("sqlite:///")).stat().st_size
+    print(f"{shoppers:,} shoppers: results in {seconds:.3f} s; the store holds {size / 1e6:.0f} MB")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["rate", "results"])
+    parser.add_argument("artifacts", type=Path)
+    parser.add_argument("--redis", action="store_true")
+    parser.add_argument("--seconds", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--shoppers", type=int, default=1_000_000)
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        url = f"sqlite:///{folder}/store.db"
+        if options.redis:
+            url = stack.enter_context(RedisServer(folder / "redis")).url
+        settings = {
+            "TANDEM_STORE_URL": url,
+            "TANDEM_SECRET_KEY": KEY,
+            "TANDEM_THREADS": "1",
+            "TANDEM_LOG_REQUESTS": "false",
+        }
+        server = stack.enter_context(Server(options.artifacts, settings))
+        if options.what == "rate":
+            rate(server, options)
+        else:
+            results(server, url, options)
+
+
+if __name__ == "__main__":
+    main()
