@@ -104,7 +104,7 @@ export const KINDS = {
       const inner = filterOf(conditions);
       if (Object.keys(inner).length) filter.not = inner;
     },
-    words: ({ conditions }, titles) => `except ${inWords(conditions, titles)}`,
+    words: ({ conditions }, titles) => `except ${inWords(conditions, titles, "those")}`,
   },
 };
 
@@ -124,10 +124,10 @@ export function filterInWords(filter, titles = (itemId) => itemId) {
   return inWords(conditionsOf(filter), titles);
 }
 
-function inWords(conditions, titles) {
+function inWords(conditions, titles, noun = "products") {
   const words = conditions.map((one) => KINDS[one.kind].words(one, (itemId) => titles(itemId)));
   if (conditions[0]?.kind === "products") return words.join(", ");
-  return words.length ? `products ${words.join(", ")}` : "all products";
+  return words.length ? `${noun} ${words.join(", ")}` : "all products";
 }
 
 /** The ids that `filterInWords` asks titles for. */

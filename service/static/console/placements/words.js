@@ -34,8 +34,11 @@ const SETTINGS = {
   strategy: (name) => STRATEGIES[name]?.[0] ?? name,
   about: (about) => (about === "cart" ? "for the cart" : "for the page’s product"),
   k: (k) => plural(k, "product"),
-  filter: (filter) =>
-    Object.keys(filter).length ? `only ${filterInWords(filter)}` : "any product",
+  filter(filter) {
+    const { not, ...conditions } = filter;
+    if (Object.keys(conditions).length) return `only ${filterInWords(filter)}`;
+    return not ? `all ${filterInWords(filter)}` : "any product";
+  },
   max_per: (caps) =>
     Object.keys(caps).length ? capsInWords(caps) : "no limit by brand or category",
   diversity: (share) => `variety ${roundPercent(share)}`,
