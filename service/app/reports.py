@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import polars as pl
 
-from models.core.errors import TandemError
 from service.store.attribution.counts import MEASURES, MONEY_UNITS, SHOP, Measure, grain_of
 from service.store.attribution.rollups import summed
+from service.store.attribution.tables import TooManyRowsError
 from service.worker.worker import Worker
 
 Dimension = Literal["placement", "day", "variant", "source", "item"]
@@ -20,10 +20,6 @@ NOT_LIFT = (
     "Credited revenue is not lift: some of these shoppers would have bought anyway. "
     "An experiment with a holdout measures lift."
 )
-
-
-class ReportTooLargeError(TandemError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,7 @@ async def report(worker: Worker, question: Question) -> Report:
     by, where = question.by, question.where
     rows = await tables.sums(*period, grain_of([*by, *where]), by, where)
     if question.limit is None and rows.height > MAX_ROWS:
-        raise ReportTooLargeError(
+        raise TooManyRowsError(
             f"this report has {rows.height:,} rows, and the most is {MAX_ROWS:,}; "
             "ask for fewer days or dimensions, or give sort and limit"
         )

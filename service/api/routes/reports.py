@@ -10,6 +10,7 @@ from service.api.context import CurrentWorker
 from service.api.errors import invalid_field
 from service.api.schemas.reports import ReportBody, ReportQuery
 from service.app import reports
+from service.store.attribution.tables import TooManyRowsError
 
 router = APIRouter(tags=["Reports"], dependencies=BACKEND_ONLY)
 
@@ -25,7 +26,7 @@ async def report(worker: CurrentWorker, query: Annotated[ReportQuery, Query()]) 
         raise invalid_field(f"{question.start} is after the last day, {question.end}", "from")
     try:
         found = await reports.report(worker, question)
-    except reports.ReportTooLargeError as error:
+    except TooManyRowsError as error:
         raise invalid_field(str(error), "by") from None
 
     def csv() -> Response:

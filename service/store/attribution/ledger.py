@@ -26,8 +26,9 @@ from service.store.attribution.counts import (
 
 T = TypeVar("T")
 
-# A ledger is read and written whole, so what a browser can add to one is kept short.
+# A ledger is read and written whole, so these bound what one shopper's event can cost.
 MAX_CLICKS = MAX_CARTS = 500
+MAX_SALES = 2000
 MAX_LINE_VALUE = 1e11  # keeps the sums within 64 bits, whatever price and quantity are sent
 SALE_TYPES = ("purchase", "refund")
 
@@ -69,6 +70,11 @@ class Entry(NamedTuple):
     clicked_at: float | None = None
     origin: list[str] | None = None  # an Origin, if it is credited
 
+    @property
+    def order_key(self) -> str:
+        """Purchases of one instant that have no order id are one order."""
+        return self.order_id or f"@{self.timestamp!r}"
+
     def identities(self) -> list[tuple[object, ...]]:
         """It repeats an entry that shares one of these, just as in the shopper's history."""
         kind = self.event_type, self.item_id
@@ -81,7 +87,7 @@ class Entry(NamedTuple):
 class Order(NamedTuple):
     """Net of refunds."""
 
-    key: str  # its id; or its time, since purchases of one instant without an id are one order
+    key: str  # as `Entry.order_key`
     timestamp: float
     revenue: float
 
@@ -149,11 +155,11 @@ class Ledger:
             return self
         return replace(self, clicks=clicks, entries=entries)
 
-    def capped(self, max_sales: int) -> Self:
+    def capped(self) -> Self:
         """Without the oldest of each kind past its cap."""
         sales = [e for e in self.entries if e.event_type in SALE_TYPES]
         carts = [e for e in self.entries if e.event_type not in SALE_TYPES]
-        dropped = [*sales[:-max_sales], *carts[:-MAX_CARTS]]
+        dropped = [*sales[:-MAX_SALES], *carts[:-MAX_CARTS]]
         if not dropped and len(self.clicks) <= MAX_CLICKS:
             return self
         gone = set(map(id, dropped))
@@ -197,10 +203,17 @@ class Ledger:
 
 def count_change(counts: Counts, before: Ledger, after: Ledger) -> None:
     """Add what turns the one ledger's shares into the other's."""
-    if after.entries == before.entries:
-        return
-    change = after.shares()
-    change.subtract(before.shares())
+    # Only the items and orders of the entries that differ need counting; the rest would cancel.
+    shared = set(map(id, before.entries)) & set(map(id, after.entries))
+    differing = [entry for entry in (*before.entries, *after.entries) if id(entry) not in shared]
+    items, orders = {e.item_id for e in differing}, {e.order_key for e in differing}
+
+    def shares(ledger: Ledger) -> Counter[Share]:
+        near = [e for e in ledger.entries if e.item_id in items or e.order_key in orders]
+        return Ledger(entries=near).shares()
+
+    change = shares(after)
+    change.subtract(shares(before))
     for (day, measure, credits), amount in change.items():
         if amount:
             cells = {cell for credit in credits for cell in cells_of(*credit)}
@@ -243,5 +256,5 @@ def _orders(standing: Iterable[tuple[Entry, float]]) -> dict[str, list[tuple[Ent
     for entry, units in standing:
         if entry.event_type == "purchase":
             value = round(min((entry.price or 0) * units, MAX_LINE_VALUE) * MONEY_UNITS)
-            orders[entry.order_id or f"@{entry.timestamp!r}"].append((entry, value))
+            orders[entry.order_key].append((entry, value))
     return orders

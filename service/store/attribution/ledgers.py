@@ -3,8 +3,9 @@
 import asyncio
 import random
 import time
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from service.settings import DAY, Settings
 from service.store.attribution.counts import Counts
@@ -18,6 +19,7 @@ MIN_PATIENCE = 5  # seconds for which an edit is tried again while others get in
 MAX_PAUSE = 0.02  # seconds between two tries
 # How long a ledger without entries stays, to say that its shopper was just merged or erased.
 NOTICE_SECONDS = 600
+REVIEWS_AT_ONCE = 100
 
 
 @dataclass
@@ -42,7 +44,7 @@ class Ledgers:
         self._storage = storage
         self._patience = max(settings.store_timeout, MIN_PATIENCE)
         self._retention_seconds = settings.retention_days * DAY
-        self._max_sales = settings.max_user_events
+        self._max_entries = settings.max_events
 
     async def edit(
         self, names: Iterable[str], marks: Iterable[str], now: float, edit: Callable[[Draft], None]
@@ -64,6 +66,30 @@ class Ledgers:
                 raise StoreUnavailableError(message, Cause.LOCKED)
             await asyncio.sleep(random.uniform(0, MAX_PAUSE))
 
+    async def sweep(self, now: float) -> None:
+        """Entries go when their events do; and past the overall cap, the oldest ledgers go."""
+        expired = now - self._retention_seconds
+
+        def edit(reviews: Sequence[tuple[str, float]], excess: int, draft: Draft) -> None:
+            for name, review_at in reviews:
+                ledger = draft.ledgers[name]
+                if review_at <= now:
+                    # The second's margin is for rounding, which could leave it due for ever.
+                    left = ledger.without(lambda one: one.received <= expired + 1)
+                    draft.ledgers[name] = replace(left) if left.size else Ledger()
+                elif excess > 0:
+                    draft.ledgers[name] = Ledger()
+                excess -= ledger.size - draft.ledgers[name].size
+
+        while True:
+            reviews, entries = await self._storage.next_reviews(REVIEWS_AT_ONCE)
+            if (excess := entries - self._max_entries) <= 0:
+                reviews = [(name, review_at) for name, review_at in reviews if review_at <= now]
+            if not reviews:
+                return
+            names = (name for name, _ in reviews)
+            await self.edit(names, [], now, partial(edit, reviews, excess))
+
     def _change(
         self, before: Mapping[str, Ledger], versions: Mapping[str, int], draft: Draft, now: float
     ) -> Change:
@@ -71,7 +97,7 @@ class Ledgers:
         for name, edited in draft.ledgers.items():
             if edited is (old := before[name]):
                 continue
-            new = edited.capped(self._max_sales)
+            new = edited.capped()
             # From the clock, so that it still rises when a ledger is deleted and begun again.
             version = max(versions[name] + 1, time.time_ns() // 1000)
             text = "" if new == Ledger() else new.to_text()

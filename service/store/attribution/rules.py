@@ -2,9 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date, datetime
-from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -13,10 +12,10 @@ from models.data.tables import UNDOING_TYPES
 from service.pacing import Pace
 from service.settings import DAY, Settings
 from service.store.attribution import sqlite
-from service.store.attribution.counts import Origin, cells_of
-from service.store.attribution.ledger import Click, Entry, Ledger, Order, count_change
+from service.store.attribution.ledger import Click, Ledger, Order, count_change
 from service.store.attribution.ledgers import Draft, Ledgers
-from service.store.attribution.list_ids import Described, Shown, fingerprint
+from service.store.attribution.list_ids import Described, Shown
+from service.store.attribution.news import News
 from service.store.attribution.protocol import AttributionStorage
 from service.store.attribution.redis import RedisAttribution
 from service.store.attribution.served import ServedLists
@@ -35,21 +34,12 @@ from service.store.users.rules import Tally, Users
 IMPRESSION_SECONDS = 2 * DAY  # after the list was served
 CLICK_SECONDS = 30 * DAY  # a list in an e-mail may be opened weeks later
 SHOPPERS_AT_ONCE = 250
-REVIEWS_AT_ONCE = 100
 _LEDGER_TYPES = ("cart", "purchase", *UNDOING_TYPES)
 
 
 class Orders(NamedTuple):
     version: int  # rises with every change to the shopper's ledger; 0 if there is none
     orders: list[Order]
-
-
-@dataclass
-class _News:
-    """What one request adds to one shopper's ledger."""
-
-    clicks: list[tuple[Click, str, float]] = field(default_factory=list)  # each with its mark
-    entries: list[tuple[Entry, bool]] = field(default_factory=list)  # each with `is_new`
 
 
 class Attribution(Entity, Follower):
@@ -113,47 +103,31 @@ class Attribution(Entity, Follower):
         if sender is Sender.UNDATED_FILE:  # its sales belong to no day
             return
         received = self._clock.latest(now)
-        news: dict[str, _News] = defaultdict(_News)
+        news: dict[str, News] = defaultdict(lambda: News(received))
         for record in records:
             event = record.event
             if event.event_type in _LEDGER_TYPES:
-                known = event.timestamp, received, record.product_id, event.item_id, event.event_id
-                sold = event.event_type, event.order_id, event.quantity, event.price
-                entry = Entry(*known, *sold, str(self.day(event.timestamp)))
-                news[event.user_id].entries.append((entry, record.is_new))
-            elif event.event_type == "view" and (click := self._click(record, received)):
-                news[event.user_id].clicks.append(click)
+                news[event.user_id].add_entry(record, str(self.day(event.timestamp)))
+            elif event.event_type == "view" and (
+                listed := self._describe(event.recommendation_id, CLICK_SECONDS, now)
+            ):
+                day, until = str(self.day(event.timestamp)), listed.issued + CLICK_SECONDS
+                news[event.user_id].add_click(record, day, listed, until)
         async for part in Pace(SHOPPERS_AT_ONCE).slices(news.items()):
             await self._enter(part, now)
 
     def _describe(self, list_id: str | None, life: float, now: float) -> Described | None:
+        """None unless Tandem issued the id within the last `life` seconds."""
         if not list_id or not self._settings.measure_lists:
             return None
-        described = self._served.describe(list_id)
-        return (
-            described if described and self._clock.latest(now) < described.issued + life else None
-        )
+        listed = self._served.describe(list_id)
+        return listed if listed and self._clock.latest(now) < listed.issued + life else None
 
-    def _click(self, record: Recorded, received: float) -> tuple[Click, str, float] | None:
-        """The view as a click, with its mark, if its list was Tandem's and had the product."""
-        event, product_id = record.event, record.product_id
-        listed = self._describe(event.recommendation_id, CLICK_SECONDS, received)
-        if listed is None or event.recommendation_id is None:
-            return None
-        position, source = listed.find(product_id) or (None, listed.source_of_rest)
-        if position is None and not (source and record.in_catalogue):
-            return None
-        known = event.timestamp, received, product_id, event.item_id, event.event_id
-        origin = listed.placement, listed.variant, source
-        day = str(self.day(event.timestamp))
-        click = Click(*known, event.recommendation_id, *origin, position, day)
-        return click, f"{listed.serial}:{fingerprint(product_id):x}", listed.issued + CLICK_SECONDS
-
-    async def _enter(self, news: Sequence[tuple[str, _News]], now: float) -> None:
+    async def _enter(self, news: Sequence[tuple[str, News]], now: float) -> None:
         def edit(draft: Draft) -> None:
             for user_id, own in news:
                 if not draft.ledgers[digest(user_id)].moved_to:
-                    self._enter_one(draft, user_id, own)
+                    own.enter(draft, user_id, self._window)
 
         names = [digest(user_id) for user_id, _ in news]
         marks = [mark for _, own in news for _, mark, _ in own.clicks]
@@ -161,27 +135,6 @@ class Attribution(Entity, Follower):
         heirs = (draft.ledgers[name].moved_to for name in names)
         if moved := [(heir, own) for heir, (_, own) in zip(heirs, news, strict=True) if heir]:
             await self._enter(moved, now)
-
-    def _enter_one(self, draft: Draft, user_id: str, news: _News) -> None:
-        before = draft.ledgers[digest(user_id)]
-        clicks = []
-        for click, mark, until in news.clicks:
-            if click.timestamp > before.erased_until:
-                if is_first := draft.mark(mark, until):
-                    origin = Origin(click.placement, click.variant, click.source)
-                    draft.counts.add(click.day, cells_of(origin, click.product_id), "clicks", 1)
-                clicks.append(click._replace(counted=is_first))
-        # A duplicate is entered too, since a crash may have come between its two writes.
-        entries = [
-            entry
-            for entry, is_new in news.entries
-            if entry.timestamp > before.erased_until
-            and (is_new or entry.timestamp > before.forgotten_until)
-        ]
-        after = before.joined(clicks, entries, self._window)
-        if after is not before:
-            count_change(draft.counts, before, after)
-            draft.ledgers[digest(user_id)] = replace(after, user_id=user_id)
 
     async def merged(self, guest: str, owner: str, now: float) -> None:
         def edit(draft: Draft) -> None:
@@ -244,33 +197,9 @@ class Attribution(Entity, Follower):
 
     async def sweep(self, now: float) -> None:
         earliest = self._clock.earliest(now)
-        await self._sweep_ledgers(earliest)
+        await self._ledgers.sweep(earliest)
         await self._storage.drop_marks(earliest)
         await self.tables.sweep(self.day(earliest))
-
-    async def _sweep_ledgers(self, now: float) -> None:
-        """Entries go when their events do; and past the overall cap, the oldest ledgers go."""
-        expired = now - self._settings.retention_days * DAY
-
-        def edit(reviews: Sequence[tuple[str, float]], excess: int, draft: Draft) -> None:
-            for name, review_at in reviews:
-                ledger = draft.ledgers[name]
-                if review_at <= now:
-                    # The second's margin is for rounding, which could leave it due for ever.
-                    left = ledger.without(lambda one: one.received <= expired + 1)
-                    draft.ledgers[name] = replace(left) if left.size else Ledger()
-                elif excess > 0:
-                    draft.ledgers[name] = Ledger()
-                excess -= ledger.size - draft.ledgers[name].size
-
-        while True:
-            reviews, entries = await self._storage.next_reviews(REVIEWS_AT_ONCE)
-            if (excess := entries - self._settings.max_events) <= 0:
-                reviews = [(name, review_at) for name, review_at in reviews if review_at <= now]
-            if not reviews:
-                return
-            names = (name for name, _ in reviews)
-            await self._ledgers.edit(names, [], now, partial(edit, reviews, excess))
 
     async def dump(self, now: float) -> AsyncIterator[Sequence[Row]]:
         yield [("key", key) for key in sorted(await self._storage.signing_keys())]

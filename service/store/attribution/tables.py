@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 import polars as pl
 
+from models.core.errors import TandemError
 from service.store.attribution import rollups
 from service.store.attribution.counts import ITEM, Table, table_name
 from service.store.attribution.protocol import AttributionStorage
@@ -14,6 +15,11 @@ ITEM_DAYS = 800  # products' rows are kept for a comparison with the year before
 FOLD_WEIGHT = 10_000  # today's table is folded at this weight, and any other day's at once
 FOLDS_PER_SWEEP = 200
 DAYS_AT_ONCE = 16  # bounds a report's memory, and how long its reads hold up others
+MAX_SUMS = 2_000_000  # rows that a report may hold in memory before it is sorted and cut
+
+
+class TooManyRowsError(TandemError):
+    pass
 
 
 class DailyTables:
@@ -27,13 +33,18 @@ class DailyTables:
         table: Table = "items" if grain == ITEM else "totals"
         first, last = (table_name(table, day.isoformat()) for day in (start, end))
         names = sorted(name for name in await self._storage.tables() if first <= name <= last)
-        sums = [rollups.rows_of({}, grain, by, where)]
+        sums = rollups.rows_of({}, grain, by, where)
         for at in range(0, len(names), DAYS_AT_ONCE):
             some = names[at : at + DAYS_AT_ONCE]
             stored = zip(some, await self._storage.parts(some), strict=True)
             days = {_day_of(name): list(parts.values()) for name, parts in stored}
-            sums.append(await asyncio.to_thread(rollups.rows_of, days, grain, by, where))
-        return await asyncio.to_thread(rollups.summed, pl.concat(sums), by)
+            more = await asyncio.to_thread(rollups.rows_of, days, grain, by, where)
+            sums = await asyncio.to_thread(rollups.summed, pl.concat([sums, more]), by)
+            if sums.height > MAX_SUMS:
+                raise TooManyRowsError(
+                    f"this report has over {MAX_SUMS:,} rows; ask for fewer days or dimensions"
+                )
+        return sums
 
     async def sweep(self, today: date) -> None:
         weights = await self._storage.tables()

@@ -209,8 +209,7 @@ async def test_workers_give_a_store_back_the_key_that_it_lost(open_store, redis_
 
 
 @on_sqlite
-async def test_a_ledger_is_capped_and_what_it_forgot_is_not_counted_again(open_store):
-    store = await open_store(max_user_events=600)
+async def test_a_ledger_is_capped_and_what_it_forgot_is_not_counted_again(store):
     lists = [serve(store, "home", "a") for _ in range(MAX_CLICKS + 5)]
     await send(store, *(click("u", "a", list_id) for list_id in lists))
     await send(store, act("purchase", "u", "a", "o-1", NOW + 1))
