@@ -5,10 +5,13 @@ from typing import Self, TypeVar
 from service.pacing import Pace
 from service.settings import DAY, Settings
 from service.store import clock
+from service.store.attribution.rules import Attribution
 from service.store.connections import Connection, connect, leases
 from service.store.documents.rules import Documents
 from service.store.entity import Entity
 from service.store.errors import Cause, Health, StoreUnavailableError
+from service.store.experiments.rules import Experiments
+from service.store.intake.rules import Intake
 from service.store.items.rules import Items
 from service.store.migrations import Migration, migrate
 from service.store.trends.rules import Trends
@@ -39,8 +42,17 @@ class Store:
         self.items = self.register(Items(connection, self.pace))
         self.trends = self.register(Trends(connection, settings, self.clock))
         self.users = self.register(Users(connection, settings, self.clock, self.trends))
+        self.attribution = self.register(Attribution(connection, settings, self.clock, self.users))
+        self.users.followers.append(self.attribution)
         self.vectors = self.register(Vectors(connection, self.clock))
         self.documents = self.register(Documents(connection))
+        self.experiments = self.register(
+            Experiments(
+                connection, settings, self.clock, self.documents, self.users, self.attribution
+            )
+        )
+        self.intake = self.register(Intake(connection, settings))
+        self.users.followers += [self.experiments, self.intake]  # after the ledger that one reads
 
     def register(self, entity: E) -> E:
         self.entities.append(entity)
@@ -55,6 +67,7 @@ class Store:
             of_entities = [step for entity in store.entities for step in entity.migrations]
             await migrate(connection, [*MIGRATIONS, *of_entities])
             await store.clock.load()
+            await store.attribution.load_keys()
         except BaseException:
             await connection.close()
             raise

@@ -1,16 +1,19 @@
 """One serving process's parts, and the list of its background jobs."""
 
 import time
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
 from service.metrics import Metrics
 from service.settings import Settings
+from service.store.errors import StoreUnavailableError
 from service.store.store import Store
 from service.worker.bundle_loader import BundleLoader
 from service.worker.catalogue_sync import CatalogueSync
 from service.worker.document_sync import DocumentSync
+from service.worker.exposures import ExposureBuffer
 from service.worker.inference_queue import InferenceQueue
 from service.worker.jobs import Job
 from service.worker.serving import ActiveBundle, Serving
@@ -36,6 +39,7 @@ class Worker:
         self.text_indexer = TextIndexer(store, active, self.catalogue)
         self.bundles = BundleLoader(settings, store, active, self.catalogue, metrics)
         self.documents = DocumentSync(store.documents)
+        self.exposures = ExposureBuffer(store.experiments)
         self.trends = LiveTrends(store.trends)
 
         queue = partial(InferenceQueue, serving=lambda: active.serving, metrics=metrics)
@@ -52,6 +56,14 @@ class Worker:
         """Read what no list may be served without: the live catalogue and the shop's documents."""
         await self.bundles.start()
         await self.documents.catch_up()
+        await self.flush()
+
+    async def flush(self) -> None:
+        """Write what is counted in memory, if the store takes writes."""
+        with suppress(StoreUnavailableError):
+            await self.store.attribution.flush()
+            await self.exposures.flush()
+            await self.store.intake.flush(time.time())
 
     def jobs(self) -> list[Job]:
         return [
@@ -63,6 +75,9 @@ class Worker:
             Job(self.bundles.step, every=0.5),
             Job(self._monitor.step, every=0.5),
             Job(self._monitor.probe, every=0.5),
+            Job(self.store.attribution.flush, every=1),
+            Job(self.exposures.flush, every=0.25),
+            Job(lambda: self.store.intake.flush(time.time()), every=1),
             Job(self._update_gauges, every=0.5),
             Job(lambda: self.store.sweep(time.time()), every=10),
         ]
