@@ -5,6 +5,7 @@ import os
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from models.bundle.manifest import current_version
 from models.bundle.versions import promote
@@ -12,6 +13,13 @@ from models.data import sample
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """Each process of a parallel run has one core, and idle OpenMP threads would spin on the other."""
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        os.environ["OMP_NUM_THREADS"] = "1"
+        threadpool_limits(1)
 
 
 def pytest_addoption(parser):

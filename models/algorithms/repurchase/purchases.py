@@ -21,6 +21,7 @@ class Purchases(NamedTuple):
     days_since_first: Floats
     trips_since: Ints
     all_trips: Ints  # the shopper's own, for any product
+    shortest_gap: Floats  # in days, between two of those; infinite after only one
     decayed_trips: Floats  # [TRIP_DECAYS, entries]
 
     @property
@@ -32,7 +33,9 @@ class Purchases(NamedTuple):
 
 def purchases_in(bought: RowLists, ages: Floats) -> Purchases:
     """From each shopper's purchases, oldest first, and their ages in seconds."""
-    starts_trip = (np.abs(np.diff(ages, prepend=0)) > _SAME_TRIP) | (bought.places == 0)
+    pauses = np.where(bought.places == 0, np.inf, np.abs(np.diff(ages, prepend=0)))
+    starts_trip = pauses > _SAME_TRIP
+    shortest_gaps = bought.reduce(np.minimum, np.where(starts_trip, pauses, np.inf)) / DAY
     trip_numbers = starts_trip.cumsum()
     trips_ago = bought.reduce(np.maximum, trip_numbers)[bought.owners] - trip_numbers
 
@@ -52,5 +55,6 @@ def purchases_in(bought: RowLists, ages: Floats) -> Purchases:
         np.maximum(days[firsts], days[latest]),
         trips_ago[latest],
         bought.sums(starts_trip).astype(np.int64)[products.owners],
+        shortest_gaps[products.owners],
         np.array(decayed, float),
     )

@@ -14,7 +14,9 @@ from models.nn.runtime import mapped_arrays
 FILE = "weights.safetensors"
 USUAL_GAP_DAYS = 30.0  # where nothing says otherwise
 _OWN_HABIT = 3  # trips, after which a product comes back for this shopper whatever others do
+_REGULAR = 8  # trips; with fewer, one quick return says nothing of a shopper's habits
 _MIN_GAP_DAYS = 1.0
+SALES_DAYS = (7, 28, 112)  # together they tell a product in season from one that is fading
 
 # Until there are enough orders to fit them, often and lately bought products lead.
 FIXED_WEIGHTS = {
@@ -32,6 +34,7 @@ FIXED_WEIGHTS = {
     "late": -0.3,
     "rate": 0.5,
     "gap": 0.0,
+    **{f"sales_{days}": 0.0 for days in SALES_DAYS},
 }
 
 
@@ -43,6 +46,7 @@ class Repurchase:
     # By row, with one more entry for products added since training.
     rates: Floats  # the share of a product's buyers who bought it again
     gaps: Floats  # and the days that they usually took
+    sales: Floats  # [SALES_DAYS, rows]: its purchases in the last days of the training events
     weights: Floats  # in the order of FIXED_WEIGHTS
     is_trained: bool = True
 
@@ -50,9 +54,8 @@ class Repurchase:
     def untrained() -> "Repurchase":
         """For a bundle without this model: only a shopper's own repeats count."""
         weights = np.array(list(FIXED_WEIGHTS.values()))
-        return Repurchase(
-            RepurchaseConfig(), np.zeros(1), np.full(1, USUAL_GAP_DAYS), weights, False
-        )
+        gaps, sales = np.full(1, USUAL_GAP_DAYS), np.zeros((len(SALES_DAYS), 1))
+        return Repurchase(RepurchaseConfig(), np.zeros(1), gaps, sales, weights, False)
 
     def comes_back(self, purchases: Purchases) -> Mask:
         rates = self.rates.take(purchases.products.rows, mode="clip")
@@ -60,15 +63,18 @@ class Repurchase:
         return (rates >= self.config.min_rate) | (purchases.trips >= habit)
 
     def is_due(self, purchases: Purchases) -> Mask:
-        waited = purchases.days_since >= self.config.due_share * self._expected_gaps(purchases)
-        return self.comes_back(purchases) & waited
+        """Regulars keep to no rhythm, so their wait goes by how soon they have ever come back."""
+        soonest = np.where(purchases.all_trips >= _REGULAR, purchases.shortest_gap, np.inf)
+        wait = self.config.due_share * np.minimum(self._expected_gaps(purchases), soonest)
+        return self.comes_back(purchases) & (purchases.days_since >= wait)
 
     def chances(self, purchases: Purchases) -> Floats:
-        chances: Floats = expit(self.weights @ self.features(purchases))
+        sales = self.sales.take(purchases.products.rows, axis=1, mode="clip")
+        chances: Floats = expit(self.weights @ self.features(purchases, sales))
         return chances
 
-    def features(self, purchases: Purchases) -> Floats:
-        """[FIXED_WEIGHTS, entries]."""
+    def features(self, purchases: Purchases, sales: Floats) -> Floats:
+        """[FIXED_WEIGHTS, entries], given each entry's recent sales as [SALES_DAYS, entries]."""
         rows, gaps = purchases.products.rows, self._expected_gaps(purchases)
         lateness = np.log((purchases.days_since + 1) / (gaps + 1))
         latest, recent, earlier = np.log1p(purchases.decayed_trips)
@@ -87,6 +93,7 @@ class Repurchase:
             "late": np.maximum(lateness, 0),
             "rate": np.log(self.rates.take(rows, mode="clip") + 0.02),
             "gap": np.log(gaps),
+            **{f"sales_{days}": np.log1p(n) for days, n in zip(SALES_DAYS, sales, strict=True)},
         }
         return np.array([values[name] for name in FIXED_WEIGHTS])
 
@@ -100,6 +107,5 @@ class Repurchase:
 
 def load(folder: Path, threads: int) -> Repurchase:
     stored = mapped_arrays(folder / FILE)
-    return Repurchase(
-        RepurchaseConfig.load(folder), stored["rates"], stored["gaps"], stored["weights"]
-    )
+    arrays = stored["rates"], stored["gaps"], stored["sales"], stored["weights"]
+    return Repurchase(RepurchaseConfig.load(folder), *arrays)

@@ -7,7 +7,7 @@ from safetensors.numpy import save_file
 
 from models.algorithms.repurchase.config import RepurchaseConfig
 from models.algorithms.repurchase.purchases import DAY, Purchases, purchases_in
-from models.algorithms.repurchase.scorer import FILE, USUAL_GAP_DAYS, Repurchase
+from models.algorithms.repurchase.scorer import FILE, SALES_DAYS, USUAL_GAP_DAYS, Repurchase
 from models.core.arrays import Floats, Ints, Mask
 from models.core.lists import RowLists
 from models.core.logistic import fit_logistic
@@ -35,18 +35,32 @@ def refit(data: TrainingData, run: Run, folder: Path) -> None:
     keys = [columns.CATEGORY.value_of(v[0]) if v else 0 for v in data.products[: data.size]]
     categories = np.unique(np.array(keys, np.int64), return_inverse=True)[1]
     bought, weights = log.types == PURCHASE, Repurchase.untrained().weights
+    ends = np.full(data.size + 1, log.times.max(initial=0.0) + 1)
+    sales = recent_sales(log, bought, np.arange(data.size + 1), ends)
     if log.times.any():
         # The rates that the weights are fitted with must not know the orders that they predict.
         later = _later_orders(log, bought)
         earlier = _statistics(log, bought & (later >= config.orders), categories, config)
-        fitted = _fit_weights(log, bought, later, Repurchase(config, *earlier, weights), run)
+        fitted = _fit_weights(log, bought, later, Repurchase(config, *earlier, sales, weights), run)
         weights = weights if fitted is None else fitted
     rates, gaps = _statistics(log, bought, categories, config)
-    save_file({"rates": rates, "gaps": gaps, "weights": weights}, folder / FILE)
+    save_file({"rates": rates, "gaps": gaps, "sales": sales, "weights": weights}, folder / FILE)
 
 
 def compile(folder: Path) -> None:
     """The stored arrays are what the scorer reads."""
+
+
+def recent_sales(log: EventLog, bought: Mask, rows: Ints, moments: Floats) -> Floats:
+    """[SALES_DAYS, rows]: each row's purchases in the days before a moment of its own."""
+    start = log.times.min() - max(SALES_DAYS) * DAY
+    span = max(log.times.max(), moments.max(initial=0.0)) - start + 1
+    # One sorted timeline, on which each row has a stretch to itself.
+    timeline = np.sort(log.rows[bought] * span + (log.times[bought] - start))
+    ends = rows * span + (moments - start)
+    until = timeline.searchsorted(ends)
+    counts = [until - timeline.searchsorted(ends - days * DAY) for days in SALES_DAYS]
+    return np.array(counts, np.float32)
 
 
 def _purchases(log: EventLog, events: Mask, moments: Floats) -> Purchases:
@@ -105,7 +119,8 @@ def _fit_weights(
         before = _purchases(log, bought & (later > back) & ~np.isnan(moments)[log.users], moments)
         ordered = RowLists.of_owners(log.users[order], log.rows[order], log.user_count)
         kept = rng.permutation(len(before.trips))[: _MAX_EXAMPLES // model.config.orders]
-        features.append(model.features(before)[:, kept])
+        sales = recent_sales(log, bought, before.products.rows, moments[before.products.owners])
+        features.append(model.features(before, sales)[:, kept])
         outcomes.append(np.isin(before.products.keys, ordered.keys)[kept])
     chosen = np.concatenate(outcomes)
     if min(chosen.sum(), (~chosen).sum()) < _MIN_REPEATS:
