@@ -49,6 +49,7 @@ def tiny_changes(encoder):
             "encoder": str(encoder),
             "width": 32,
             "epoch_steps": 2,
+            "pretraining": one_epoch,
             "stage_one": one_epoch,
             "stage_two": one_epoch,
         },

@@ -22,7 +22,6 @@ from service.settings import Settings, read_settings
 _EVENTS_FILE = "generated-events.csv"
 # The sample shop is small, so short schedules are enough.
 _SETTINGS = {
-    "recformer": {"epoch_steps": 4, "stage_one": {"epochs": 1}, "stage_two": {"epochs": 1}},
     "eager": {"behavior": {"epochs": 8}, "generation": {"epochs": 3}, "refit": {"epochs": 1}},
 }
 

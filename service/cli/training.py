@@ -33,7 +33,11 @@ ConfigOption = Annotated[
 ]
 EncoderOption = Annotated[
     str | None,
-    typer.Option(metavar="NAME|FOLDER", envvar="TANDEM_ENCODER", help="A BERT-type text encoder."),
+    typer.Option(
+        metavar="NAME|FOLDER",
+        envvar="TANDEM_ENCODER",
+        help="A BERT-type text encoder. Default: by the titles' language.",
+    ),
 ]
 DeviceOption = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to train.")]
 CacheOption = Annotated[

@@ -11,6 +11,8 @@ from torch import Tensor
 from models.algorithms.recformer.config import Shape
 from models.core.errors import ConfigError
 
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
 _BERT_NAMES = {
     "project": [f"attention.self.{part}" for part in ("query", "key", "value")],
     "mix": ["attention.output.dense"],
@@ -54,11 +56,7 @@ def load_backbone(name: str) -> Backbone:
             name, dtype=torch.float32, output_loading_info=True
         )
     except Exception as error:
-        raise ConfigError(
-            f"The text encoder {name!r} could not be loaded: {_first_line(error)} "
-            "Download it on a machine with access to huggingface.co, and point at its folder with "
-            "--encoder FOLDER or TANDEM_ENCODER=FOLDER."
-        ) from error
+        raise _unavailable(name, error) from error
     if fault := _model_fault(model.config, loading["missing_keys"]):
         raise _unusable(name, fault)
     try:
@@ -68,6 +66,22 @@ def load_backbone(name: str) -> Backbone:
     if fault := _tokenizer_fault(tokenizer, model.config.vocab_size):
         raise _unusable(name, fault)
     return _converted(model, tokenizer)
+
+
+def load_vocabulary(name: str) -> dict[str, int]:
+    """An encoder's tokens, without fetching its weights."""
+    try:
+        return dict(transformers.AutoTokenizer.from_pretrained(name).get_vocab())
+    except Exception as error:
+        raise _unavailable(name, error) from error
+
+
+def _unavailable(name: str, error: Exception) -> ConfigError:
+    return ConfigError(
+        f"The text encoder {name!r} could not be loaded: {_first_line(error)} "
+        "Download it on a machine with access to huggingface.co, and point at its folder with "
+        "--encoder FOLDER or TANDEM_ENCODER=FOLDER."
+    )
 
 
 def _model_fault(config: Any, missing_weights: Iterable[str]) -> str | None:
@@ -103,7 +117,7 @@ def _tokenizer_fault(tokenizer: Any, vocabulary: int) -> str | None:
 def _unusable(name: str, fault: str) -> ConfigError:
     return ConfigError(
         f"The text encoder {name!r} cannot be used: {fault}. Choose another with --encoder; "
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2 reads most languages."
+        f"{MULTILINGUAL} reads most languages."
     )
 
 

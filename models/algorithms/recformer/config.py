@@ -18,8 +18,8 @@ class Shape(Config):
 
 
 class RecformerConfig(ModelConfig):
-    encoder: str = Field(
-        "sentence-transformers/all-MiniLM-L6-v2", description="a BERT-type model's name or folder"
+    encoder: str | None = Field(
+        None, description="a BERT-type model's name or folder; by default, by the titles' language"
     )
     attributes: tuple[str, ...] = Field((), description="item attributes to read as text")
     title_tokens: int = Field(24, ge=1)
@@ -34,11 +34,16 @@ class RecformerConfig(ModelConfig):
     batch_size: int = Field(32, ge=2)
     epoch_steps: int = Field(20, ge=1, description="steps in an epoch of the token-level stages")
 
-    pretraining: Schedule = Schedule(learning_rate=5e-5, epochs=1, warmup_steps=5)
+    # The three token-level stages are off: at a CPU's step counts they add nothing on validation.
+    pretraining: Schedule = Schedule(learning_rate=5e-5, epochs=0, warmup_steps=5)
     projection: Schedule = Schedule(
         learning_rate=1e-3, epochs=6, max_steps=300, patience=2, warmup_steps=0, average_steps=20
     )
-    stage_one: Schedule = Schedule(learning_rate=5e-5, epochs=2, patience=1, warmup_steps=5)
-    stage_two: Schedule = Schedule(learning_rate=5e-5, epochs=2, patience=1, warmup_steps=5)
+    stage_one: Schedule = Schedule(learning_rate=5e-5, epochs=0, patience=1, warmup_steps=5)
+    stage_two: Schedule = Schedule(learning_rate=5e-5, epochs=0, patience=1, warmup_steps=5)
 
     shape: Shape | None = Field(None, description="the encoder's sizes; training fills them in")
+
+    @property
+    def tunes_encoder(self) -> bool:
+        return any(stage.epochs for stage in (self.pretraining, self.stage_one, self.stage_two))

@@ -13,6 +13,7 @@ from models.algorithms.recformer import neighbours
 from models.algorithms.recformer.backbone import Backbone, load_backbone
 from models.algorithms.recformer.config import RecformerConfig
 from models.algorithms.recformer.corpus import Corpus
+from models.algorithms.recformer.language import choose_encoder
 from models.algorithms.recformer.network import Recformer, Text
 from models.algorithms.recformer.scan import write_scan
 from models.algorithms.recformer.scorer import TOKENIZER, VECTORS
@@ -38,7 +39,8 @@ def unsuitable(data: TrainingData, config: RecformerConfig) -> str | None:
 
 def train(data: TrainingData, config: RecformerConfig, run: Run, folder: Path) -> None:
     rng = run.seeded()
-    backbone = load_backbone(config.encoder)
+    encoder = config.encoder or choose_encoder(data, run)
+    backbone = load_backbone(encoder)
     config = config.model_copy(update={"shape": backbone.shape})
     network = from_backbone(backbone, config).to(run.device)
     head = network.item_head
@@ -59,8 +61,9 @@ def train(data: TrainingData, config: RecformerConfig, run: Run, folder: Path) -
     if encoding_seconds > run.seconds_left:
         raise OutOfTimeError(f"encoding the catalogue's text takes about {encoding_seconds:.0f} s")
     # These stages re-encode the catalogue, which cannot be stopped halfway.
-    tunes_encoder = has_examples and run.seconds_left > 3 * encoding_seconds
-    if has_examples and not tunes_encoder:
+    wants_tuning = has_examples and config.tunes_encoder
+    tunes_encoder = wants_tuning and run.seconds_left > 3 * encoding_seconds
+    if wants_tuning and not tunes_encoder:
         run.cut("recformer: pre-training and fine-tuning")
     if tunes_encoder:
         head.pooling.whiten(corpus.summaries(head, sample))
@@ -82,7 +85,7 @@ def train(data: TrainingData, config: RecformerConfig, run: Run, folder: Path) -
         stages.stage_two(network.history_head, vectors, run)
 
     # A folder's name is kept without its path, which says nothing on another machine.
-    name = Path(config.encoder).name if Path(config.encoder).is_dir() else config.encoder
+    name = Path(encoder).name if Path(encoder).is_dir() else encoder
     config.model_copy(update={"encoder": name}).save(folder)
     save_weights(network, folder)
     backbone.tokenizer.save(str(folder / TOKENIZER))

@@ -9,6 +9,7 @@ from models.algorithms.recformer import train
 from models.algorithms.recformer.backbone import load_backbone
 from models.algorithms.recformer.config import RecformerConfig
 from models.algorithms.recformer.corpus import ABSENT, Corpus, Examples, read_items
+from models.algorithms.recformer.language import ENGLISH
 from models.algorithms.recformer.pretraining import MaskedLanguage, contrastive_loss, mask_words
 from models.algorithms.recformer.text import (
     BRAND,
@@ -63,7 +64,7 @@ def test_tokens_carry_their_type_and_a_long_title_is_cut(encoder):
 
 @pytest.mark.parametrize("family", ["Bert", "Roberta", "DistilBert", "default"])
 def test_our_layers_compute_what_the_pretrained_encoder_does(encoder, tmp_path, family):
-    name = RecformerConfig().encoder if family == "default" else tmp_path
+    name = ENGLISH if family == "default" else tmp_path
     if family != "default":
         tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
         sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
