@@ -58,7 +58,9 @@ async def report(worker: Worker, question: Question) -> Report:
 
 
 def _presented(worker: Worker, rows: pl.DataFrame, question: Question) -> pl.DataFrame:
-    order = [*([-pl.col(question.sort)] if question.sort else []), *map(pl.col, question.by)]
+    # Before the first sales every row ties on revenue, and the clicked ones should lead.
+    measures = [question.sort, "clicks"] if question.sort else []
+    order = [*(-pl.col(name) for name in measures), *map(pl.col, question.by)]
     rows = _in_money(rows.sort(order) if order else rows).head(question.limit or MAX_ROWS)
     if "variant" in question.by:
         rows = rows.with_columns(pl.col("variant").replace("", None))

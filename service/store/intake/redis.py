@@ -1,14 +1,14 @@
 """The summary in Redis."""
 
-from service.store.connections.redis import RedisConnection
+from service.store.connections.redis import BACKSTOP_SECONDS, RedisConnection
 
 _READ = "return redis.call('GET', KEYS[1]) or ''"
 
 # A full Redis lets a script go on once it has deleted, and an erasure must work there too.
-_SWAP = """
+_SWAP = f"""
 if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
 redis.call('DEL', KEYS[1])
-redis.call('SET', KEYS[1], ARGV[2])
+redis.call('SET', KEYS[1], ARGV[2], 'EX', {BACKSTOP_SECONDS})
 return 1
 """
 

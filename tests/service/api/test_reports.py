@@ -31,12 +31,14 @@ def send(http, *events, headers=None):
     return tuple(post(http, "/events", headers, events=list(events)).values())
 
 
-def own_list(http, name, items):
+def own_list(http, name, items, listed=1):
     """A list of just these items, under a placement that no other test counts in."""
     http.put(f"/placements/{name}", json={"strategy": "rank"})
     post(http, "/items", items=items)
-    listed = post(http, "/recommend", placement=name, item_ids=[i["item_id"] for i in items[:1]])
-    return listed["recommendation_id"]
+    answer = post(
+        http, "/recommend", placement=name, item_ids=[i["item_id"] for i in items[:listed]]
+    )
+    return answer["recommendation_id"]
 
 
 def test_a_browsers_click_is_credited_with_the_backends_order(http):
@@ -84,6 +86,13 @@ def test_days_are_the_shops_and_both_ends_count(http):
     body = report(http, by="")
     assert (body["from"], body["to"]) == (str(today - timedelta(29)), str(today))
     assert body["rows"] == [body["total"]]
+
+
+def test_clicked_products_lead_where_none_has_revenue(http):
+    list_id = own_list(http, "unsold", [{"item_id": "unsold-a"}, {"item_id": "unsold-b"}], 2)
+    send(http, view("di", "unsold-b", recommendation_id=list_id))
+    top = report(http, by="item", placement="unsold", sort="revenue")["rows"]
+    assert [(row["item"], row["clicks"]) for row in top] == [("unsold-b", 1), ("unsold-a", 0)]
 
 
 def test_sorting_limits_and_a_csv_that_runs_no_formula(http, monkeypatch):
