@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 
 
 def pytest_configure():
-    """Each process of a parallel run has one core, and idle OpenMP threads would spin on the other."""
+    """Each process of a parallel run has one core; more threads would only wait for each other."""
     if "PYTEST_XDIST_WORKER" in os.environ:
         os.environ["OMP_NUM_THREADS"] = "1"
         threadpool_limits(1)

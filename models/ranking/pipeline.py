@@ -36,6 +36,8 @@ def rank(context: RankingContext, strategy: Strategy) -> Ranking:
         for tier in strategy.tiers:
             if (ranking.listed.lists.lengths >= context.lengths).all():
                 return ranking
+            if tier.after_families and part.limits_families:
+                continue
             if tier.depth is None:
                 ranking = _exhaust(part, strategy, tier, ranking)
             else:

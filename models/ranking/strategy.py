@@ -23,6 +23,8 @@ class Tier:
     # The tail of a pool is weaker than much that lies outside it, so a tier fills a list only up to
     # this length. Without a depth it lists its whole pool, and then runs again on what is left.
     depth: int | None = None
+    # It waits until the earlier tiers have also listed what the limit on families held back.
+    after_families: bool = False
 
     @property
     def models(self) -> list[str]:

@@ -52,9 +52,9 @@ def similar(setup: Setup) -> Strategy:
     # Shared buyers alone also bring complements, so they count for little without like text.
     by_text, by_buyers = Evidence("text", _likeness), _BEHAVIOR._replace(weight=0.05)
     tiers = [_tier([by_text, by_buyers], SubstituteScorer(), _CLOSEST), _tier([_LABELS])]
-    return Strategy(
-        "similar", [*tiers, _LAST_RESORT], with_variety(diversity.families), skips_stopped=True
-    )
+    # A fourth beer is a better substitute for a beer than the bestselling eggs are.
+    tiers.append(replace(_LAST_RESORT, after_families=True))
+    return Strategy("similar", tiers, with_variety(diversity.families), skips_stopped=True)
 
 
 def complements(setup: Setup) -> Strategy:

@@ -255,3 +255,12 @@ def test_without_categories_a_shared_word_keeps_one_kind_from_filling_a_list(tmp
     query = asked("complements", item_ids=["Doormat Alpha"], k=7)
     assert {"Teapot", "Candle", "Apron"} <= set(shown(shop, query))
     assert all(title.startswith("Doormat") for title in shown(shop, replace(query, diversity=0)))
+
+
+def test_similar_takes_a_fourth_colourway_before_unrelated_bestsellers(tmp_path):
+    beers = [Item(f"beer-{n}", f"Lager Beer {n}00", categories=("Beer",)) for n in range(8)]
+    others = [Item(f"food-{name}", name) for name in ("Eggs", "Milk", "Bread")]
+    events = events_table([(f"u{n}", item.item_id) for n, item in enumerate(others)])
+    shop = trained(Shop(events, table_from_items(beers + others)), tmp_path)
+    listed = shown(shop, asked("similar", item_ids=["beer-0"]))
+    assert kinds_of(listed) == ["beer"] * 7 + ["food"]
