@@ -1,7 +1,7 @@
 """A bundle's EAGER weights in stock `torch.nn` layers, with the usual beam search of width 100.
 
 Beams are rows of a batch, each step decodes the whole prefix, and every candidate is then scored
-under both decoders. It applies no stock, filters or new items, which is to its advantage.
+under both decoders. It applies no pointer, stock, filters or new items, to its advantage.
 """
 
 import numpy as np
@@ -41,28 +41,30 @@ class PlainEager:
     def __init__(self, bundle):
         torch.set_num_threads(1)
         self.network = load_network(bundle.folder / "eager")
-        self.table, self.ids = self.network.items(), bundle.product_ids()
-        self.rows = {product: row for row, product in enumerate(self.ids[: len(self.table)])}
+        self.tables, self.ids = self.network.tables(), bundle.product_ids()
+        self.rows = {
+            product: row for row, product in enumerate(self.ids[: len(self.tables["behavior"])])
+        }
         self.streams = [
             (
                 stream,
                 [stock_layer(self.network.config, block) for block in stream.blocks],
                 [
-                    stream.children_of(i, torch.arange(len(n)), self.table)
+                    stream.children_of(i, torch.arange(len(n)), self.tables[name])
                     for i, n in enumerate(stream.nodes)
                 ],
             )
-            for stream in self.network.streams.values()
+            for name, stream in self.network.streams.items()
         ]
 
     @torch.inference_mode()
     def recommend(self, histories, k=10):
         seen = [np.array([self.rows[i] for i in h if i in self.rows], int) for h in histories]
         read = [History(rows, np.full(len(rows), PURCHASE), np.zeros(len(rows))) for rows in seen]
-        context = self.network.read(self.table, read)
-        candidates = torch.cat([self.search(stream, context, 4 * k) for stream in self.streams], 1)
-        candidates = candidates.clamp(min=0)
-        scores = sum(self.score(stream, context, candidates) for stream in self.streams)
+        contexts = self.network.encode(self.tables, *self.network.latest(read))
+        pairs = list(zip(self.streams, contexts.values(), strict=True))
+        candidates = torch.cat([self.search(*pair, 4 * k) for pair in pairs], 1).clamp(min=0)
+        scores = sum(self.score(*pair, candidates) for pair in pairs)
         ranked = candidates.gather(1, scores.argsort(1, descending=True)).tolist()
         return [
             [self.ids[row] for row in dict.fromkeys(rows) if row not in own][:k]

@@ -72,9 +72,10 @@ def random_eager(config, size, rng):
     depth, branches = tree_shape(size, config.branches)
     leaves = np.append(np.arange(size), np.full(branches**depth - size, EMPTY))
     trees = {name: Tree(rng.permutation(leaves).reshape([branches] * depth)) for name in STREAMS}
-    network = Eager(config, ItemTable(torch.zeros(size, 0), config.width), Encoder(config), trees)
-    for stream in network.streams.values():
-        stream.start_from(network.items())
+    features = torch.randn(size, config.semantic_inputs)
+    network = Eager(config, ItemTable(features, config.width), Encoder(config), trees)
+    for name, table in network.tables().items():
+        network.streams[name].start_from(table)
     return network
 
 

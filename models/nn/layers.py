@@ -82,3 +82,9 @@ def softmax_loss(states: Tensor, table: Tensor, targets: Tensor, negatives: int)
     # log Σ exp of the sample, read off one column: cheaper than a second pass through logsumexp.
     sampled = states @ table[sample[0]] - others[:, 0]
     return functional.softplus(sampled + math.log(len(table) / negatives) - true).mean()
+
+
+def pointer_loss(choices: Tensor, matches: Tensor) -> Tensor:
+    """Summed cross-entropy: any event of the target's product is right, or else no event is."""
+    right = torch.cat([~matches.any(1, keepdim=True), matches], 1)
+    return -choices.masked_fill(~right, BLOCKED).logsumexp(1).sum()

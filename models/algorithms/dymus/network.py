@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from models.algorithms.dymus.config import DymusConfig
-from models.algorithms.dymus.pointer import Pointer, pointer_loss
+from models.algorithms.dymus.pointer import Pointer
 from models.algorithms.dymus.recurrence import CapsuleGrus, Grus
 from models.algorithms.dymus.routing import Routing, agreement
-from models.nn.layers import BLOCKED, Dropout
+from models.nn.layers import BLOCKED, Dropout, pointer_loss
 
 
 class Dymus(nn.Module):

@@ -46,9 +46,3 @@ class Pointer(nn.Module):
         its_type = kinds.expand(rows.shape[0], -1, -1)
         came_back = ((later * same) @ kinds).clamp(max=1)  # to this product, with each type
         return torch.cat([torch.stack(alone, 2), its_type, came_back], 2)
-
-
-def pointer_loss(choices: Tensor, matches: Tensor) -> Tensor:
-    """Summed cross-entropy: any event of the bought product is right, or else no event is."""
-    right = torch.cat([~matches.any(1, keepdim=True), matches], 1)
-    return -choices.masked_fill(~right, BLOCKED).logsumexp(1).sum()

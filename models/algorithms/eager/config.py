@@ -1,5 +1,6 @@
 """EAGER's settings. The defaults are sized for a CPU; configs/eager-paper.toml has the paper's."""
 
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -8,6 +9,7 @@ from models.core.config import ModelConfig, Schedule
 
 
 class EagerConfig(ModelConfig):
+    format: int = 2
     width: int = Field(64, ge=4)
     heads: int = Field(2, ge=1)
     inner: int = Field(128, ge=1, description="width of the feed-forward layers")
@@ -23,6 +25,10 @@ class EagerConfig(ModelConfig):
     semantic_inputs: int = Field(
         128, ge=0, description="semantic dimensions that feed the item table; 0 is ids alone"
     )
+    semantic_table: bool = Field(True, description="the semantic stream's own, without id rows")
+    pooling: bool = Field(True, description="add a mean of the history to the encoder's state")
+    pointer: bool = Field(True, description="the behaviour stream may repeat an event")
+    rescoring: bool = Field(True, description="that stream also counts a product's direct score")
     generation_weight: float = Field(1.0, ge=0)
     contrastive_weight: float = Field(1.0, ge=0)
     transfer_weight: float = Field(1.0, ge=0)
@@ -51,6 +57,12 @@ class EagerConfig(ModelConfig):
     refit: Schedule = Schedule(
         learning_rate=2e-3, weight_decay=0.4, epochs=2, max_steps=600, average_steps=300
     )
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        config = super().load(folder)
+        added = dict.fromkeys(("semantic_table", "pooling", "pointer", "rescoring"), False)
+        return config.model_copy(update=added) if config.format == 1 else config
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -9,15 +9,24 @@ from torch.nn import functional
 
 from models.algorithms.eager.decoder import Stream
 from models.algorithms.eager.network import Context, Eager
-from models.nn.layers import softmax_loss
+from models.algorithms.eager.tree import EMPTY
+from models.nn.layers import pointer_loss, softmax_loss
 from models.nn.windows import WindowBatch
+
+_SMOOTHING = 2  # events added to each product's count
 
 
 class Objective(nn.Module):
     """The network, with the parts that only training needs."""
 
-    def __init__(self, network: Eager, embeddings: Mapping[str, Tensor]) -> None:
-        """`embeddings` are the streams' frozen ones; without them the auxiliary tasks rest."""
+    def __init__(
+        self, network: Eager, embeddings: Mapping[str, Tensor], counts: Tensor | None = None
+    ) -> None:
+        """`embeddings` are the streams' frozen ones; without them the auxiliary tasks rest.
+
+        Given each product's `counts`, the semantic stream learns only what its popularity does not
+        explain. Otherwise the sum of the two streams would count popularity twice.
+        """
         super().__init__()
         config = network.config
         self.network = network
@@ -27,13 +36,18 @@ class Objective(nn.Module):
             if config.contrastive_weight
             else {}
         )
+        self.priors: dict[str, list[Tensor]] = {}
+        if counts is not None and "semantic" in network.streams and "semantic" in network.poolings:
+            self.priors["semantic"] = popularity_priors(network.streams["semantic"], counts)
         guided = config.transfer_weight and "semantic" in embeddings
         self.transfer = Transfer(config.width, config.heads) if guided else None
 
     def forward(self, batch: WindowBatch) -> Tensor:
         config = self.network.config
         weights = {
-            "direct": config.direct_weight,
+            "direct": config.direct_weight if self.network.streams else 1.0,
+            "pointer": 1.0,
+            "normaliser": 1.0,
             "generation": config.generation_weight,
             "contrastive": config.contrastive_weight,
             "transfer": config.transfer_weight,
@@ -42,26 +56,38 @@ class Objective(nn.Module):
 
     def terms(self, batch: WindowBatch) -> list[tuple[str, Tensor]]:
         network = self.network
-        table = network.items()
-        context = network.encode(table, batch.rows, batch.types, batch.positions)
+        contexts = network.encode(network.tables(), batch.rows, batch.types, batch.positions)
+        table, memory, states, bias = contexts["behavior"]
         real = batch.targets >= 0
+        terms, summaries, leaves, written = [], {}, {}, dict.fromkeys(contexts, real)
+        if network.pointer:
+            repeats = (batch.rows[:, None] == batch.targets[..., None]) & (bias[:, 0] == 0)
+            choices = network.pointer(memory, batch.positions)
+            terms.append(("pointer", pointer_loss(choices[real], repeats[real]) / real.sum()))
+            is_new = real & ~repeats.any(-1)
+            written["behavior"] = is_new if is_new.any() else real
+        if network.config.direct_weight or not network.streams:
+            # A code's softmax sees only siblings; this keeps all rows comparable.
+            chosen, negatives = written["behavior"], network.config.negatives
+            loss = softmax_loss(states[chosen], table, batch.targets[chosen], negatives)
+            terms.append(("direct", loss))
+        if network.normaliser:
+            terms.append(("normaliser", network.normaliser.loss(states[real], table)))
         # The auxiliary tasks need one more decoder step, so they take a part of each batch.
         part = math.ceil(len(real) * network.config.auxiliary_share)
         targets = batch.targets[:part][real[:part]]
-        terms, summaries, leaves = [], {}, {}
-        if network.config.direct_weight:
-            # A code's softmax sees only siblings; this keeps all rows comparable.
-            states, rows = context.states[real], batch.targets[real]
-            terms.append(("direct", softmax_loss(states, table, rows, network.config.negatives)))
         for name, stream in network.streams.items():
+            context = contexts[name]
             leaf_of = torch.as_tensor(stream.tree.leaf_of, device=table.device)
             leaves[name] = leaf_of[batch.targets.clamp(min=0)]
-            loss, past = generation_loss(stream, context, table, leaves[name], real)
+            loss, past = generation_loss(
+                stream, context, leaves[name], written[name], self.priors.get(name)
+            )
             terms.append(("generation", loss))
             if self.projections or self.transfer:
-                last_digit = stream.embed(stream.tree.depth, leaves[name][:part], table)
+                last_digit = stream.embed(stream.tree.depth, leaves[name][:part], context.table)
                 x = context.states[:part] + last_digit
-                summary, _ = stream.step(x, past[:part], context.memory[:part], context.bias[:part])
+                summary, _ = stream.step(x, past[:part], memory[:part], bias[:part])
                 summaries[name] = summary[real[:part]]
         for name, projection in self.projections.items():
             gap = functional.smooth_l1_loss(
@@ -77,11 +103,20 @@ class Objective(nn.Module):
         return terms
 
 
+def popularity_priors(stream: Stream, counts: Tensor) -> list[Tensor]:
+    """For each level, [nodes, k]: the log of the mean count of the products under each child."""
+    k, rows = stream.tree.branches, stream.leaves.flatten()
+    used = (rows != EMPTY).float()
+    parts = torch.stack([(counts[rows] + _SMOOTHING) * used, used])
+    sums = (parts.view(2, k**level, k, -1).sum(-1) for level in range(stream.tree.depth))
+    return [(total.clamp(min=1) / size.clamp(min=1)).log() for total, size in sums]
+
+
 def generation_loss(
-    stream: Stream, context: Context, table: Tensor, leaves: Tensor, real: Tensor
+    stream: Stream, context: Context, leaves: Tensor, real: Tensor, priors: list[Tensor] | None
 ) -> tuple[Tensor, Tensor]:
     """The targets' mean negative log-probability under teacher forcing, and the decoder's past."""
-    k, depth = stream.tree.branches, stream.tree.depth
+    k, depth, table = stream.tree.branches, stream.tree.depth, context.table
     kept = real.flatten().nonzero()[:, 0]
     past = stream.start(context.states)
     losses = []
@@ -91,6 +126,8 @@ def generation_loss(
         hidden, past = stream.step(x, past, context.memory, context.bias)
         hidden = hidden.flatten(0, 1).index_select(0, kept)
         logits = stream.child_logits(level, parents[real], hidden, table)
+        if priors:
+            logits = logits + priors[level][parents[real]]
         losses.append(
             functional.cross_entropy(logits, leaves[real] // k ** (depth - level - 1) % k)
         )

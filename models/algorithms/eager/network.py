@@ -10,16 +10,19 @@ from torch.nn import functional
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.decoder import Stream
 from models.algorithms.eager.encoder import Encoder, ItemTable
+from models.algorithms.eager.heads import Normaliser, Pointer, Pooling
+from models.algorithms.eager.model import LEAST_PROBABILITY, MIN_LEFT
 from models.algorithms.eager.tree import Tree
 from models.data.history import History, padded
 from models.nn.layers import BLOCKED
 
 
 class Context(NamedTuple):
-    """What the encoder hands to both decoders."""
+    """What one stream's decoder is given."""
 
-    memory: Tensor  # [batch, length, width]
-    states: Tensor  # [batch, codes, width]: the memory at each code's last visible position
+    table: Tensor  # [products, width]
+    memory: Tensor  # [batch, length, width], from the encoder that the streams share
+    states: Tensor  # [batch, codes, width]: the history up to each code's last visible position
     bias: Tensor  # [batch, 1, codes, length]: hides what comes after that position
 
 
@@ -31,30 +34,87 @@ class Eager(nn.Module):
         self.config = config
         self.items = items
         self.encoder = encoder
-        self.streams = {name: Stream(config, tree) for name, tree in trees.items()}
-        for name, stream in self.streams.items():
-            self.add_module(name, stream)
+        shape, inputs = (config.history_length, config.width), items.features.shape[1]
+        self.pointer = Pointer(*shape) if config.pointer else None
+        self.normaliser = None
+        if config.rescoring and config.direct_weight:
+            self.normaliser = Normaliser(config.width, len(items.own))
+        self.poolings = nn.ModuleDict({"behavior": Pooling(*shape)} if config.pooling else {})
+        self.semantic_projection = None
+        if config.semantic_table and inputs:
+            # The features are principal components, so it starts from the leading ones.
+            self.semantic_projection = nn.Parameter(torch.eye(inputs, config.width))
+            self.poolings["semantic"] = Pooling(*shape)
+        self.streams: dict[str, Stream] = {}
+        self.add_streams(trees)
 
-    def encode(self, table: Tensor, rows: Tensor, types: Tensor, positions: Tensor) -> Context:
-        memory = self.encoder(functional.embedding(rows, table), types)
+    def add_streams(self, trees: Mapping[str, Tree]) -> None:
+        for name, tree in trees.items():
+            self.streams[name] = Stream(self.config, tree)
+            self.add_module(name, self.streams[name])
+
+    def tables(self) -> dict[str, Tensor]:
+        """Each stream's products. With one table for both, they make the same mistakes."""
+        tables = dict.fromkeys(["behavior", *self.streams], self.items())
+        if "semantic" in tables and self.semantic_projection is not None:
+            tables["semantic"] = functional.normalize(
+                self.items.features @ self.semantic_projection
+            )
+        return tables
+
+    def encode(
+        self, tables: Mapping[str, Tensor], rows: Tensor, types: Tensor, positions: Tensor
+    ) -> dict[str, Context]:
+        vectors = functional.embedding(rows, tables["behavior"])
+        memory = self.encoder(vectors, types)
         states = memory.take_along_dim(positions[..., None], 1)
+        if "behavior" in self.poolings:
+            states = states + self.poolings["behavior"](vectors, positions)
         later = torch.arange(rows.shape[1], device=rows.device) > positions[..., None]
-        return Context(memory, states, later[:, None] * BLOCKED)
+        shared = Context(tables["behavior"], memory, states, later[:, None] * BLOCKED)
+        contexts = dict.fromkeys(tables, shared)
+        if "semantic" in tables and "semantic" in self.poolings:
+            table = tables["semantic"]
+            states = self.poolings["semantic"](functional.embedding(rows, table), positions)
+            contexts["semantic"] = shared._replace(table=table, states=states)
+        return contexts
 
-    def read(self, table: Tensor, histories: Sequence[History]) -> Context:
+    def latest(self, histories: Sequence[History]) -> tuple[Tensor, Tensor, Tensor]:
+        """The rows, types and last positions that `encode` takes."""
         arrays = padded(histories, self.config.history_length)
-        rows, types, lengths = (torch.as_tensor(a, device=table.device) for a in arrays)
-        return self.encode(table, rows, types, (lengths[:, None] - 1).clamp(min=0))
+        rows, types, lengths = (torch.as_tensor(a, device=self.items.own.device) for a in arrays)
+        return rows, types, (lengths[:, None] - 1).clamp(min=0)
 
     def log_probabilities(self, histories: Sequence[History]) -> dict[str, Tensor]:
-        """Each stream's total log-probability of every product, [histories, products]."""
-        table = self.items()
-        context = self.read(table, histories)
-        return {name: _exhaustive(s, context, table) for name, s in self.streams.items()}
+        """Each stream's of every product, [histories, products]. Without streams, the encoder's."""
+        rows, types, positions = self.latest(histories)
+        contexts = self.encode(self.tables(), rows, types, positions)
+        table, memory, states, _ = contexts["behavior"]
+        totals = {name: _exhaustive(s, contexts[name]) for name, s in self.streams.items()}
+        if not totals:
+            totals["behavior"] = (states[:, 0] @ table.T).log_softmax(1)
+        elif self.normaliser:
+            # A first digit judges a whole cluster by one vector, and misses its outlying products.
+            direct = states[:, 0] @ table.T - self.normaliser(states[:, 0])
+            totals["behavior"] = (totals["behavior"] + direct) / 2
+        if self.pointer:
+            choices = self.pointer(memory, positions)[:, 0]
+            totals["behavior"] = _with_repeats(totals["behavior"], choices, rows, positions)
+        return totals
 
 
-def _exhaustive(stream: Stream, context: Context, table: Tensor) -> Tensor:
-    k = stream.tree.branches
+def _with_repeats(totals: Tensor, choices: Tensor, rows: Tensor, positions: Tensor) -> Tensor:
+    """The history's products get the pointer's probabilities, and the others share the rest."""
+    rows = rows.where(torch.arange(rows.shape[1], device=rows.device) <= positions, rows[:, :1])
+    same = (rows[:, :, None] == rows[:, None]).float()
+    own = (same @ choices[:, 1:, None].exp())[..., 0]
+    left = 1 - (totals.gather(1, rows).exp() / same.sum(2)).sum(1, keepdim=True)
+    others = totals + (choices[:, :1] - left.clamp(min=MIN_LEFT).log())
+    return others.scatter(1, rows, (own + LEAST_PROBABILITY).log())
+
+
+def _exhaustive(stream: Stream, context: Context) -> Tensor:
+    k, table = stream.tree.branches, context.table
     totals = context.states.new_zeros(len(context.states), 1)
     past = stream.start(context.states)
     for level in range(stream.tree.depth):

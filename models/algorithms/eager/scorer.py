@@ -9,6 +9,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from models.algorithms.eager.compiled_heads import (
+    CompiledNormaliser,
+    CompiledPointer,
+    Pointed,
+    Rescored,
+    pooled,
+)
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.model import STREAMS
 from models.algorithms.eager.search import CompiledStream, Scored, Search
@@ -26,7 +33,8 @@ _FOUND_BY = np.array([(), STREAMS[:1], STREAMS[1:], STREAMS], object)
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
-Searches = Mapping[str, Search | Scored]
+Searches = Mapping[str, Search | Scored | Rescored | Pointed]
+_Trees = list[dict[str, Search | Scored]]  # for each history
 
 
 class EagerScorer:
@@ -46,45 +54,82 @@ class EagerScorer:
                     root=tables.get(f"{name}.root"),
                     children=[tables[f"{name}.children.{level}"] for level in levels[:-1]],
                     biases=[tables[f"{name}.biases.{level}"] for level in levels],
-                    items=self._items,
+                    items=tables.get(f"{name}.items", self._items),
                 )
+        self._poolings = {
+            name: (tables[f"{name}.recency"], tables[f"{name}.scale"])
+            for name in STREAMS
+            if f"{name}.scale" in tables
+        }
+        normaliser, pointer = _under("normaliser.", tables), _under("pointer.", tables)
+        self._normaliser = CompiledNormaliser(**normaliser) if normaliser else None
+        self._pointer = CompiledPointer(**pointer) if pointer else None
         self._helpers = ThreadPoolExecutor(threads - 1, "decoder") if threads > 1 else None
 
     def encode(self, histories: Histories, merge: str = "sum") -> "EagerStates":
         is_whole = self.streams["behavior"].root is None
-        states = np.empty((len(histories), self.config.width), np.float32)
+        behavior = np.empty((len(histories), self.config.width), np.float32)
         searches: list[Searches] = [{}] * len(histories)
-        for positions, rows, types, lengths in padded_groups(histories, self.config.history_length):
+        for positions, rows, types, counts in padded_groups(histories, self.config.history_length):
             items = self._items[rows]
-            items[lengths == 0] = 0
+            items[counts == 0] = 0
             (memories,) = self._encoder(items, types)
-            lengths = np.maximum(lengths, 1)
-            states[positions] = newest = memories[np.arange(len(lengths)), lengths - 1]
-            if is_whole:
-                found = self._scored_whole(newest, memories, lengths)
-            else:
-                found = list(map(self._searches, memories, lengths))
-            for position, by_stream in zip(positions, found, strict=True):
-                searches[position] = by_stream
+            lengths = np.maximum(counts, 1)
+            newest = memories[np.arange(len(lengths)), lengths - 1]
+            states = self._states(newest, items, rows, counts)
+            behavior[positions] = states["behavior"]
+            found = (self._scored_whole if is_whole else self._searches)(states, memories, lengths)
+            odds = self._pointer.odds(memories, newest, lengths) if self._pointer else None
+            totals = self._normaliser(states["behavior"]) if self._normaliser else None
+            for i, (position, count) in enumerate(zip(positions, counts.tolist(), strict=True)):
+                stream: Search | Scored | Rescored = found[i]["behavior"]
+                if totals is not None:
+                    stream = Rescored(
+                        found[i]["behavior"], self._items, behavior[position], totals[i]
+                    )
+                pointed = None
+                if odds is not None and count:
+                    pointed = Pointed(stream, rows[i, :count], odds[i, :count])
+                searches[position] = found[i] | {"behavior": pointed or stream}
         return EagerStates(
-            searches, states, self._items, merge, None if is_whole else self._helpers
+            searches, behavior, self._items, merge, None if is_whole else self._helpers
         )
 
-    def _scored_whole(self, states: Floats, memories: Floats, lengths: Ints) -> list[Searches]:
-        is_padding = np.arange(memories.shape[1]) >= lengths[:, None, None, None]
-        context = (states[:, None], memories, is_padding * _HIDDEN)
-        totals = _side_by_side(lambda s: s.decoder(*context)[0], self.streams, self._helpers)
+    def _states(self, newest: Floats, items: Floats, rows: Ints, counts: Ints) -> dict[str, Floats]:
+        """What each stream's decoder starts from."""
+        lengths = np.maximum(counts, 1)
+        if "behavior" in self._poolings:
+            newest = newest + pooled(items, lengths, *self._poolings["behavior"])
+        states = dict.fromkeys(self.streams, newest)
+        if "semantic" in self._poolings:
+            vectors = self.streams["semantic"].items[rows]
+            vectors[counts == 0] = 0
+            states["semantic"] = pooled(vectors, lengths, *self._poolings["semantic"])
+        return states
+
+    def _scored_whole(
+        self, states: Mapping[str, Floats], memories: Floats, lengths: Ints
+    ) -> _Trees:
+        bias = (np.arange(memories.shape[1]) >= lengths[:, None, None, None]) * _HIDDEN
+
+        def decode(name: str) -> Floats:
+            return self.streams[name].decoder(states[name][:, None], memories, bias)[0]
+
+        totals = _side_by_side(decode, {name: name for name in self.streams}, self._helpers)
         return [
             {name: Scored(s.tree, totals[name][:, i].ravel()) for name, s in self.streams.items()}
-            for i in range(len(states))
+            for i in range(len(lengths))
         ]
 
-    def _searches(self, memory: Floats, length: int) -> Searches:
-        past_width = 2 * self.config.width * self.config.decoder_layers
-        return {
-            name: Search(stream, memory[:length], past_width, self.config.beam)
-            for name, stream in self.streams.items()
-        }
+    def _searches(self, states: Mapping[str, Floats], memories: Floats, lengths: Ints) -> _Trees:
+        sizes = 2 * self.config.width * self.config.decoder_layers, self.config.beam
+        return [
+            {
+                name: Search(stream, states[name][i], memories[i, :length], *sizes)
+                for name, stream in self.streams.items()
+            }
+            for i, length in enumerate(lengths)
+        ]
 
 
 @dataclass(frozen=True)
@@ -139,6 +184,10 @@ class EagerStates:
             return streams[self.merge]
         merged: Floats = reduce(np.add if self.merge == "sum" else np.maximum, streams.values())
         return merged
+
+
+def _under(prefix: str, tables: Mapping[str, Floats]) -> dict[str, Floats]:
+    return {name.removeprefix(prefix): t for name, t in tables.items() if name.startswith(prefix)}
 
 
 def _side_by_side(

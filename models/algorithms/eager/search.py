@@ -18,7 +18,7 @@ class CompiledStream:
     root: Floats | None  # [1, width]; none if the decoder scores the whole tree at once
     children: list[Floats]  # for each level above the last, [nodes, k, width]
     biases: list[Floats]  # for each level, [nodes, k]
-    items: Floats  # the leaves' embeddings by row, which the streams and the encoder share
+    items: Floats  # the leaves' embeddings by row
 
     def children_of(self, level: int, nodes: Ints) -> Floats:
         if level < len(self.children):
@@ -63,8 +63,10 @@ class _Level:
 class Search:
     """Decodes each prefix at most once, whether the beam or a given product asks for it."""
 
-    def __init__(self, stream: CompiledStream, memory: Floats, past_width: int, beam: int) -> None:
-        self._stream, self._beam = stream, beam
+    def __init__(
+        self, stream: CompiledStream, state: Floats, memory: Floats, past_width: int, beam: int
+    ) -> None:
+        self._stream, self._beam, self._state = stream, beam, state[None, None]
         self._memory = memory[None]
         self._start = np.zeros((1, 1, past_width), np.float32)
         self._levels = [_Level(len(biases)) for biases in stream.biases]
@@ -129,7 +131,7 @@ class Search:
         else:
             assert stream.root is not None
             so_far, tokens, past = np.zeros(1, np.float32), stream.root, self._start
-        hidden, pasts = stream.decoder(tokens + self._memory[:, -1:], past[None], self._memory)
+        hidden, pasts = stream.decoder(tokens + self._state, past[None], self._memory)
         logits = (stream.children_of(level, nodes) @ hidden[0, :, :, None])[..., 0]
         logits += stream.biases[level][nodes]
         logits -= logits.max(axis=1, keepdims=True)

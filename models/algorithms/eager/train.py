@@ -1,19 +1,20 @@
 """Training EAGER: frozen item embeddings, a tree for each, then the network."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import safetensors.torch
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
 from models.algorithms.eager.clustering import build_tree
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.decoder import Stream
 from models.algorithms.eager.din import din_embeddings
 from models.algorithms.eager.encoder import Encoder, ItemTable
+from models.algorithms.eager.heads import Pooling
 from models.algorithms.eager.losses import Objective
 from models.algorithms.eager.network import Eager
 from models.algorithms.eager.semantics import principal_components, semantic_embeddings
@@ -21,15 +22,15 @@ from models.algorithms.eager.tree import Tree, tree_shape
 from models.algorithms.eager.whole import WholeTree
 from models.core.config import Schedule
 from models.data.dataset import TrainingData
-from models.data.history import History, padded
+from models.data.history import History
 from models.nn.export import export_graph, load_weights, save_weights
-from models.nn.layers import softmax_loss
 from models.nn.loop import fit
 from models.nn.run import Run
 from models.nn.validation import validator
-from models.nn.windows import WindowBatch, Windows
+from models.nn.windows import Windows
 
 _MIN_STEPS = 30  # an epoch; a small shop gets smaller batches
+_DECAYED_STEPS = 150  # a longer epoch has as much weight decay in all as one of this length
 _WHOLE_BEAMS = 6  # up to this many beams wide, a tree is quicker to score whole than to search
 
 
@@ -43,39 +44,37 @@ def train(data: TrainingData, config: EagerConfig, run: Run, folder: Path) -> No
     features = torch.zeros(data.size, 0)
     if semantic is not None:
         features = principal_components(semantic, config.semantic_inputs)
-    items = ItemTable(features, config.width).to(run.device)
-    encoder = Encoder(config).to(run.device)
-    batches = _batches(data, config, rng, run.device)
+    items = ItemTable(features, config.width)
+    network = Eager(config, items, Encoder(config), {}).to(run.device)
+    validate = validator(data, _summed(network), limit=3000)
 
     if config.behavior_encoder == "din":
         items.own.data.copy_(behavior := din_embeddings(data, config, run.share(0.5)))
     else:
-        _fit_sequence_encoder(items, encoder, batches, data, config, run.share(0.5))
+        # With no codes yet, the table and the encoder learn to pick the next product directly.
+        _fit("behaviour", network, {}, data, config.behavior, rng, run.share(0.5), validate)
         behavior = items().detach()
     embeddings = {"behavior": behavior.cpu()} | ({} if semantic is None else {"semantic": semantic})
     shape = tree_shape(data.size, config.branches, config.min_branches)
-    trees = {
-        name: build_tree((vectors - vectors.mean(0)).numpy(), *shape, run.seed)
-        for name, vectors in embeddings.items()
-    }
-    network = Eager(config, items, encoder, trees).to(run.device)
-    for stream in network.streams.values():
-        stream.start_from(items())
-
-    def summed(histories: list[History]) -> Tensor:
-        return torch.stack(list(network.log_probabilities(histories).values())).sum(0)
+    network.add_streams(
+        {
+            name: build_tree((vectors - vectors.mean(0)).numpy(), *shape, run.seed)
+            for name, vectors in embeddings.items()
+        }
+    )
+    for name, table in network.to(run.device).tables().items():
+        network.streams[name].start_from(table)
 
     targets = {name: (e / e.std().clamp(min=1e-6)).to(run.device) for name, e in embeddings.items()}
-    validate = validator(data, summed, limit=2000)
-    _fit_streams("eager: decoders", network, targets, batches, config.generation, run, validate)
+    validate = validator(data, _summed(network), limit=2000)
+    _fit("decoders", network, targets, data, config.generation, rng, run, validate)
     config.save(folder)
     save_weights(network, folder)
 
 
 def refit(data: TrainingData, run: Run, folder: Path) -> None:
     network = load_network(folder).to(run.device)
-    batches = _batches(data, network.config, run.seeded(), run.device)
-    _fit_streams("eager: refit", network, {}, batches, network.config.refit, run, None)
+    _fit("refit", network, {}, data, network.config.refit, run.seeded(), run, None)
     save_weights(network, folder)
 
 
@@ -93,7 +92,10 @@ def load_network(folder: Path) -> Eager:
 
 
 def reference(folder: Path) -> Callable[[list[History]], Tensor]:
-    network = load_network(folder)
+    return _summed(load_network(folder))
+
+
+def _summed(network: Eager) -> Callable[[list[History]], Tensor]:
     return lambda histories: torch.stack(list(network.log_probabilities(histories).values())).sum(0)
 
 
@@ -101,13 +103,16 @@ def reference(folder: Path) -> Callable[[list[History]], Tensor]:
 def compile(folder: Path) -> None:
     """Derive the graphs and their tables from the stored weights."""
     network = load_network(folder)
-    width, table = network.config.width, network.items()
+    width, by_stream = network.config.width, network.tables()
     axes = {0: "batch", 1: "length"}
     history = [(torch.zeros(3, 2, width), axes), (torch.zeros(3, 2, dtype=torch.long), axes)]
     export_graph(network.encoder, network.encoder, history, folder / "encoder.onnx")
 
-    tables = {"items": table}
+    tables = {"items": by_stream["behavior"], **_head_tables(network)}
+    if network.semantic_projection is not None:
+        tables["semantic.items"] = by_stream["semantic"]
     for name, stream in network.streams.items():
+        table = by_stream[name]
         tables[f"{name}.leaves"] = stream.leaves
         if stream.tree.depth == 2 and stream.tree.branches <= _WHOLE_BEAMS * network.config.beam:
             whole = WholeTree(stream, table)
@@ -121,6 +126,24 @@ def compile(folder: Path) -> None:
             parts = _compile_steps(stream, table, folder / f"{name}.onnx")
             tables |= {f"{name}.{part}": tensor for part, tensor in parts.items()}
     safetensors.torch.save_file(tables, folder / "tables.safetensors")
+
+
+def _head_tables(network: Eager) -> dict[str, Tensor]:
+    tables = {}
+    for name, pooling in network.poolings.items():
+        assert isinstance(pooling, Pooling)
+        tables[f"{name}.recency"] = pooling.recency.data
+        tables[f"{name}.scale"] = pooling.gain[None] * pooling.norm
+    if normaliser := network.normaliser:
+        tables["normaliser.hidden_weight"] = normaliser.hidden.weight.data
+        tables["normaliser.hidden_bias"] = normaliser.hidden.bias.data
+        tables["normaliser.weight"] = normaliser.output.weight.data[0]
+        tables["normaliser.bias"] = normaliser.output.bias + normaliser.uniform
+    if pointer := network.pointer:
+        tables["pointer.weight"] = pointer.query.weight.data
+        tables["pointer.bias"] = pointer.query.bias.data
+        tables["pointer.recency"] = pointer.event_biases
+    return tables
 
 
 def _compile_steps(stream: Stream, table: Tensor, graph: Path) -> dict[str, Tensor]:
@@ -145,50 +168,22 @@ def _compile_steps(stream: Stream, table: Tensor, graph: Path) -> dict[str, Tens
     return tables
 
 
-def _batches(
-    data: TrainingData, config: EagerConfig, rng: np.random.Generator, device: str
-) -> Callable[[], Iterator[WindowBatch]]:
-    windows = Windows(data.log, config.history_length)
-    size = min(config.batch_size, max(len(data.log.predictable) // _MIN_STEPS, 32))
-    return lambda: windows.batches(size, rng, device)
-
-
-def _fit_sequence_encoder(
-    items: ItemTable,
-    encoder: Encoder,
-    batches: Callable[[], Iterator[WindowBatch]],
-    data: TrainingData,
-    config: EagerConfig,
-    run: Run,
-) -> None:
-    """Train the table and the encoder to pick the next product directly, with no codes yet."""
-
-    def loss(batch: WindowBatch) -> Tensor:
-        table, real = items(), batch.targets >= 0
-        memory = encoder(functional.embedding(batch.rows, table), batch.types)
-        states = memory.take_along_dim(batch.positions[..., None], 1)[real]
-        return softmax_loss(states, table, batch.targets[real], config.negatives)
-
-    def scores(histories: list[History]) -> Tensor:
-        arrays = padded(histories, config.history_length)
-        rows, types, lengths = (torch.as_tensor(a, device=run.device) for a in arrays)
-        table: Tensor = items()
-        memory: Tensor = encoder(table[rows], types)
-        return memory[torch.arange(len(rows)), lengths - 1] @ table.T
-
-    both = nn.ModuleList([items, encoder])
-    validate = validator(data, scores, limit=3000)
-    fit("eager: behaviour", both, batches, loss, config.behavior, run, validate)
-
-
-def _fit_streams(
+def _fit(
     stage: str,
     network: Eager,
     embeddings: Mapping[str, Tensor],
-    batches: Callable[[], Iterator[WindowBatch]],
+    data: TrainingData,
     schedule: Schedule,
+    rng: np.random.Generator,
     run: Run,
     validate: Callable[[], float] | None,
 ) -> None:
-    objective = Objective(network, embeddings).to(run.device)
-    fit(stage, objective, batches, objective, schedule, run, validate)
+    windows, targets = Windows(data.log, network.config.history_length), len(data.log.predictable)
+    size = min(network.config.batch_size, max(targets // _MIN_STEPS, 32))
+    # Decay acts at every step, so in a long epoch it would erase a rare product between two events.
+    decay = schedule.weight_decay * min(_DECAYED_STEPS * size / max(targets, 1), 1)
+    schedule = schedule.model_copy(update={"weight_decay": decay})
+    counts = torch.tensor(data.counts, dtype=torch.float32, device=run.device)
+    objective = Objective(network, embeddings, counts).to(run.device)
+    batches = partial(windows.batches, size, rng, run.device)
+    fit(f"eager: {stage}", objective, batches, objective, schedule, run, validate)

@@ -9,9 +9,9 @@ import torch
 
 from models.algorithms.dymus.config import DymusConfig
 from models.algorithms.dymus.network import Dymus
-from models.algorithms.dymus.pointer import pointer_loss
 from models.algorithms.dymus.sequences import inputs_of
 from models.data.tables import CART, PURCHASE, VIEW
+from models.nn.layers import pointer_loss
 from tests.models.toy_data import history, sigmoid, softmax, without_gradient
 
 SIZE, D, L = 9, 3, 2

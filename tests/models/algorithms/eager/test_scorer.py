@@ -17,7 +17,7 @@ from models.data.history import Histories, History
 from models.nn.export import save_weights
 
 PRODUCTS = 100
-HISTORY = History(np.array([3, 50, 7]), np.array([0, 2, 3]), np.zeros(3))
+HISTORY = History(np.array([3, 50, 3, 7]), np.array([0, 2, 0, 3]), np.zeros(4))
 EVERYTHING = np.ones(PRODUCTS, bool)
 
 
@@ -28,7 +28,7 @@ def folder(tmp_path_factory, request):
     config = EagerConfig(width=8, inner=8, decoder_layers=2, beam=2)
     rng, shape = np.random.default_rng(0), request.param
     trees = {name: build_tree(rng.normal(size=(PRODUCTS, 4)), *shape, 0) for name in STREAMS}
-    network = Eager(config, ItemTable(torch.zeros(PRODUCTS, 0), 8), Encoder(config), trees)
+    network = Eager(config, ItemTable(torch.randn(PRODUCTS, 3), 8), Encoder(config), trees)
     for parameter in network.parameters():
         parameter.data.normal_(std=0.5)
     folder = tmp_path_factory.mktemp("eager")

@@ -19,7 +19,7 @@ from models.data.tables import Item, Shop, table_from_items
 from models.nn.windows import WindowBatch
 from models.training.prepare import prepare
 from models.training.settings import default_settings, read_settings
-from tests.models.planted import family_of, planted_shop
+from tests.models.planted import START, events_table, family_of, planted_shop
 from tests.tiny import quiet_run
 
 BATCH = WindowBatch(
@@ -48,7 +48,7 @@ def brief(**changes):
 
 
 def test_the_generation_loss_is_the_targets_negative_log_probability():
-    whole = objective()
+    whole = objective(pointer=False, rescoring=False)
     histories = [([1], [0]), ([1, 2, 3], [0, 1, 3]), ([4, 5], [2, 3])]
     totals = whole.network.log_probabilities(
         [History(np.array(rows), np.array(types), np.zeros(len(rows))) for rows, types in histories]
@@ -56,6 +56,20 @@ def test_the_generation_loss_is_the_targets_negative_log_probability():
     expected = [-scores[[0, 1, 2], [2, 9, 17]].mean().item() for scores in totals.values()]
     found = [value.item() for task, value in whole.terms(BATCH) if task == "generation"]
     assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_pointer_learns_that_shoppers_return_to_the_product_before_last(tmp_path):
+    rng, rows = np.random.default_rng(0), []
+    for user in range(300):
+        first, second = rng.choice(200, 2, replace=False)
+        visits = enumerate([first, second, first])
+        rows += [(f"u{user}", f"p{item}", "view", START + step) for step, item in visits]
+    events = events_table(rows)
+    data = prepare(Shop(events, table_from_items(map(Item, events["item_id"].unique())))).complete
+    config = brief(behavior={"max_steps": 60, "learning_rate": 0.05, "average_steps": 0})
+    train.train(data, config, quiet_run(), tmp_path)
+    histories = [History(np.array([n, n + 1]), np.zeros(2, int), np.zeros(2)) for n in range(20)]
+    assert train.reference(tmp_path)(histories).argmax(1).tolist() == list(range(20))
 
 
 def test_every_parameter_receives_a_gradient():
