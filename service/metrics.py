@@ -62,6 +62,8 @@ class Metrics:
         self._age = highest("model_age_seconds", "Since the oldest served bundle began training.")
         self._products = highest("products", "Products in stock.")
         self._backlog = highest("vector_backlog", "Products that await their text vector.")
+        self.live_events = highest("live_events", "Events in a worker's live window.")
+        self.live_lag = highest("live_lag_seconds", "How far that window is behind the store's.")
         self.store_down = highest("store_down", "1 while a worker's reads or writes fail.")
         self.store_failing = highest("store_failing", "1 while they fail for a cause.", "cause")
         self.store_failures = counter("store_failures", "Failed calls to the store.", "cause")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import secrets
 from dataclasses import dataclass
@@ -9,10 +10,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from models.bundle.migrations import migrated
+from models.core.arrays import Floats, Mask
 from models.core.errors import BundleError
 from models.data.history import SeenRule
 from models.data.tables import EventType, Item, items_from_table
@@ -52,6 +55,21 @@ class Manifest(BaseModel):
     cut_stages: list[str] = []
     seconds: dict[str, float] = {}
     checksums: dict[str, str] = {}
+
+    def covers(self, times: Floats, received: Floats) -> Mask:
+        """Which stored events the bundle has counted, by their dates and their times of arrival.
+
+        A file does not say which of the store's events it holds, so its last date must stand in.
+        """
+        if self.from_store:
+            return ~arrived_after(received, self.started_at)
+        return times <= min(self.events_until, self.started_at)
+
+
+def arrived_after(received: Floats | float, started_at: float) -> Mask:
+    """To the second, which is all that Redis keeps of an arrival."""
+    after: Mask = np.rint(received) > math.ceil(started_at)
+    return after
 
 
 @dataclass(frozen=True)

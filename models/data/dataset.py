@@ -54,7 +54,10 @@ class EventLog:
 
     def with_ordinary_repeats(self) -> "EventLog":
         """Without the earliest events of a shopper who repeats more than ordinary ones do."""
-        kept = ordinary_events(self.users, self.rows, self.types)
+        return self.select(ordinary_events(self.users, self.rows, self.types))
+
+    def select(self, kept: Mask) -> "EventLog":
+        """Users keep their numbers, also those who are left with no event."""
         return EventLog(
             starts=np.append(0, kept.cumsum())[self.starts],
             rows=self.rows[kept],

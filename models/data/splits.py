@@ -71,6 +71,12 @@ def at_time(events: pl.DataFrame, moment: float) -> Split:
     return Split(train, later.filter(pl.col("step") == pl.col("step").min().over(USER)))
 
 
+def from_time(events: pl.DataFrame, moment: float) -> Split:
+    """Every event from a moment on. An order stays whole, on the side of its last line."""
+    before = pl.col("timestamp").max().over("step") < moment
+    return Split(events.filter(before), events.filter(~before))
+
+
 def random_purchase(events: pl.DataFrame, seed: int) -> Split:
     """One purchase of each user, for events whose order means nothing."""
     draws = pl.Series(np.random.default_rng(seed).random(len(events)))

@@ -1,13 +1,15 @@
 """The evaluation as one self-contained HTML page."""
 
 from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
 from html import escape
 
 import numpy as np
 
 from models.evaluation.examples import Outcome, mean_metrics
-from models.evaluation.plots import Bar, bar_chart
-from models.evaluation.results import ALL, Result
+from models.evaluation.plots import Bar, bar_chart, line_chart
+from models.evaluation.protocols import Protocol
+from models.evaluation.results import ALL, FROZEN, Result
 from models.ranking.recommender import Recommender
 
 _SAMPLES = 6
@@ -19,13 +21,16 @@ h2 { border-bottom: 1px solid #d8dce5; margin-top: 2.5rem }
         gap: 1.5rem }
 figure { margin: 0 } figcaption { font-weight: 600 } svg { font-size: 12px }
 .bar { fill: #b7c0d4 } .lead { fill: #4a7be0 } line { stroke: #1d2433 }
+.rule { stroke: #e6e9f0 } .series polyline { fill: none; stroke-width: 2 }
+.first { fill: #4a7be0; stroke: #4a7be0 } .other { fill: #7b869e; stroke: #7b869e }
+.other polyline { stroke-dasharray: 5 4 }
 table { border-collapse: collapse; font-size: 13px; table-layout: fixed; width: 100% }
 th, td { border-top: 1px solid #d8dce5; padding: .5rem; text-align: left; vertical-align: top }
 ol { margin: 0; padding-left: 1.6rem } mark { background: #d3f0d8 }
 """
 
 
-def render_report(recommender: Recommender, protocol: str, results: Sequence[Result]) -> str:
+def render_report(recommender: Recommender, protocol: Protocol, results: Sequence[Result]) -> str:
     """A page of charts for the results, with sample lists from the first."""
     whole = [result for result in results if result.group == ALL]
     groups = dict.fromkeys(result.group for result in results if result.group != ALL)
@@ -37,6 +42,7 @@ def render_report(recommender: Recommender, protocol: str, results: Sequence[Res
     ]
     sections = {
         "Accuracy": [_chart("All targets", whole, metric) for metric in ("recall@10", "ndcg@10")],
+        "Over the replayed days": _by_day(results) if protocol.stepwise == "replay" else [],
         "By history length": _sliced(whole, _history_length),
         "By the target's popularity": _sliced(whole, _popularity_band(recommender)),
         "By kind of target": [
@@ -53,10 +59,10 @@ def render_report(recommender: Recommender, protocol: str, results: Sequence[Res
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>Tandem evaluation</title>'
         f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>'
-        f"<h1>Tandem evaluation</h1><p>Protocol: {escape(protocol)}. {products:,} products, all "
-        "ranked; ties count against the target. Whiskers span 95% intervals over users. "
+        f"<h1>Tandem evaluation</h1><p>Protocol: {escape(protocol.name)}. {products:,} products, "
+        "all ranked; ties count against the target. Whiskers span 95% intervals over the lists. "
         "Slow text models, and strategies that --only does not name, are scored on a sample of "
-        "the users. A strategy is asked on the page of the history's last product.</p>"
+        "them. A strategy is asked on the page of the history's last product.</p>"
         f"{body}<h2>Sample lists from {escape(whole[0].name)}</h2>"
         f"{_samples(recommender, whole[0].outcomes[:_SAMPLES])}</html>"
     )
@@ -67,8 +73,32 @@ def _chart(title: str, results: Sequence[Result], metric: str = "recall@10") -> 
     for result in results:
         means, margins = mean_metrics(result.outcomes, [10])
         bars.append(Bar(result.name, means[metric], margins[metric]))
-    users = max(len(result.outcomes) for result in results)
-    return bar_chart(f"{title}: {metric}, up to {users:,} users", bars)
+    lists = max(len(result.outcomes) for result in results)
+    return bar_chart(f"{title}: {metric}, up to {lists:,} lists", bars)
+
+
+def _by_day(results: Sequence[Result]) -> list[str]:
+    """The first row, live and frozen, for each group of targets."""
+    name, charts = results[0].name, []
+    found = {
+        (result.name, result.group): _daily_recall(result)
+        for result in results
+        if result.name in (name, name + FROZEN)
+    }
+    for group in dict.fromkeys(group for _, group in found):
+        own, frozen = found[name, group], found.get((name + FROZEN, group))
+        lines = {"live": own, "frozen": frozen} if frozen else {"frozen": own}
+        values = {label: list(days.values()) for label, days in lines.items()}
+        charts.append(line_chart(f"{name}, targets: {group}: recall@10", list(own), values))
+    return charts
+
+
+def _daily_recall(result: Result) -> dict[str, float]:
+    days: dict[str, list[Outcome]] = {}
+    for outcome in result.outcomes:
+        day = datetime.fromtimestamp(outcome.example.query.now, UTC).date().isoformat()
+        days.setdefault(day, []).append(outcome)
+    return {day: mean_metrics(days[day], [10])[0]["recall@10"] for day in sorted(days)}
 
 
 def _sliced(results: Sequence[Result], band: Callable[[Outcome], tuple[int, str]]) -> list[str]:

@@ -18,12 +18,15 @@ from models.evaluation.examples import (
     with_bare_ids,
 )
 from models.evaluation.protocols import Protocol
+from models.evaluation.replay import by_acquaintance, score_live
 from models.nn.run import Run
+from models.ranking.placements import Placement
 from models.ranking.recommender import Recommender
-from models.ranking.request import PERSONAL, Filter
+from models.ranking.request import PERSONAL, Filter, Query
 from models.ranking.strategies import STRATEGIES
 
 ALL = "all"
+FROZEN = ":frozen"  # ends the name of a replay's row without live learning
 _BARE_IDS = f"{AUTO}:bare-ids"
 _SLOW_MODEL_USERS, _SLOW_MODEL_NEW_USERS = 500, 5000  # see `is_slow`
 _STRATEGY_USERS = 1000  # unless --only names it, so that all of them cost about one model's time
@@ -64,42 +67,80 @@ def _on_latest_product(strategy: str, example: TestExample) -> TestExample:
     return asking(example, strategy=strategy, item_ids=latest)
 
 
+def _in_placement(placement: Placement, example: TestExample) -> TestExample:
+    """A list about a product is asked on the page of the history's last one."""
+    query = example.query
+    if placement.strategy in ("similar", "complements"):
+        query = replace(query, item_ids=[entry.item_id for entry in query.history[-1:]])
+    return TestExample(placement.query(query), example.targets)
+
+
 def check_row_names(only: Sequence[str] | None, known: Sequence[str] | None = None) -> None:
     known = known or list(table_rows(selectable_names()))
     if unknown := set(only or ()) - set(known):
         raise ConfigError(f"--only {', '.join(unknown)}: choose from {', '.join(known)}.")
 
 
+@dataclass(frozen=True)
+class Wanted:
+    """Which lists to score."""
+
+    k: int
+    only: Sequence[str] | None = None
+    placement: Placement | None = None  # its lists, in place of the models' and the strategies'
+    frozen: bool = False  # a replay learns nothing
+
+
 def score_bundle(
     recommender: Recommender,
     protocol: Protocol,
     examples: Sequence[TestExample],
-    k: int,
-    only: Sequence[str] | None,
+    wanted: Wanted,
     run: Run,
 ) -> list[Result]:
-    """Lists of k for the examples from each row, as a result for all users and for each group."""
+    """Lists for the examples from each row, as a result for all users and for each group."""
+    several_types = protocol.split.train["event_type"].n_unique() > 1
+    results, k = [], wanted.k
+    with threadpool_limits(1, "blas"):
+        for row, ask in _rows(recommender, wanted).items():
+            limit = _STRATEGY_USERS if row in STRATEGIES and not wanted.only else None
+            asked = [ask(example) for example in examples[:limit]]
+            scored = asked[:_SLOW_MODEL_USERS] if is_slow(asked[0].query.model) else asked
+            ways = {row: partial(score_examples, recommender)}
+            if protocol.stepwise == "replay" and not wanted.frozen and _learns(asked[0].query):
+                live = partial(score_live, recommender, protocol.split.targets)
+                ways = {row: live, row + FROZEN: ways[row]}
+            for name, score in ways.items():
+                run.say(f"scoring {name}")
+                outcomes = score(scored, k)
+                results.append(Result(name, ALL, outcomes))
+                if protocol.stepwise:
+                    groups = by_acquaintance(recommender, outcomes)
+                    results += [Result(name, group, own) for group, own in groups.items()]
+                elif several_types:
+                    results += _by_visit(name, outcomes, examples, recommender)
+                if cold := protocol.cold_items:
+                    results += _by_novelty(name, outcomes, asked, recommender, cold, k)
+    return [result for result in results if result.outcomes]
+
+
+def _rows(
+    recommender: Recommender, wanted: Wanted
+) -> dict[str, Callable[[TestExample], TestExample]]:
+    if placement := wanted.placement:
+        return {f"placement:{placement.name}": partial(_in_placement, placement)}
     rows = table_rows(recommender.models)
     for model in recommender.loaded.reading("history"):
         # Without text, tags or categories a model has one stream, and nothing to merge.
         if MODELS[model].streams and len(recommender.loaded.scorers[model].streams) < 2:
             rows = {name: ask for name, ask in rows.items() if not name.startswith(f"{model}:")}
-    check_row_names(only, list(rows))
-    several_types = protocol.split.train["event_type"].n_unique() > 1
-    results = []
-    with threadpool_limits(1, "blas"):
-        for name in only or rows:
-            run.say(f"scoring {name}")
-            limit = _STRATEGY_USERS if name in STRATEGIES and not only else None
-            asked = [rows[name](example) for example in examples[:limit]]
-            scored = asked[:_SLOW_MODEL_USERS] if is_slow(name) else asked
-            outcomes = score_examples(recommender, scored, k)
-            results.append(Result(name, ALL, outcomes))
-            if several_types:
-                results += _by_visit(name, outcomes, examples, recommender)
-            if protocol.cold_items:
-                results += _by_novelty(name, outcomes, asked, recommender, protocol.cold_items, k)
-    return [result for result in results if result.outcomes]
+    check_row_names(wanted.only, list(rows))
+    return {name: rows[name] for name in wanted.only or rows}
+
+
+def _learns(query: Query) -> bool:
+    """A model that is asked for by name stays as it was trained, unless it is a plain count."""
+    return query.model == AUTO or MODELS[query.model].reads == "nothing"
 
 
 def _by_visit(

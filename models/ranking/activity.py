@@ -24,12 +24,12 @@ class Activity:
 
     @property
     def cold(self) -> Mask:
-        return self.models.cold
+        return self.models.is_new
 
     def active_within(self, days: float) -> Mask:
-        """Products with an event that late in the bundle's data, or with a recent live event.
+        """Products with an event that late in the bundle's data or among the live events.
 
-        Days count back from the end of that data, so an old bundle does not empty the lists.
+        Days count back from the end of each, so an old bundle does not empty the lists.
         """
         active = self.models.idle_seconds <= days * _DAY
         if self.live_counts:
@@ -47,4 +47,4 @@ class Activity:
         recent = popularity.shop_events_since(models.data_end - STOPPED_AFTER_DAYS * _DAY)
         if recent < _TELLING_EVENTS * np.count_nonzero(models.warm):
             return None
-        return self.active_within(STOPPED_AFTER_DAYS) | models.cold
+        return self.active_within(STOPPED_AFTER_DAYS) | models.is_new

@@ -12,7 +12,7 @@ from models.ranking.context import RankingContext, States
 from models.ranking.pipeline import can_run, retrieve
 from models.ranking.ranker.network import LearnedRanker
 from models.ranking.scoring import log_probabilities
-from models.ranking.strategies.personal import ranker_tier, text_tiers
+from models.ranking.strategies.personal import live_tiers, ranker_tier, text_tiers
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ def affinities(context: RankingContext, ranker: LearnedRanker, row: int) -> Floa
     """The product joins each shopper's usual pool, and its share of that pool is the answer."""
     found = np.full(len(context), -np.inf)
     waiting = context.eligible[:, row].copy()
-    for tier in (ranker_tier(context.models, ranker), *text_tiers(context.models)):
+    models = context.models
+    for tier in live_tiers(models, [ranker_tier(models, ranker), *text_tiers(models)]):
         requests = (waiting & can_run(context, tier)).nonzero()[0]
         if len(requests):
             part = context.take(requests)

@@ -32,13 +32,18 @@ class Candidates:
 
     @staticmethod
     def pooled(parts: Sequence["Candidates"]) -> "Candidates":
-        """The union, sorted by row. A product's source is the part that ranked it highest."""
+        """The union, sorted by row, with each product's highest score.
+
+        A product's source is the part that ranked it highest.
+        """
         keys = np.concatenate([part.lists.keys for part in parts])
         order = np.lexsort((np.concatenate([part.lists.places for part in parts]), keys))
         keys, is_first = keys[order], np.ones(len(keys), bool)
         np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
         owners = np.concatenate([part.lists.owners for part in parts])
         pool = _gathered(parts, owners, order[is_first])
+        if len(parts) > 1 and (scores := np.concatenate([part.scores for part in parts])).any():
+            pool = pool.with_scores(np.maximum.reduceat(scores[order], is_first.nonzero()[0]))
         for part in parts:
             if len(part.streams) and part.streams[0] is not None:
                 pool.streams[pool.lists.keys.searchsorted(part.lists.keys)] = part.streams

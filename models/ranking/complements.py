@@ -23,7 +23,8 @@ _OWN_THEME = 3.0  # for a category beside a seed's, as snowboard boots are to sn
 
 def by_orders(context: RankingContext) -> Floats:
     related = evidence.related_by("baskets", context) * _trust(context.models.event_counts)
-    return _as_add_ons(context, evidence.relative(related) * _seed_trust(context)[:, None])
+    trained = evidence.relative(related) * _seed_trust(context)[:, None]
+    return _as_add_ons(context, evidence.with_live_orders(context, trained))
 
 
 def by_categories(context: RankingContext) -> Floats:
@@ -55,7 +56,7 @@ def by_lookalikes(context: RankingContext) -> Floats:
 
 def by_shared_buyers(context: RankingContext) -> Floats:
     """For a shop whose events have no order ids."""
-    related = evidence.related_by("rules", context)
+    related = evidence.shared_buyers(context)
     return _as_add_ons(context, related) * ~_like_seeds(context, columns.CATEGORY)
 
 

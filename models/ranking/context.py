@@ -13,6 +13,7 @@ from models.core.arrays import Floats, Ints, Mask
 from models.core.lists import RowLists
 from models.data.catalogue import Catalogue
 from models.data.history import Histories
+from models.live.statistics import Neighbours
 from models.ranking.loaded import LoadedModels
 from models.ranking.merchandising import Steering
 from models.ranking.request import Query
@@ -23,6 +24,8 @@ States = Mapping[str, UserStates]  # by model
 
 _TEXT_PRODUCTS, _TEXT_EVENTS = 10, 39  # text models read this many, among that many latest events
 _STAND_INS = 3  # new products of a history that are swapped for their nearest known ones
+_LIVE_SEEDS, _LIVE_DECAY = 5, 0.6  # the latest products of a history, and each older one's weight
+_SEED_PRIOR = 3  # events added to a seed's, so that one shopper of a rare product is no rule
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,16 @@ class RankingContext:
         latest = RowLists.of(rows[::-1][:_TEXT_EVENTS] for rows in self.histories.events)
         described = latest.select(text.has_text(latest.rows))
         return described.select(described.places < _TEXT_PRODUCTS)
+
+    @cached_property
+    def live_neighbours(self) -> Neighbours:
+        """What others chose around each history's latest products, as a share of their events."""
+        seeds = RowLists.of(
+            np.array(list(dict.fromkeys(rows[::-1].tolist()))[:_LIVE_SEEDS], np.int64)
+            for rows in self.histories.events
+        )
+        weights = _LIVE_DECAY**seeds.places / (self.models.recent_events[seeds.rows] + _SEED_PRIOR)
+        return self.models.live.neighbours(seeds, weights)
 
     @cached_property
     def warm_histories(self) -> Histories:

@@ -13,10 +13,13 @@ from models.core.arrays import Floats, Mask, best
 from models.core.lists import RowLists
 from models.data import columns
 from models.data.catalogue import Catalogue
+from models.live.statistics import DAY, Neighbours
 from models.ranking.context import RankingContext
 
 _CLOSEST_BY_TEXT = 500  # only these get a text similarity; it is the longest list on offer
 _LOOKALIKES = 5  # established products whose partners a new one borrows
+_HALF_TRUST = 5  # shoppers with whom a live pair counts half; one alone counts for a 26th
+_LIVE_DAMPING = 0.5  # as in a cosine, so that a bestseller is not every product's neighbour
 
 
 class Evidence(NamedTuple):
@@ -36,6 +39,40 @@ def related_by(model: str, context: RankingContext) -> Floats:
 def relative_to_top(model: str, context: RankingContext) -> Floats:
     """The same, from 0 to 1."""
     return relative(related_by(model, context))
+
+
+def shared_buyers(context: RankingContext) -> Floats:
+    """From 0 to 1: what the seeds' shoppers also chose, in training or since."""
+    related, models = relative_to_top("rules", context), context.models
+    if models.live.is_empty:
+        return related
+    found = models.live.neighbours(context.seeds, np.ones(len(context.seeds.rows)))
+    damping = (models.recent_events[found.lists.rows] + 1) ** -_LIVE_DAMPING
+    cells = found.lists.owners, found.lists.rows
+    live = _trusted(found._replace(evidence=found.evidence * damping))
+    related[cells] += live * (1 - related[cells])
+    return related
+
+
+def with_live_orders(context: RankingContext, trained: Floats) -> Floats:
+    """Evidence from trained orders, and up to 1 more for what shared an order since."""
+    if context.models.live.is_empty:
+        return trained
+    found, related = context.models.live.partners(context.seeds), trained.copy()
+    related[found.lists.owners, found.lists.rows] += _trusted(found)
+    return related
+
+
+def shared_orders(context: RankingContext) -> Floats:
+    return with_live_orders(context, relative_to_top("baskets", context))
+
+
+def _trusted(found: Neighbours) -> Floats:
+    """As shares of each list's highest, and far less for a pair that few shoppers made."""
+    top = found.lists.reduce(np.maximum, found.evidence)[found.lists.owners]
+    trust = found.shoppers**2 / (found.shoppers**2 + _HALF_TRUST**2)
+    trusted: Floats = found.evidence / top * trust
+    return trusted
 
 
 def related_to_lookalikes(model: str, context: RankingContext) -> Floats:
@@ -62,9 +99,10 @@ def shared_labels(context: RankingContext) -> Floats:
 
 
 def live_events(context: RankingContext) -> Floats:
-    nothing = np.zeros(context.models.size)
+    """The store's counts, which no training resets; without a store, the live statistics'."""
+    own = context.models.live_popularity[DAY]
     counts = (query.live_counts for query in context.queries)
-    return np.array([live.by_row(context.catalogue) if live else nothing for live in counts])
+    return np.array([live.by_row(context.catalogue) if live else own for live in counts])
 
 
 def trained_popularity(context: RankingContext) -> Floats:

@@ -8,13 +8,16 @@ import numpy as np
 from models.core.arrays import Floats, Ints
 from models.ranking.candidates import Candidates
 from models.ranking.context import RankingContext
+from models.ranking.live_scoring import LiveScorer
 from models.ranking.ranker.network import LearnedRanker
 from models.ranking.request import Reason
-from models.ranking.retrieval import POPULAR_SOURCE
+from models.ranking.retrieval import LIVE_SOURCE, POPULAR_SOURCE
+from models.ranking.scoring import log_probabilities
 from models.ranking.strategy import Tier
 
 _TRIED = 12  # of the latest products; each costs a pass through the models
 _NOTICEABLE = 0.2  # of the strongest group's effect
+_LIVE_GAIN = np.log(2)  # live events are a reason once they outweigh all that training knew
 _SILENT_GROUPS = ("context", "new")  # they say nothing that a shopper would call a reason
 
 
@@ -31,10 +34,17 @@ def explain(
         causes = (
             _causes(alone, tier, own_pool, places) if tier.is_personal else [None] * len(places)
         )
-        if isinstance(tier.scorer, LearnedRanker):
-            signals = _strongest_groups(alone, tier, tier.scorer, own_pool, places)
+        scorer = tier.scorer.trained if isinstance(tier.scorer, LiveScorer) else tier.scorer
+        if isinstance(scorer, LearnedRanker):
+            signals = _strongest_groups(alone, tier, scorer, own_pool, places)
         else:
             signals = [("popularity" if name == POPULAR_SOURCE else name,) for name in own.sources]
+        if isinstance(tier.scorer, LiveScorer):
+            is_raised = _live_gains(alone, tier, tier.scorer, own_pool)[places] > _LIVE_GAIN
+            signals = [
+                tuple(dict.fromkeys((LIVE_SOURCE, *names))) if raised else names
+                for names, raised in zip(signals, is_raised, strict=True)
+            ]
         for row, cause, names in zip(own.lists.rows.tolist(), causes, signals, strict=True):
             yield request, row, Reason(cause, names)
 
@@ -60,6 +70,13 @@ def _causes(
     falls: Floats = leads[0] - leads[1:]
     product_id = context.catalogue.product_id
     return [product_id(tried[fall.argmax()]) if fall.max() > 0 else None for fall in falls.T]
+
+
+def _live_gains(
+    context: RankingContext, tier: Tier, scorer: LiveScorer, pool: Candidates
+) -> Floats:
+    trained = scorer.trained(context, context.encode(tier.models), pool)
+    return scorer.update(context, pool.lists, trained) - log_probabilities(pool.lists, trained)
 
 
 def _strongest_groups(

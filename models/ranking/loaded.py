@@ -17,7 +17,11 @@ from models.algorithms.repurchase.scorer import Repurchase
 from models.bundle.manifest import Bundle
 from models.core.arrays import Floats, Ints, Mask
 from models.core.errors import BundleError
+from models.live.statistics import HALF_LIVES, NO_STATISTICS, WEEKS, LiveStatistics
 from models.ranking.text import TextIndex
+
+_MOST_FADED = 0.01  # live events are only a window, and must not quite drown the longer past
+_UNSEEN_VOTES = 0.1  # what a product without recent events is expected to get
 
 
 @dataclass(frozen=True)
@@ -25,11 +29,13 @@ class LoadedModels:
     """Every model's scorer by name, and what they say about the live catalogue's rows.
 
     Training gave the first rows to the products with events. Only those have a place in the
-    models that read a history; later rows are known by their text alone.
+    models that read a history; later rows are known by their text alone. What is said of
+    popularity here includes the `live` events, which came after training.
     """
 
     scorers: Mapping[str, Any]
     size: int  # rows in the live catalogue
+    live: LiveStatistics = NO_STATISTICS
 
     @classmethod
     def load(cls, bundle: Bundle, size: int, threads: int) -> Self:
@@ -81,8 +87,14 @@ class LoadedModels:
     @cached_property
     def cold(self) -> Mask:
         """The products that training saw no event for."""
-        cold: Mask = self.event_counts == 0
+        cold: Mask = self.padded(self.popularity.counts) == 0
         return cold
+
+    @cached_property
+    def is_new(self) -> Mask:
+        """The products with no event at all, in training or since."""
+        is_new: Mask = self.event_counts == 0
+        return is_new
 
     @cached_property
     def has_cold(self) -> bool:
@@ -90,7 +102,7 @@ class LoadedModels:
 
     @cached_property
     def event_counts(self) -> Floats:
-        return self.padded(self.popularity.counts)
+        return self.padded(self.popularity.counts) + self.padded(self.live.votes)
 
     @cached_property
     def data_end(self) -> float:
@@ -99,9 +111,12 @@ class LoadedModels:
 
     @cached_property
     def idle_seconds(self) -> Floats:
-        """From each product's last event to the end of the data; infinite with no event."""
-        idle = self.data_end - self.popularity.last_event_times
-        return np.pad(idle, (0, self.size - len(idle)), constant_values=np.inf)
+        """From each product's last event to the end of its data, trained or live; else infinite."""
+        trained, live = (
+            np.pad(idle, (0, self.size - len(idle)), constant_values=np.inf)
+            for idle in (self.data_end - self.popularity.last_event_times, self.live.idle_seconds)
+        )
+        return np.minimum(trained, live)
 
     @cached_property
     def warm(self) -> Mask:
@@ -110,12 +125,33 @@ class LoadedModels:
 
     @cached_property
     def by_popularity(self) -> Ints:
-        ranked = self.popularity.ranked
-        return np.concatenate([ranked, np.arange(len(ranked), self.size)])
+        trained = self.popularity.ranked
+        ranked = np.concatenate([trained, np.arange(len(trained), self.size)])
+        return ranked[(-self.recent_events[ranked]).argsort(kind="stable")]
 
     @cached_property
     def recent_events(self) -> Floats:
-        return self.padded(self.popularity.recent)
+        """Training's counts fade over the time that live events span, and not with mere age."""
+        faded = max(0.5 ** (self.live.seconds / HALF_LIVES["weeks"]), _MOST_FADED)
+        recent: Floats = faded * self.padded(self.popularity.recent) + self.live_popularity[WEEKS]
+        return recent
+
+    @cached_property
+    def trained_shares(self) -> Floats:
+        """Each product's share of the recent events in training."""
+        recent = self.padded(self.popularity.recent) + _UNSEEN_VOTES
+        shares: Floats = recent / recent.sum()
+        return shares
+
+    @cached_property
+    def live_popularity(self) -> Floats:
+        """[HALF_LIVES, products]."""
+        return np.pad(self.live.popularity, ((0, 0), (0, self.size - self.live.size)))
+
+    @cached_property
+    def live_shop_votes(self) -> Floats:
+        totals: Floats = self.live.popularity.sum(axis=1)
+        return totals
 
     def padded(self, values: Floats | Ints) -> Floats:
         """Values of the trained rows, with zeros for the rest."""

@@ -107,7 +107,7 @@ def without_others(draft: Draft, drafts: Sequence[Draft]) -> Resolved:
 
 def recommendations(draft: Draft) -> list[Recommendation]:
     request, entries = draft.request, draft.ranked[: draft.room]
-    query, cold = request.query, request.shopper.models.cold
+    query, cold = request.query, request.shopper.models.is_new
     items = [
         Recommendation(
             _variant(request, request.eligibility.variants(row)),
@@ -155,7 +155,7 @@ def as_given(request: Resolved, ranked: Sequence[Recommendation]) -> list[Recomm
             else:
                 item = variant or replace(catalogue.variants(row)[0], item_id=name)
                 source = "unranked" if in_stock else "sold_out"
-                is_cold = bool(request.shopper.models.cold[row])
+                is_cold = bool(request.shopper.models.is_new[row])
                 yield (
                     len(ranked) + (not in_stock),
                     Recommendation(item, lowest, source, (), is_cold),

@@ -100,6 +100,8 @@ def can_run(context: RankingContext, tier: Tier) -> Mask:
             return context.has_warm_history
         case "text":
             return context.latest_with_text.lengths > 0
+        case "events":
+            return context.histories.events.lengths > 0
         case "seeds":
             return context.seeds.lengths > 0
         case "nothing":

@@ -12,6 +12,7 @@ from models.bundle.manifest import Bundle
 from models.core.arrays import Floats, Mask
 from models.core.errors import ModelUnavailableError
 from models.data.catalogue import Catalogue
+from models.live.statistics import LiveStatistics
 from models.ranking import page
 from models.ranking.audience import affinities
 from models.ranking.context import RankingContext
@@ -56,7 +57,8 @@ class Recommender:
 
     @property
     def cold(self) -> Mask:
-        return self.loaded.cold
+        """The products with no event, in training or since."""
+        return self.loaded.is_new
 
     @property
     def popularity(self) -> Floats:
@@ -73,6 +75,10 @@ class Recommender:
 
     def with_text(self, text: TextIndex) -> Self:
         return replace(self, loaded=self.loaded.with_scorers(text.scorers))
+
+    def with_live(self, live: LiveStatistics) -> Self:
+        """`live` holds only events that the bundle did not train on, in this catalogue's rows."""
+        return replace(self, loaded=replace(self.loaded, live=live))
 
     def warm(self, now: float) -> None:
         """Run every model and strategy, so that a broken one fails here and not for a shopper."""

@@ -15,7 +15,8 @@ from models.ranking.evidence import Evidence
 from models.ranking.merchandising import Steering
 from models.ranking.text import TEXT, SummedTextStates
 
-POPULAR_SOURCE, REPEAT_SOURCE = "popular", "repeat"
+POPULAR_SOURCE, REPEAT_SOURCE, LIVE_SOURCE = "popular", "repeat", "live"
+_FAINT = 1e-6  # the evidence of a product that only a later stage has a reason for
 
 
 class Retriever(Protocol):
@@ -111,7 +112,7 @@ class UnmetRetriever:
 
 @dataclass(frozen=True)
 class PopularRetriever:
-    """The products with the most recent events in training."""
+    """The products with the most recent events. Among the `warm` ones, only training counts."""
 
     n: int
     among: Literal["all", "warm"] = "all"
@@ -123,6 +124,33 @@ class PopularRetriever:
             ranked, eligible = context.models.popularity.ranked, context.eligible_warm
         lists = RowLists.of(first_allowed(ranked, self.n, allowed) for allowed in eligible)
         return Candidates.of(lists, POPULAR_SOURCE)
+
+
+@dataclass(frozen=True)
+class LiveRetriever:
+    """What others chose around the history's latest products since training; then what is trending.
+
+    It finds only products that are new to the shopper.
+    """
+
+    paired: int
+    trending: int = 0
+    models: Sequence[str] = ()
+
+    def __call__(self, context: RankingContext, states: States) -> Candidates:
+        found, eligible = context.live_neighbours, context.among_unmet.eligible
+        allowed, trending = (
+            eligible[found.lists.owners, found.lists.rows],
+            context.models.live.trending,
+        )
+        lists = RowLists.of(
+            np.append(
+                found.lists.rows[part][best(found.evidence[part], self.paired, allowed[part])],
+                first_allowed(trending, self.trending, own),
+            )
+            for part, own in zip(found.lists.slices, eligible, strict=True)
+        )
+        return Candidates.of(lists, LIVE_SOURCE).with_scores(np.full(len(lists.rows), _FAINT))
 
 
 @dataclass(frozen=True)

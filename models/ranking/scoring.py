@@ -78,6 +78,20 @@ class EvidenceScorer:
         return np.log(pool.scores, dtype=np.float64)
 
 
+@dataclass(frozen=True)
+class NeighbourScorer:
+    """Odds in proportion to the live evidence alone."""
+
+    models: Sequence[str] = ()
+
+    def __call__(self, context: RankingContext, states: States, pool: Candidates) -> Floats:
+        found = context.live_neighbours
+        entries, is_found = found.lists.find(pool.lists)
+        odds = np.full(len(entries), np.finfo(np.float32).tiny, np.float64)
+        odds[is_found] += found.evidence[entries[is_found]]
+        return np.log(odds)
+
+
 def log_probabilities(lists: RowLists, log_odds: Floats) -> Floats:
     """A softmax over each list, so that a boost means the same under every scorer."""
     shifted = log_odds.astype(np.float64) - lists.reduce(np.maximum, log_odds)[lists.owners]

@@ -5,15 +5,21 @@ from typing import NamedTuple
 
 from models.algorithms.popularity.model import POPULAR
 from models.algorithms.popularity.scorer import Popularity
+from models.algorithms.registry import MODELS
 from models.data.dataset import TrainingData
 from models.nn.run import Run
+from models.ranking.ranker.live_weights import Weights
 from models.ranking.ranker.network import LearnedRanker
 from models.ranking.recommender import Recommender
-from models.training.ranker_dataset import build_ranker_dataset
-from models.training.ranker_fit import fit_ranker
+from models.ranking.text import TEXT
+from models.training import live_stage
+from models.training.ranker_dataset import RankerDataset, build_ranker_dataset
+from models.training.ranker_fit import MIN_EXAMPLES, fit_ranker
+from models.training.ranker_network import RankerTrainer
 from models.training.settings import RankerSettings
 
 _STEP_SHARE = 0.6  # of the time that is left, first for the dataset and then for the fit
+_LIVE_SHARE = 0.5  # of what those leave
 
 
 class TrainedRanker(NamedTuple):
@@ -29,7 +35,45 @@ def train_ranker(
     hiding = _with_hidden_products_new(recommender, data)
     dataset = build_ranker_dataset(hiding, examples, run.share(_STEP_SHARE))
     models = recommender.loaded.reading("history")
-    return TrainedRanker(*fit_ranker(dataset, models, settings, run.share(_STEP_SHARE)))
+    ranker, reasons = fit_ranker(dataset, models, settings, run.share(_STEP_SHARE))
+    fitted = replace(recommender, ranker=ranker)
+    if live := _live_weights(fitted, data, dataset, settings, run.share(_LIVE_SHARE)):
+        ranker = replace(ranker, config=ranker.config.model_copy(update={"live": live}))
+    return TrainedRanker(ranker, reasons)
+
+
+def _live_weights(
+    recommender: Recommender,
+    data: TrainingData,
+    dataset: RankerDataset,
+    settings: RankerSettings,
+    run: Run,
+) -> Weights | None:
+    """None if there is too little to fit them on, as without times."""
+    if len(dataset.examples) < MIN_EXAMPLES or not data.ordered or not run.seconds_left:
+        return None
+    cut = live_stage.cut_time(data)
+    examples = live_stage.examples_after(data, cut, settings.live_cases)
+    if len(examples) < live_stage.MIN_EXAMPLES:
+        return None
+    run.say(f"ranker: weighing live events on {len(examples):,} examples")
+    counting = _on_counts_alone(recommender, dataset, settings, run.share(1 / 3))
+    earlier = live_stage.as_trained_at(replace(recommender, ranker=counting), data, cut, run)
+    live = live_stage.build_live_dataset(earlier, data, cut, examples, run)
+    return live_stage.fit_live_weights(live) if len(live) >= live_stage.MIN_EXAMPLES else None
+
+
+def _on_counts_alone(
+    recommender: Recommender, dataset: RankerDataset, settings: RankerSettings, run: Run
+) -> LearnedRanker:
+    """A ranker over the models that every bundle has, which are counts and quick to make again."""
+    ranker, models = recommender.ranker, recommender.loaded.reading("history")
+    counting = [name for name in models if MODELS[name].trained == "always"]
+    if counting == list(ranker.models) and recommender.text is None:
+        return ranker
+    some = replace(dataset, examples=dataset.examples[: settings.live_cases])
+    trainer, others = RankerTrainer(some, settings), [m for m in models if m not in counting]
+    return trainer.ranker([trainer.train([*others, TEXT], run)[0]], counting)
 
 
 def _with_hidden_products_new(recommender: Recommender, data: TrainingData) -> Recommender:

@@ -17,6 +17,7 @@ class RankerSettings(Config):
     """The config file's `[blend]` section."""
 
     cases: int = Field(24_000, ge=0, description="validation examples that the ranker learns from")
+    live_cases: int = Field(6000, ge=0, description="of the latest, for the weights of live events")
     width: int = Field(16, ge=1, description="hidden units of each averaged network")
     schedule: Schedule = Schedule(
         learning_rate=5e-3, weight_decay=0.05, epochs=12, patience=2, average_steps=150

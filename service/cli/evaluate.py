@@ -3,6 +3,7 @@
 import json
 import tempfile
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +13,13 @@ import typer
 from models.bundle.manifest import Bundle
 from models.core.errors import ConfigError
 from models.data.readers.reading import read_ids
+from models.ranking.placements import BUILT_IN, Placement
 from service.cli import reading, training
+from service.cli.options import DEFAULT_ARTIFACTS, ArtifactsOption
+from service.cli.transfer import with_store
+from service.settings import read_settings as read_service_settings
+from service.store.store import Store
+from service.worker.document_sync import DocumentSync
 
 _MAX_K = 499
 
@@ -22,9 +29,21 @@ def evaluate(
     items: reading.ItemsOption = None,
     split: Annotated[
         str | None,
-        typer.Option(metavar="last-event|last-purchase|time:DATE", help="What to hold out."),
+        typer.Option(
+            metavar="PROTOCOL", help="last-event, last-purchase, time:DATE or replay:DATE."
+        ),
     ] = None,
     test: Annotated[Path | None, typer.Option(metavar="FILE", help="Test on these events.")] = None,
+    sessions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Predict each next event of these sessions.")
+    ] = None,
+    frozen: Annotated[
+        bool, typer.Option("--frozen", help="Replay without learning from the events.")
+    ] = False,
+    placement: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Score this placement's lists.")
+    ] = None,
+    artifacts: ArtifactsOption = DEFAULT_ARTIFACTS,
     cold_items: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Ids, one a line, to treat as new.")
     ] = None,
@@ -61,11 +80,18 @@ def evaluate(
         raise ConfigError("evaluate needs --events.")
     if report and (report.is_dir() or not report.parent.is_dir()):
         raise ConfigError(f"--report {report}: name a file in a folder that exists.")
+    if sessions and (split or test or cold_items):
+        raise ConfigError("--sessions is a protocol: leave out --split, --test and --cold-items.")
+    if frozen and not (split or "").startswith("replay:"):
+        raise ConfigError("--frozen goes with --split replay:DATE. No other protocol learns live.")
+    if placement is not None and only:
+        raise ConfigError("--placement and --only each choose what to score. Give one of them.")
+    slot = None if placement is None else _placement(placement, artifacts)
     started_at = time.time()
     run = training.start_run(seed, device, minutes)
     from models.evaluation import protocols
     from models.evaluation.report import render_report
-    from models.evaluation.results import check_row_names, score_bundle
+    from models.evaluation.results import Wanted, check_row_names, score_bundle
     from models.ranking.recommender import Recommender
     from models.training.pipeline import Job, train_bundle
     from models.training.settings import read_settings
@@ -77,13 +103,20 @@ def evaluate(
     shop = read.shop
     if shuffle_ties:
         shop = replace(shop, events=protocols.shuffle_ties(shop.events, seed))
-    tested = reading.read_files(test, items, options).shop.events if test else None
-    protocol = protocols.choose_protocol(
-        shop, split, tested, read_ids(cold_items) if cold_items else None
-    )
+    if sessions:
+        protocol = protocols.of_sessions(
+            shop, reading.read_files(sessions, items, options).shop.events
+        )
+    else:
+        tested = reading.read_files(test, items, options).shop.events if test else None
+        protocol = protocols.choose_protocol(
+            shop, split, tested, read_ids(cold_items) if cold_items else None
+        )
+    if protocol.exclude_seen != "auto":
+        settings = settings.changed({"exclude_seen": protocol.exclude_seen})
     job = Job(
         protocols.training_shop(protocol, shop),
-        settings.changed({"exclude_seen": protocol.exclude_seen}),
+        settings,
         training.names_in(models),
         protocol.holdout,
         cache,
@@ -95,21 +128,21 @@ def evaluate(
         training_seconds = round(time.time() - started_at)
         recommender = Recommender.load(bundle, threads=1)
         examples = protocols.examples_of(protocol, shop, seed)
-        results = score_bundle(
-            recommender, protocol, examples, max(*cutoffs, 10), training.names_in(only), run
-        )
+        wanted = Wanted(max(*cutoffs, 10), training.names_in(only), slot, frozen)
+        results = score_bundle(recommender, protocol, examples, wanted, run)
 
     summaries = [result.summary(cutoffs) for result in results]
+    title = f"{protocol.name}, frozen" if frozen else protocol.name
     if as_json:
         training_record = bundle.manifest.model_dump(
             include={"seed", "seconds", "cut_stages", "notes", "blend", "validation"}
         )
-        whole = {"protocol": protocol.name, "training_seconds": training_seconds, **training_record}
+        whole = {"protocol": title, "training_seconds": training_seconds, **training_record}
         print(json.dumps(whole | {"results": summaries}, indent=2))
     else:
-        _print(summaries, protocol.name)
+        _print(summaries, title, "lists" if protocol.stepwise else "users")
     if report:
-        report.write_text(render_report(recommender, protocol.name, results), "utf-8")
+        report.write_text(render_report(recommender, protocol, results), "utf-8")
 
 
 def _cutoffs(listed: str) -> list[int]:
@@ -119,13 +152,34 @@ def _cutoffs(listed: str) -> list[int]:
     return sorted({int(part) for part in parts})
 
 
-def _print(summaries: list[dict[str, Any]], protocol: str) -> None:
+def _placement(name: str, artifacts: Path) -> Placement:
+    """As the shop's store has it, if there is one; else as it is built in."""
+
+    async def stored(store: Store) -> Mapping[str, Placement]:
+        documents = DocumentSync(store.documents)
+        await documents.catch_up()
+        return documents.config.placements
+
+    settings = read_service_settings(artifacts)
+    has_store = settings.store_file is None or settings.store_file.exists()
+    placements = with_store(settings, stored) if has_store else BUILT_IN
+    if name not in placements:
+        raise ConfigError(f"--placement {name}: choose from {', '.join(sorted(placements))}.")
+    if placements[name].strategy == "rank":
+        raise ConfigError(
+            f"--placement {name} reorders a page's own products, which no event records. "
+            "Choose another."
+        )
+    return placements[name]
+
+
+def _print(summaries: list[dict[str, Any]], protocol: str, counted: str) -> None:
     """A table for each group of targets. Strategies answer another question, and stand apart."""
     from models.ranking.strategies import STRATEGIES
 
     tables: dict[tuple[str, str], list[list[str]]] = {}
     for summary in summaries:
-        kind = "strategy" if summary["model"] in STRATEGIES else "model"
+        kind = "strategy" if summary["model"].partition(":")[0] in STRATEGIES else "model"
         means, margins = summary["metrics"], summary["margins"]
         cells = [f"{mean:.4f} ±{margins[metric]:.4f}" for metric, mean in means.items()]
         row = [summary["model"], f"{summary['users']:,}", *cells]
@@ -133,4 +187,4 @@ def _print(summaries: list[dict[str, Any]], protocol: str) -> None:
     for (kind, group), rows in tables.items():
         where = ", on the last product's page" if kind == "strategy" else ""
         title = f"{protocol}, targets: {group}{where} (± spans a 95% interval)"
-        training.print_table(title, [kind, "users", *summaries[0]["metrics"]], rows)
+        training.print_table(title, [kind, counted, *summaries[0]["metrics"]], rows)

@@ -59,7 +59,7 @@ def train(
     if from_store:
         from service.cli.transfer import shop_from_store
 
-        shop, fields = shop_from_store(out), list(ITEM_SCHEMA)
+        shop, fields = shop_from_store(out, started_at), list(ITEM_SCHEMA)
     else:
         options = reading.read_options(column, event_type, encoding, date_order, decimal)
         read = reading.read_files(events, items, options)

@@ -119,9 +119,10 @@ def export_files(
         _report(f"Wrote {len(table):,} {name} to {path}.")
 
 
-def shop_from_store(artifacts: Path) -> Shop:
+def shop_from_store(artifacts: Path, started_at: float) -> Shop:
     settings = existing_store(artifacts)
-    shop = Shop(with_store(settings, tables.read_events), with_store(settings, tables.read_items))
+    events = with_store(settings, lambda store: tables.read_events(store, started_at))
+    shop = Shop(events, with_store(settings, tables.read_items))
     if shop.items.is_empty():
         raise DataError(
             "the store has no items; add some with `tandem import` or POST /items, "

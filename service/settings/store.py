@@ -7,6 +7,7 @@ from pydantic import (
     SecretStr,
 )
 
+from models.live.events import WINDOW_EVENTS
 from service.settings.base import BaseGroup
 
 
@@ -22,6 +23,8 @@ class StoreSettings(BaseGroup):
     # The most events kept for one user, and for all users together.
     max_user_events: int = Field(default=10_000, gt=0)
     max_events: int = Field(default=5_000_000, gt=0)
+    # The most events that live statistics are built from; 0 turns live learning off.
+    live_events: int = Field(default=WINDOW_EVENTS, ge=0, le=5_000_000)
     # An event counts half as much in /trending after this long.
     trending_half_life_hours: float = Field(default=24, gt=0, le=8760)
 

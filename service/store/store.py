@@ -11,6 +11,7 @@ from service.store.documents.rules import Documents
 from service.store.entity import Entity
 from service.store.errors import Cause, Health, StoreUnavailableError
 from service.store.experiments.rules import Experiments
+from service.store.feed.rules import Feed
 from service.store.intake.rules import Intake
 from service.store.items.rules import Items
 from service.store.migrations import Migration, migrate
@@ -44,6 +45,8 @@ class Store:
         self.users = self.register(Users(connection, settings, self.clock, self.trends))
         self.attribution = self.register(Attribution(connection, settings, self.clock, self.users))
         self.users.followers.append(self.attribution)
+        self.feed = self.register(Feed(connection, settings, self.clock))
+        self.users.followers.insert(0, self.feed)  # a later one's failure must not keep it waiting
         self.vectors = self.register(Vectors(connection, self.clock))
         self.documents = self.register(Documents(connection))
         self.experiments = self.register(

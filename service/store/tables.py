@@ -6,6 +6,7 @@ import polars as pl
 from rich.console import Console
 from rich.progress import track
 
+from models.bundle.manifest import arrived_after
 from models.data.tables import LOG_SCHEMA, table_from_items
 from models.data.undoing import without_undone
 from service.settings import DAY
@@ -70,11 +71,22 @@ def _identified(events: pl.DataFrame) -> pl.DataFrame:
     return events.with_columns(pl.col("event_id").fill_null(made_up))
 
 
-async def read_events(store: Store) -> pl.DataFrame:
-    """What was not undone, in time order. One user's equal times keep their order of arrival."""
+async def read_events(store: Store, started_at: float | None = None) -> pl.DataFrame:
+    """What was not undone, in time order. One user's equal times keep their order of arrival.
+
+    A training gives its start, and leaves what has arrived since to the live statistics.
+    """
     now = time.time()
+
+    def wanted(received: float) -> bool:
+        # Only a wrong clock has an event arrive in the future, and that must not hide it.
+        return (
+            not (started_at and arrived_after(received, started_at)) or received > time.time() + 1
+        )
+
     pages = [
-        pl.DataFrame(page, schema=LOG_SCHEMA, orient="row") async for page in store.users.log(now)
+        pl.DataFrame(page, schema=LOG_SCHEMA, orient="row")
+        async for page in store.users.log(now, wanted)
     ]
     events = pl.concat([LOG_SCHEMA.to_frame(), *pages]).sort("timestamp", maintain_order=True)
     events = without_undone(events)

@@ -108,6 +108,7 @@ class CatalogueSync:
             since = [r for key, r in self.replica.records.items() if seen.get(key) is not r]
             self.replica.take_changed()  # `seen` and `since` cover them all
             await asyncio.to_thread(serving.apply, since)
+            await asyncio.to_thread(serving.learn_from, self._active.serving)
             self._active.serving = serving
             self.replica.forget(unneeded if self._too_many(len(unneeded)) else ())
             self.replica.shrink()

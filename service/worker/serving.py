@@ -12,6 +12,8 @@ from models.bundle.manifest import Bundle
 from models.core.arrays import Floats
 from models.data.catalogue import Catalogue
 from models.data.tables import Item
+from models.live.events import NO_EVENTS, LiveEvents
+from models.live.statistics import LiveStatistics
 from models.ranking.recommender import Recommender
 from service.store.items.records import Record
 
@@ -28,6 +30,7 @@ class Serving:
         self.bundle = bundle
         self.version = bundle.manifest.version
         self.recommender = self._as_trained = Recommender.load(bundle, threads)
+        self.live_events = NO_EVENTS  # also those that the bundle has, which the next may lack
         self._unworded: dict[int, str] = {}  # row -> description
         self._unencoded: dict[int, str] = {}
 
@@ -65,6 +68,20 @@ class Serving:
             after = before.changed(upserts, [item.item_id for item in gone])
             self.recommender = self.recommender.with_catalogue(after)
             self._note_descriptions(before, after, upserts + gone)
+
+    def learn(self, events: LiveEvents) -> None:
+        """Make the live statistics those of the events that the bundle did not train on."""
+        unseen = events.select(~self.bundle.manifest.covers(events.times, events.received))
+        live = LiveStatistics(unseen, self.recommender.catalogue.size)
+        self.recommender, self.live_events = self.recommender.with_live(live), events
+
+    def learn_from(self, other: "Serving") -> None:
+        """Take over the live events of the one that this replaces, whose rows are its own."""
+        events, theirs = other.live_events, other.recommender.catalogue
+        held, places = np.unique(events.rows, return_inverse=True)
+        found = (self.recommender.catalogue.row(theirs.product_id(row)) for row in held.tolist())
+        rows = np.array([-1 if row is None else row for row in found], np.int64)[places]
+        self.learn(events._replace(rows=rows).select(rows >= 0))
 
     def _note_descriptions(self, before: Catalogue, after: Catalogue, items: list[Item]) -> None:
         if (text := self.recommender.text) is None:

@@ -16,6 +16,7 @@ from service.worker.document_sync import DocumentSync
 from service.worker.exposures import ExposureBuffer
 from service.worker.inference_queue import InferenceQueue
 from service.worker.jobs import Job
+from service.worker.live_sync import LiveSync
 from service.worker.serving import ActiveBundle, Serving
 from service.worker.store_monitor import StoreMonitor
 from service.worker.text_indexer import TextIndexer
@@ -41,6 +42,7 @@ class Worker:
         self.documents = DocumentSync(store.documents)
         self.exposures = ExposureBuffer(store.experiments)
         self.trends = LiveTrends(store.trends)
+        self.live = LiveSync(store.feed, active, self.catalogue, metrics)
 
         queue = partial(InferenceQueue, serving=lambda: active.serving, metrics=metrics)
         size, deadline = settings.queue_size, settings.queue_deadline
@@ -53,9 +55,10 @@ class Worker:
         return self._active.serving
 
     async def start(self) -> None:
-        """Read what no list may be served without: the live catalogue and the shop's documents."""
+        """Read what no list may be served without: the catalogue, documents and live events."""
         await self.bundles.start()
         await self.documents.catch_up()
+        await self.live.catch_up()
         await self.flush()
 
     async def flush(self) -> None:
@@ -71,6 +74,7 @@ class Worker:
             Job(self.catalogue.replica.repair, every=0.1),
             Job(self.catalogue.drop_removed, every=0.5),
             Job(self.documents.catch_up, every=0.2),
+            Job(self.live.step, every=0.25, hurry=True),
             Job(self.text_indexer.step, every=0.1, hurry=True),
             Job(self.bundles.step, every=0.5),
             Job(self._monitor.step, every=0.5),

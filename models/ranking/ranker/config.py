@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from models.algorithms.registry import MODELS
 from models.core.config import Config, ModelConfig
 from models.ranking.ranker.calibration import Calibration
+from models.ranking.ranker.live_weights import DEFAULT_WEIGHTS, Weights
 
 
 class PoolSizes(Config):
@@ -30,6 +31,7 @@ class RankerConfig(ModelConfig):
     features: list[str]  # the network's inputs, in order
     pool: PoolSizes
     calibrations: dict[str, Calibration] = Field(default_factory=dict)
+    live: Weights = Field(default_factory=lambda: DEFAULT_WEIGHTS)
 
     @model_validator(mode="before")
     @classmethod

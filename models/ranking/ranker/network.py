@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +17,8 @@ from models.ranking.context import RankingContext, States
 from models.ranking.features import available_features, build_features
 from models.ranking.loaded import LoadedModels
 from models.ranking.ranker.config import PoolSizes, RankerConfig
+from models.ranking.ranker.live_weights import FEATURES as LIVE_FEATURES
+from models.ranking.ranker.live_weights import as_matrix
 
 FOLDER = "ranking"
 _WEIGHTS = "weights.safetensors"
@@ -59,8 +62,9 @@ class LearnedRanker:
     def load(cls, bundle: Path, models: LoadedModels) -> Self:
         """Refuses a ranker whose inputs cannot be supplied, which would silently rank badly."""
         config, weights = RankerConfig.load(bundle / FOLDER), load_file(bundle / FOLDER / _WEIGHTS)
+        live = {name for term in config.live.values() for name in term} - set(LIVE_FEATURES)
         missing = {
-            "features that this Tandem lacks": set(config.features) - set(available_features()),
+            "features that this Tandem lacks": {*config.features, *live} - {*available_features()},
             "models that the bundle lacks": {*config.members, *config.pool.models}
             - set(models.scorers),
         }
@@ -80,8 +84,12 @@ class LearnedRanker:
     def models(self) -> Sequence[str]:
         return self.config.members
 
+    @cached_property
+    def live_weights(self) -> Floats:
+        return as_matrix(self.config.live)
+
     def __call__(self, context: RankingContext, states: States, pool: Candidates) -> Floats:
-        boosts = self.weights["new_boost"] * context.models.cold[pool.lists.rows]
+        boosts = self.weights["new_boost"] * context.models.is_new[pool.lists.rows]
         return self.forward(self.inputs(context, states, pool.lists)) + boosts
 
     def inputs(self, context: RankingContext, states: States, candidates: RowLists) -> Floats:

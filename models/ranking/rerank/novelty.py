@@ -36,7 +36,7 @@ def fitting_new(context: RankingContext, ranked: Candidates, listed: Candidates)
     It fits if it has the category of one of the history's or the list's leading products; or, with
     no category, a word of such a title. Any other sinks.
     """
-    catalogue, is_cold = context.catalogue, context.models.cold[ranked.lists.rows]
+    catalogue, is_cold = context.catalogue, context.models.is_new[ranked.lists.rows]
     if not is_cold.any():
         return ranked
     categories, scores = catalogue.row_column(columns.CATEGORY), ranked.scores.copy()

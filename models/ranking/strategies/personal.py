@@ -11,14 +11,17 @@ from models.core.lists import RowLists
 from models.data import columns
 from models.ranking.candidates import Candidates
 from models.ranking.context import RankingContext, States
+from models.ranking.live_scoring import LiveScorer
 from models.ranking.loaded import LoadedModels
 from models.ranking.ranker.calibration import Calibration, calibration_key
+from models.ranking.ranker.live_weights import DEFAULT_WEIGHTS, as_matrix
 from models.ranking.ranker.network import LearnedRanker
 from models.ranking.rerank import diversity, with_variety
 from models.ranking.rerank.families import is_family, title_words
 from models.ranking.rerank.novelty import fitting_new, unmet_first
 from models.ranking.retrieval import (
     BoostedRetriever,
+    LiveRetriever,
     ModelRetriever,
     PopularRetriever,
     RepeatRetriever,
@@ -27,7 +30,13 @@ from models.ranking.retrieval import (
     TextRetriever,
     UnmetRetriever,
 )
-from models.ranking.scoring import CosineScorer, EvidenceScorer, ModelScorer, Scorer
+from models.ranking.scoring import (
+    CosineScorer,
+    EvidenceScorer,
+    ModelScorer,
+    NeighbourScorer,
+    Scorer,
+)
 from models.ranking.strategies.shop import BESTSELLERS, POOL, POPULAR
 from models.ranking.strategy import Setup, Strategy, Tier
 
@@ -38,13 +47,15 @@ _MODEL_DEPTHS = (20, 100, 500)
 _INTERESTS = 4  # of a shopper whom only the text models know
 _OLDER_INTEREST = 0.8  # what an interest counts, against the one after it
 _PRIOR_WEIGHT = 0.3  # the given order counts as odds of 1 / position ** this
+_LIVE_PAIRED, _LIVE_TRENDING = 20, 3  # candidates that live events add to a first pool
+_DEFAULT_LIVE = as_matrix(DEFAULT_WEIGHTS)
 
 
 def personal(setup: Setup) -> Strategy:
     """What this shopper is likeliest to choose next."""
     tiers = _model_tiers(setup)
     by_text = text_tiers(setup.models) if tiers and tiers[0].needs == "history" else []
-    return Strategy(setup.model, [*tiers, *by_text, POPULAR])
+    return Strategy(setup.model, [*_live(setup, [*tiers, *by_text]), POPULAR])
 
 
 def for_you(setup: Setup) -> Strategy:
@@ -53,13 +64,16 @@ def for_you(setup: Setup) -> Strategy:
     if tiers and setup.models.text:
         tiers.append(Tier([InterestRetriever(POOL // _INTERESTS)], EvidenceScorer(), "text"))
     rerankers = [unmet_first, fitting_new, *with_variety(diversity.interests)]
-    return Strategy(setup.model, [*tiers, BESTSELLERS], rerankers, skips_stopped=True)
+    return Strategy(setup.model, [*_live(setup, tiers), BESTSELLERS], rerankers, skips_stopped=True)
 
 
 def rank(setup: Setup) -> Strategy:
     """The given products, reordered for this shopper."""
     tiers = [*_model_tiers(setup)[:1], *text_tiers(setup.models)] if _model_tiers(setup) else []
-    tiers = [Tier([GivenRetriever(t.models)], WithPrior(t.scorer), t.needs) for t in tiers]
+    tiers = [
+        Tier([GivenRetriever(tier.models)], WithPrior(tier.scorer), tier.needs)
+        for tier in _live(setup, tiers)
+    ]
     tiers.append(Tier([GivenRetriever()], EvidenceScorer()))
     return Strategy(
         setup.model, tiers, with_variety(diversity.families), reorders=True, is_filled=False
@@ -84,6 +98,34 @@ def text_tiers(models: LoadedModels) -> list[Tier]:
     """For a history that only the text models know, and for a shop with no events yet."""
     retrievers: list[Retriever] = [TextRetriever(POOL), BoostedRetriever()]
     return [Tier(retrievers, CosineScorer(), "text")] if models.text else []
+
+
+def with_live_candidates(tier: Tier) -> Tier:
+    is_first = tier.depth == _RANKER_DEPTHS[0]
+    live = LiveRetriever(_LIVE_PAIRED if is_first else POOL, _LIVE_TRENDING)
+    return replace(tier, retrievers=[*tier.retrievers, live])
+
+
+def live_tiers(models: LoadedModels, tiers: list[Tier]) -> list[Tier]:
+    """The same tiers with the candidates and the evidence of live events, if there are any."""
+    if models.live.is_empty:
+        return tiers
+    return [replace(with_live_candidates(t), scorer=_live_scorer(t.scorer)) for t in tiers]
+
+
+def _live_scorer(scorer: Scorer) -> Scorer:
+    return LiveScorer(
+        scorer, scorer.live_weights if isinstance(scorer, LearnedRanker) else _DEFAULT_LIVE
+    )
+
+
+def _live(setup: Setup, tiers: list[Tier]) -> list[Tier]:
+    """`auto` learns from live events. A model that is asked for by name stays as it was trained."""
+    if setup.model != AUTO or setup.models.live.is_empty:
+        return tiers
+    # For a history of products that neither training nor the text models know.
+    alone = Tier([LiveRetriever(POOL)], NeighbourScorer(), "events")
+    return [*live_tiers(setup.models, tiers), alone]
 
 
 def _model_tiers(setup: Setup) -> list[Tier]:

@@ -24,7 +24,7 @@ from models.ranking.strategy import Setup, Strategy, Tier
 _BEHAVIOR_WEIGHT = 0.3  # of the most related product, against a text similarity of at most 1
 _CLOSEST = 40  # by text, for a placement, whose list is short
 
-_BEHAVIOR = Evidence("behavior", partial(evidence.relative_to_top, "rules"), _BEHAVIOR_WEIGHT)
+_BEHAVIOR = Evidence("behavior", evidence.shared_buyers, _BEHAVIOR_WEIGHT)
 _LABELS = Evidence("category", evidence.shared_labels)
 # A placement about a product that the catalogue lacks stays empty: bestsellers would be a lie.
 _LAST_RESORT = replace(BESTSELLERS, needs="seeds")
@@ -39,8 +39,8 @@ def similar_items(setup: Setup) -> Strategy:
 def bought_together(setup: Setup) -> Strategy:
     """What other orders held beside the given products."""
     kinds = [
-        Evidence("orders", partial(evidence.related_by, "baskets")),
-        Evidence("behavior", partial(evidence.related_by, "rules")),
+        Evidence("orders", evidence.shared_orders),
+        Evidence("behavior", evidence.shared_buyers),
         Evidence("similar_orders", partial(evidence.related_to_lookalikes, "baskets")),
         Evidence("text", evidence.text_similarity),
     ]
@@ -77,7 +77,7 @@ def complements(setup: Setup) -> Strategy:
 
 def _likeness(context: RankingContext) -> Floats:
     """Of two products that read alike, the better substitute is bought by the same people."""
-    shared_buyers = evidence.relative_to_top("rules", context)
+    shared_buyers = evidence.shared_buyers(context)
     return evidence.text_similarity(context, 2 * _CLOSEST) * (1 + shared_buyers)
 
 
@@ -108,7 +108,7 @@ class SubstituteScorer:
         latest = RowLists.of(rows[-self.latest :] for rows in context.histories.events)
         if len(latest.rows):
             scores += self.own_brand * _shares(catalogue.row_column(columns.BRAND), latest, lists)
-            related = evidence.relative_to_top("rules", replace(context, seeds=latest))
+            related = evidence.shared_buyers(replace(context, seeds=latest))
             scores += self.own_neighbours * related[lists.owners, lists.rows]
         return scores
 

@@ -11,6 +11,7 @@ class Recorded(NamedTuple):
     is_new: bool  # false for a duplicate
     product_id: str  # the item's group, or else the item
     in_catalogue: bool
+    address: str | None = None  # of the browser that sent it
 
 
 class Follower:

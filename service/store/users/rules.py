@@ -107,7 +107,9 @@ class Users(Entity):
             arrivals.append(Arrival(_with_id(event), received))
         results = await self._append(arrivals, sender, now)
         records = [
-            Recorded(event, outcome is Outcome.STORED, listing.product_id, listing.in_catalogue)
+            Recorded(
+                event, outcome is Outcome.STORED, listing.product_id, listing.in_catalogue, address
+            )
             for event, outcome in results
             if outcome is not Outcome.ERASED
             for listing in [catalogue(event.item_id)]
@@ -185,10 +187,12 @@ class Users(Entity):
         events = (await self._storage.user(owner, limit, expired)).events
         return _after_undoing(User(user_id, events, owner))
 
-    async def log(self, now: float) -> AsyncIterator[list[Event]]:
+    async def log(
+        self, now: float, wanted: Callable[[float], bool] = lambda received: True
+    ) -> AsyncIterator[list[Event]]:
         """Pages of everyone's events, refunds and removals too, equal times in arrival order."""
         async for page in self._storage.all_arrivals(self._expired(now)):
-            yield [event for event, _ in page]
+            yield [event for event, received in page if wanted(received)]
 
     def user_ids(self, now: float) -> AsyncIterator[list[str]]:
         """Pages of the ids that have events, each once."""

@@ -67,6 +67,30 @@ def test_catalogue_changes_reach_every_worker_and_rank_alike(deployment, product
         assert ids(first, path, **body) == ids(second, path, **body)
 
 
+def test_orders_of_a_new_product_reach_every_workers_complements_until_they_are_undone(
+    deployment, products
+):
+    (first, second), known, buyers = deployment.workers, products[0], range(20)
+
+    def is_complement(worker):
+        return "strap" in ids(worker, "/recommend", placement="complements", item_ids=[known], k=3)
+
+    upsert(first, "strap", title="strap")
+    for n in buyers:
+        order = {"user_id": f"buyer-{n}", "event_type": "purchase", "order_id": f"strap-{n}"}
+        post(second, "/events", events=[order | {"item_id": item} for item in (known, "strap")])
+    deployment.everywhere(is_complement)
+    assert not first.get("/items/strap").json()["is_cold"]
+
+    for n in buyers[:10]:
+        first.delete(f"/users/buyer-{n}")
+    refunds = [{"event_type": "refund", "order_id": f"strap-{n}"} for n in buyers[10:]]
+    post(first, "/events", events=refunds)
+    deployment.everywhere(lambda worker: worker.get("/items/strap").json()["is_cold"])
+    deployment.everywhere(lambda worker: not is_complement(worker))
+    first.delete("/items/strap")
+
+
 def test_writes_and_swaps_under_load_fail_no_read_and_revive_nothing(
     deployment, products, sample_shop
 ):

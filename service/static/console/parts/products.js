@@ -9,6 +9,7 @@ import { badge } from "./layout.js";
 const SOURCES = new Map([
   ["popular", "Popular lately"],
   ["trending", "Shoppers are looking at it now"],
+  ["live", "Shoppers chose it lately"],
   ["repeat", "Already in the history"],
   ["text", "Described in a similar way"],
   ["behavior", "The same shoppers chose it"],

@@ -1,0 +1,136 @@
+"""Popularity at several time scales, what follows what, and what shares an order."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from models.core.arrays import Floats, Ints, best
+from models.core.lists import RowLists
+from models.live.events import NO_EVENTS, LiveEvents
+from models.live.groups import Groups
+from models.live.votes import votes_in
+
+# The last is also the shortest half-life of a bundle's own counts, so that the two add up.
+HALF_LIVES = {"hours": 3 * 3600, "day": 86_400, "weeks": 14 * 86_400}
+DAY, WEEKS = 1, 2  # their places
+# The parts of a product's evidence that came from each kind of pair.
+KINDS = ("follows", "same_order", "today", "from_newest")
+
+_REACH = 5  # products apart in a shopper's events, up to which two are a pair
+_ORDER_REACH = 30
+# How many of the latest shoppers or orders one list reads for all its seeds, which bounds its cost.
+_SHOPPERS_READ, _ORDERS_READ, _LEAST_READ = 150, 200, 10
+_TRENDING = 200  # enough to leave a few after most filters
+_SIZE_DAMPING, _POPULARITY_DAMPING = 0.8, 0.45  # as the model of trained orders has by default
+_OLDEST_HALF_LIVES = 60  # keeps a weight above zero
+
+
+class Neighbours(NamedTuple):
+    """The products that other shoppers chose around each list's seeds."""
+
+    lists: RowLists  # each sorted by row
+    evidence: Floats  # the weighted sum of the pairs
+    shoppers: Floats  # the number of those pairs
+    kinds: Floats  # [KINDS, entries]
+
+
+class LiveStatistics:
+    """An immutable function of some events. Ages count back from the latest of them, not from now.
+
+    Every method takes and returns a whole batch, and accepts rows beyond `size`.
+    """
+
+    def __init__(self, events: LiveEvents, size: int) -> None:
+        positions, counts = votes_in(events)
+        rows, times = events.rows[positions], events.times[positions]
+        self.size, self.is_empty = size, not len(rows)
+        self._times, self._orders = times, events.orders[positions]
+        self._shoppers = Groups(rows, [events.shoppers[positions]], size)
+        self._baskets, self._basket_times = _baskets(events, size)
+
+        self.end = float(times.max(initial=0.0))
+        self.seconds = self.end - float(times.min(initial=self.end))
+        self._weights = [self._decay(times, half_life) for half_life in HALF_LIVES.values()]
+        self.votes: Floats = np.bincount(rows, counts, size).astype(np.float32)
+        # [HALF_LIVES, products]
+        self.popularity: Floats = np.array(
+            [np.bincount(rows, counts * weights, size) for weights in self._weights], np.float32
+        )
+
+    @cached_property
+    def idle_seconds(self) -> Floats:
+        """From each product's last event to the last of all; infinite with no event."""
+        idle = np.full(self.size, np.inf)
+        np.minimum.at(idle, self._shoppers.rows, self.end - self._times)
+        return idle
+
+    @cached_property
+    def trending(self) -> Ints:
+        """The products with the most votes in about the last day, the first with the most."""
+        rows = self.votes.nonzero()[0]
+        return rows[best(self.popularity[DAY, rows], _TRENDING)]
+
+    def neighbours(self, seeds: RowLists, weights: Floats) -> Neighbours:
+        """Each list's seeds are newest first, and a pair counts for its seed's weight."""
+        pairs = self._shoppers.pairs(seeds.rows, _shared(_SHOPPERS_READ, seeds), _REACH)
+        own, others = pairs.own, pairs.others
+        lists, entries = _collected(seeds, pairs.seeds, self._shoppers.rows[others])
+        values = (weights * pairs.scales)[pairs.seeds] * np.abs(others - own) ** -0.5
+        recent, orders = values * self._weights[WEEKS][others], self._orders[own]
+        parts = [
+            recent,
+            recent * (others > own),
+            recent * ((orders == self._orders[others]) & (orders != 0)),
+            values * self._weights[DAY][others],
+            recent * (seeds.places[pairs.seeds] == 0),
+        ]
+        sums = np.array([np.bincount(entries, part) for part in parts], np.float64)
+        return Neighbours(lists, sums[0], np.bincount(entries).astype(float), sums[1:] / sums[0])
+
+    def partners(self, seeds: RowLists) -> Neighbours:
+        """What shared an order with the seeds. Small orders count most, and bestsellers less."""
+        pairs = self._baskets.pairs(seeds.rows, _shared(_ORDERS_READ, seeds), _ORDER_REACH)
+        lists, entries = _collected(seeds, pairs.seeds, self._baskets.rows[pairs.others])
+        values = self._decay(self._basket_times[pairs.own], HALF_LIVES["weeks"])
+        values = values * (self._baskets.sizes(pairs.own) - 1.0) ** -_SIZE_DAMPING
+        evidence = np.bincount(entries, values) * self._sales[lists.rows] ** -_POPULARITY_DAMPING
+        no_kinds = np.empty((0, len(evidence)))
+        return Neighbours(lists, evidence, np.bincount(entries).astype(float), no_kinds)
+
+    @cached_property
+    def _sales(self) -> Floats:
+        return np.bincount(self._baskets.rows, minlength=self.size) + 1.0
+
+    def _decay(self, times: Floats, half_life: float) -> Floats:
+        half_lives = ((times - self.end) / half_life).astype(np.float32)
+        weights: Floats = np.exp2(half_lives.clip(-_OLDEST_HALF_LIVES, 0))
+        return weights
+
+
+def _baskets(events: LiveEvents, size: int) -> tuple[Groups, Floats]:
+    """Orders, and each line's time. A product stays only in a shopper's latest order of it."""
+    lines = events.select(events.orders.nonzero()[0])
+    lines = lines.select(votes_in(lines).events)
+    lines = lines.select(np.lexsort((lines.orders, lines.versions)))
+    return Groups(lines.rows, [lines.shoppers, lines.orders], size), lines.times
+
+
+def _shared(budget: int, seeds: RowLists) -> Ints:
+    """Each seed's part of its list's budget."""
+    parts: Ints = np.maximum(budget // seeds.lengths[seeds.owners], _LEAST_READ)
+    return parts
+
+
+def _collected(seeds: RowLists, numbers: Ints, rows: Ints) -> tuple[RowLists, Ints]:
+    """Each list's distinct rows, and the entry of each pair among them."""
+    pairs = RowLists.of_owners(seeds.owners[numbers], rows, len(seeds))
+    order = pairs.keys.argsort()
+    keys, is_first = pairs.keys[order], np.ones(len(rows), bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    entries = np.empty(len(rows), np.int64)
+    entries[order] = is_first.cumsum() - 1
+    return pairs.select(order[is_first]), entries
+
+
+NO_STATISTICS = LiveStatistics(NO_EVENTS, 0)
