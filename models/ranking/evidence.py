@@ -107,7 +107,7 @@ def live_events(context: RankingContext) -> Floats:
 
 def trained_popularity(context: RankingContext) -> Floats:
     """From 0 to 1, for the bestseller."""
-    return np.broadcast_to(relative(context.models.recent_events), context.eligible.shape)
+    return np.broadcast_to(relative(context.models.trained_recent), context.eligible.shape)
 
 
 def spread_over_categories(context: RankingContext) -> Floats:

@@ -133,13 +133,17 @@ class LoadedModels:
     def recent_events(self) -> Floats:
         """Training's counts fade over the time that live events span, and not with mere age."""
         faded = max(0.5 ** (self.live.seconds / HALF_LIVES["weeks"]), _MOST_FADED)
-        recent: Floats = faded * self.padded(self.popularity.recent) + self.live_popularity[WEEKS]
+        recent: Floats = faded * self.trained_recent + self.live_popularity[WEEKS]
         return recent
+
+    @cached_property
+    def trained_recent(self) -> Floats:
+        return self.padded(self.popularity.recent)
 
     @cached_property
     def trained_shares(self) -> Floats:
         """Each product's share of the recent events in training."""
-        recent = self.padded(self.popularity.recent) + _UNSEEN_VOTES
+        recent = self.trained_recent + _UNSEEN_VOTES
         shares: Floats = recent / recent.sum()
         return shares
 

@@ -86,6 +86,7 @@ def fallback_ranker(
         features=[_score_feature(best)],
         pool=PoolSizes.for_models([best]),
         calibrations=trained.ranker.config.calibrations,
+        live=trained.ranker.config.live,
     )
     weights = {
         "direct": np.ones(1, np.float32),

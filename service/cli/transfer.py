@@ -119,7 +119,7 @@ def export_files(
         _report(f"Wrote {len(table):,} {name} to {path}.")
 
 
-def shop_from_store(artifacts: Path, started_at: float) -> Shop:
+def shop_from_store(artifacts: Path, started_at: float | None = None) -> Shop:
     settings = existing_store(artifacts)
     events = with_store(settings, lambda store: tables.read_events(store, started_at))
     shop = Shop(events, with_store(settings, tables.read_items))
