@@ -9,7 +9,7 @@ from models.core.arrays import Floats, Ints, Mask
 
 # Of one shopper, the window holds only this many, so that nobody can fill it alone.
 SHOPPER_EVENTS = 100
-WINDOW_EVENTS = 250_000  # of all shoppers, unless the service is told otherwise
+WINDOW_EVENTS = 200_000  # of all shoppers, unless the service is told otherwise
 
 
 class LiveEvents(NamedTuple):

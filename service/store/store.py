@@ -45,7 +45,7 @@ class Store:
         self.users = self.register(Users(connection, settings, self.clock, self.trends))
         self.attribution = self.register(Attribution(connection, settings, self.clock, self.users))
         self.users.followers.append(self.attribution)
-        self.feed = self.register(Feed(connection, settings, self.clock))
+        self.feed = self.register(Feed(connection, settings, self.clock, self.users))
         self.users.followers.insert(0, self.feed)  # a later one's failure must not keep it waiting
         self.vectors = self.register(Vectors(connection, self.clock))
         self.documents = self.register(Documents(connection))

@@ -23,9 +23,10 @@ FEATURES = (
 
 Weights = Mapping[str, Mapping[str, float]]  # by term, and then by feature
 
+# Round numbers near those that a clickstream fits. Accuracy changes little around them.
 DEFAULT_WEIGHTS: Weights = {
     "trained": {"trained_score": 1.0, "trend_hours": 0.1, "trend_day": 0.2, "trend_weeks": 0.3},
-    "pair": {"pair_share": 1.0, "follows": 0.5, "bias": -1.5},
+    "pair": {"pair_share": 1.0, "follows": 0.5, "history_length": -0.4, "bias": -1.2},
     "popular": {"popular_share": 1.0, "bias": -4.0},
 }
 

@@ -47,7 +47,7 @@ _MODEL_DEPTHS = (20, 100, 500)
 _INTERESTS = 4  # of a shopper whom only the text models know
 _OLDER_INTEREST = 0.8  # what an interest counts, against the one after it
 _PRIOR_WEIGHT = 0.3  # the given order counts as odds of 1 / position ** this
-_LIVE_PAIRED, _LIVE_TRENDING = 20, 3  # candidates that live events add to a first pool
+_LIVE_PAIRED, _LIVE_TRENDING = 12, 3  # candidates that live events add to a first pool
 _DEFAULT_LIVE = as_matrix(DEFAULT_WEIGHTS)
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import suppress
 
+from service.pacing import Pace
 from service.settings import DAY, Settings
 from service.store.clock import Clock
 from service.store.connections import Connection
@@ -18,9 +19,11 @@ from service.store.feed.redis import RedisFeed
 from service.store.migrations import Migration
 from service.store.users.followers import Follower, Recorded
 from service.store.users.protocol import Erasure, Sender, microseconds
+from service.store.users.rules import Users
 
 LONGEST_LIFE = 90 * DAY
 _IN_FLIGHT = 600  # seconds after an erasure, in which a write from before it may still come
+_DUMP_PAGE = 1000
 
 
 class Feed(Entity, Follower):
@@ -33,7 +36,10 @@ class Feed(Entity, Follower):
     name = "feed"
     migrations = (Migration("feed-1-table", sqlite.TABLES),)
 
-    def __init__(self, connection: Connection, settings: Settings, clock: Clock) -> None:
+    def __init__(
+        self, connection: Connection, settings: Settings, clock: Clock, users: Users
+    ) -> None:
+        self._users = users
         self.limit = min(settings.live_events, settings.max_events)
         self._clock = clock
         # An event goes at its record's first write past this age, or this long after the last one.
@@ -98,11 +104,33 @@ class Feed(Entity, Follower):
         await self._storage.trim(microseconds(self._expired(now)), self.limit)
 
     async def dump(self, now: float) -> AsyncIterator[Sequence[Row]]:
-        """Nothing: its events are in the backup already, for the next training."""
-        yield []
+        version = 0
+        while changes := (await self.changes(version, _DUMP_PAGE)).changes:
+            records = ((change.shopper, Record.parse(change.text).lines) for change in changes)
+            yield [(shopper, lines) for shopper, lines in records if lines]
+            version = changes[-1].version
 
     async def load(self, rows: Iterable[Row], now: float) -> None:
-        """No backup has any."""
+        """The users are restored first, so the store knows of every erasure by now."""
+        erased = {
+            shopper: erasure.until
+            async for page in self._users.erasures()
+            for shopper, erasure in page.items()
+        }
+        saved: dict[str, list[Line]] = {}
+
+        def edit(texts: Mapping[str, str]) -> dict[str, Stored]:
+            edited = {}
+            for shopper, text in texts.items():
+                held = Record(Record.parse(text).lines, erased.get(shopper))
+                missing = (line for line in saved[shopper] if line not in held.lines)
+                if (record := held.with_lines(missing, self._expired(now))) != held:
+                    edited[shopper] = record.stored()
+            return edited
+
+        async for part in Pace().slices(rows):
+            saved = {shopper: list(map(Line._make, lines)) for shopper, lines in part}
+            await self._update(list(saved), edit, now)
 
     async def _update(
         self, shoppers: Sequence[str], edit: Edit, now: float, *, even_if_full: bool = False

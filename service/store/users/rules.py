@@ -250,6 +250,10 @@ class Users(Entity):
         """What was erased of this id, which a restored backup must not bring back."""
         return await self._storage.erasure(user_id)
 
+    def erasures(self) -> AsyncIterator[dict[str, Erasure]]:
+        """Pages of every erasure, by the digest of its id."""
+        return self._storage.all_erasures()
+
     async def _record_erasures(self, erasures: dict[str, Erasure], now: float) -> None:
         await self._storage.record_erasures(erasures)
         for follower in self.followers:

@@ -1,6 +1,7 @@
 """The contract for the feed, on every kind of store."""
 
 import asyncio
+import json
 
 import pytest
 
@@ -70,3 +71,13 @@ async def test_it_is_bounded_for_one_shopper_in_all_and_in_age(open_store):
     assert await read(store) == expected(ann="b", busy=map(str, range(200, 300)))
     await store.feed.sweep(NOW + DAY + 2)
     assert await store.feed.changes(0, 9) == ([], 0, 0)
+
+
+async def test_a_restore_brings_it_back_once_and_without_anyone_erased_since(store):
+    await store.users.add([event("ann", "a"), event("bob", "b")], NOW)
+    saved = json.dumps([row async for page in store.feed.dump(NOW) for row in page])
+    await store.users.erase("bob", NOW + 1)
+    await store.feed.sweep(NOW + 365 * DAY)
+    for _ in range(2):
+        await store.feed.load(json.loads(saved), NOW + 2)
+    assert await read(store) == expected(ann="a")
