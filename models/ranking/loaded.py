@@ -127,7 +127,8 @@ class LoadedModels:
     def by_popularity(self) -> Ints:
         trained = self.popularity.ranked
         ranked = np.concatenate([trained, np.arange(len(trained), self.size)])
-        return ranked[(-self.recent_events[ranked]).argsort(kind="stable")]
+        order: Ints = ranked[(-self.recent_events[ranked]).argsort(kind="stable")]
+        return order
 
     @cached_property
     def recent_events(self) -> Floats:

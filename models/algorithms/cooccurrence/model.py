@@ -14,5 +14,6 @@ RULES = Model(
     features=(
         "rules.gap_to_top",
         *(f"rules.{table}{form}" for table in TABLES for form in ("", "_share")),
+        *(f"rules.newest_{name}" for name in (*TABLES, "popularity")),
     ),
 )

@@ -26,6 +26,7 @@ class UserCounts:
     ) -> None:
         self._scorer, self._own_count = scorer, len(own_rows)
         rows = history[::-1][: scorer.config.history_length]
+        self.newest = rows[:1]
         weights = scorer.recency[:, : len(rows)].copy()
         weights[-1] /= math.sqrt(max(len(rows), 1))
         self.touched, self._counts = scorer.sums(rows, weights, own_rows)
@@ -48,6 +49,15 @@ class UserCounts:
         """[TABLES, rows]."""
         return self._counts.take(self._places(rows), axis=1)
 
+    def newest_counts(self, rows: Ints) -> Floats:
+        """[TABLES, rows]: the part of `counts` that a sum hides, the newest product's own."""
+        counts = np.zeros_like(self._counts)
+        for newest in self.newest.tolist():
+            for table, own in enumerate(counts):
+                neighbours, values = self._scorer.line(table, newest)
+                own[self.touched.searchsorted(neighbours)] = values
+        return counts.take(self._places(rows), axis=1)
+
     def signals(self, rows: Ints) -> Floats:
         """[SIGNALS, rows]: the terms of the score, before their weights."""
         own = np.zeros((len(self._own_signals), len(self._totals)), np.float32)
@@ -64,8 +74,8 @@ class UserCounts:
 
 
 class CooccurrenceStates:
-    def __init__(self, users: list[UserCounts]) -> None:
-        self.users = users
+    def __init__(self, users: list[UserCounts], popularity: Floats) -> None:
+        self.users, self._popularity = users, popularity
 
     def retrieve(self, n: int, eligible: Mask) -> Retrieved:
         pairs = zip(self.users, eligible, strict=True)
@@ -81,7 +91,13 @@ class CooccurrenceStates:
         for table, values, shares in zip(TABLES, counts, counts / (highest + 1e-6), strict=True):
             features[f"rules.{table}"] = values
             features[f"rules.{table}_share"] = shares
-        return features
+        newest = np.sqrt(np.hstack(list(map(UserCounts.newest_counts, self.users, candidates))))
+        features |= {
+            f"rules.newest_{table}": own for table, own in zip(TABLES, newest, strict=True)
+        }
+        # The same count says less of a pair when the newest product has many events.
+        popularity = np.array([self._popularity[user.newest].sum() for user in self.users])
+        return features | {"rules.newest_popularity": popularity[candidates.owners]}
 
 
 class CooccurrenceScorer:
@@ -100,7 +116,7 @@ class CooccurrenceScorer:
     def encode(self, histories: Histories, merge: str = "sum") -> CooccurrenceStates:
         own = histories.repeats
         parts = zip(histories.events, own.products, own.products.split(own.signals), strict=True)
-        return CooccurrenceStates([UserCounts(self, *part) for part in parts])
+        return CooccurrenceStates([UserCounts(self, *part) for part in parts], self.popularity)
 
     def related(self, products: RowLists, size: int) -> Floats:
         """By shared buyers, which has no direction."""
@@ -110,6 +126,12 @@ class CooccurrenceScorer:
             touched, sums = self.sums(known, np.outer([0, 0, 1], np.ones(len(known))), NO_ROWS)
             scores[touched] = sums[-1, :-1]
         return related
+
+    def line(self, table: int, row: int) -> tuple[Ints, Floats]:
+        """One product's neighbours in one table, and their values."""
+        number = table * len(self.popularity) + row
+        entries = slice(self._starts[number], self._starts[number + 1])
+        return self._columns[entries], self._values[entries]
 
     def sums(self, rows: Ints, weights: Floats, also: Ints) -> tuple[Ints, Floats]:
         """The rows' neighbours and `also`, sorted; and each table's weighted sum over them.

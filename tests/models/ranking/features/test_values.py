@@ -122,6 +122,10 @@ def rules_by_hand():
     for table, sums in {"follows": follows, "precedes": precedes, "shared_buyers": shared}.items():
         values[f"rules.{table}"] = np.sqrt(sums)
         values[f"rules.{table}_share"] = np.sqrt(sums / sums.max())
+    values["rules.newest_follows"] = np.zeros(3)
+    values["rules.newest_precedes"] = np.sqrt([mug_stove, tent_stove, 0])
+    values["rules.newest_shared_buyers"] = np.sqrt([one, one, 0])
+    values["rules.newest_popularity"] = log1p([2, 2, 2])
     return {name: with_new_as_weakest(own) for name, own in values.items()}
 
 
