@@ -45,7 +45,7 @@ def line_chart(title: str, labels: Sequence[str], lines: Mapping[str, Sequence[f
         y = height(value)
         parts.append(
             f'<line class="rule" x1="{_LEFT}" x2="{_WIDTH - _RIGHT}" y1="{y:.1f}" y2="{y:.1f}"/>'
-            f'<text x="{_LEFT - 8}" y="{y + 4:.1f}" text-anchor="end">{value:.2f}</text>'
+            f'<text x="{_LEFT - 8}" y="{y + 4:.1f}" text-anchor="end">{value:.3f}</text>'
         )
     for place in range(0, len(labels), -(-len(labels) // _MOST_LABELS)):
         parts.append(

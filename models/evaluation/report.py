@@ -78,8 +78,9 @@ def _chart(title: str, results: Sequence[Result], metric: str = "recall@10") -> 
 
 
 def _by_day(results: Sequence[Result]) -> list[str]:
-    """The first row, live and frozen, for each group of targets."""
-    name, charts = results[0].name, []
+    """The first row that learns, live and frozen, for each group of targets."""
+    twins = (result.name for result in results if result.name.endswith(FROZEN))
+    name, charts = next(twins, results[0].name).removesuffix(FROZEN), []
     found = {
         (result.name, result.group): _daily_recall(result)
         for result in results

@@ -50,7 +50,6 @@ class LiveStatistics:
         self._baskets, self._basket_times = _baskets(events, size)
 
         self.end = float(times.max(initial=0.0))
-        self.seconds = self.end - float(times.min(initial=self.end))
         self._weights = [self._decay(times, half_life) for half_life in HALF_LIVES.values()]
         self.votes: Floats = np.bincount(rows, counts, size).astype(np.float32)
         # [HALF_LIVES, products]

@@ -117,7 +117,9 @@ class RankingContext:
             np.array(list(dict.fromkeys(rows[::-1].tolist()))[:_LIVE_SEEDS], np.int64)
             for rows in self.histories.events
         )
-        weights = _LIVE_DECAY**seeds.places / (self.models.recent_events[seeds.rows] + _SEED_PRIOR)
+        # Old events count in part: they still say what goes with a product that sells slowly.
+        recent, ever = self.models.recent_events[seeds.rows], self.models.event_counts[seeds.rows]
+        weights = _LIVE_DECAY**seeds.places / np.sqrt((recent + _SEED_PRIOR) * (ever + _SEED_PRIOR))
         return self.models.live.neighbours(seeds, weights)
 
     @cached_property

@@ -17,10 +17,9 @@ from models.algorithms.repurchase.scorer import Repurchase
 from models.bundle.manifest import Bundle
 from models.core.arrays import Floats, Ints, Mask
 from models.core.errors import BundleError
-from models.live.statistics import HALF_LIVES, NO_STATISTICS, WEEKS, LiveStatistics
+from models.live.statistics import NO_STATISTICS, WEEKS, LiveStatistics
 from models.ranking.text import TextIndex
 
-_MOST_FADED = 0.01  # live events are only a window, and must not quite drown the longer past
 _UNSEEN_VOTES = 0.1  # what a product without recent events is expected to get
 
 
@@ -132,9 +131,7 @@ class LoadedModels:
 
     @cached_property
     def recent_events(self) -> Floats:
-        """Training's counts fade over the time that live events span, and not with mere age."""
-        faded = max(0.5 ** (self.live.seconds / HALF_LIVES["weeks"]), _MOST_FADED)
-        recent: Floats = faded * self.trained_recent + self.live_popularity[WEEKS]
+        recent: Floats = self.trained_recent + self.live_popularity[WEEKS]
         return recent
 
     @cached_property

@@ -44,8 +44,13 @@ MIN_EXAMPLES = 300  # with fewer, the default weights stay
 _LIVE_SHARE = 0.25  # of the log's events lie after the cut
 _BATCH = 20  # examples that share the statistics of the earliest one's moment
 _PRIOR = 10.0  # how many examples' pull the default weights have
-# The first term must stay the bundle's own probability while there are no live events.
-_FITTED = {"trained": TRENDS, "pair": FEATURES, "popular": ("untrained", *TRENDS, "bias")}
+# The first term must stay the bundle's own probability while there are no live events. No term gets
+# another's unbounded feature, where a small negative weight could make it huge.
+_FITTED = {
+    "trained": TRENDS,
+    "pair": tuple(name for name in FEATURES if name not in ("trained_score", "popular_share")),
+    "popular": ("untrained", *TRENDS, "bias"),
+}
 
 
 class LiveExample(NamedTuple):

@@ -5,7 +5,8 @@ import pytest
 from tests.released.fixtures import BUNDLES, recorded, unpack_bundle
 from tests.released.lists import changed_lists
 from tests.released.stores import serving
-from tests.service.calls import ids
+from tests.service.calls import ids, post
+from tests.service.servers import eventually
 
 WIDGETS = ("/similar", "/bought-together", "/trending")
 MODELS = (
@@ -47,3 +48,15 @@ def test_long_lists_are_full(full):
 def test_a_shop_without_text_or_events_lists_what_it_did(name, tmp_path):
     with serving(unpack_bundle(name, tmp_path)) as http:
         assert_unchanged(http, recorded(f"lists-{name}"))
+
+        # And it learns from live events, without training again.
+        seed = ids(http, "/trending", k=1)[0]
+        unlikely = ids(http, "/recommend", history=[seed], k=40)[-1]
+        orders = [
+            {"user_id": f"u{n}", "item_id": item, "event_type": "purchase", "order_id": f"o{n}"}
+            for n in range(40)
+            for item in (seed, unlikely)
+        ]
+        post(http, "/events", events=orders)
+        eventually(lambda: unlikely in ids(http, "/recommend", history=[seed], k=3))
+        assert unlikely in ids(http, "/bought-together", item_ids=[seed], k=3)

@@ -7,6 +7,7 @@ import { PAST, sourceInWords } from "../parts/products.js";
 
 const SIGNALS = {
   repeat: "repeat interest",
+  live: "what shoppers did lately",
   text: "similar text",
   recformer: "similar text",
   rules: "what other shoppers did",

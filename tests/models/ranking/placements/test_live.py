@@ -6,8 +6,9 @@ import pytest
 
 from models.ranking.filters import Filter
 from models.ranking.request import Query
+from tests.models.live.windows import event as live_event
 from tests.models.live.windows import order, taught
-from tests.models.ranking.placements.shops import NOW, asked, event, shown
+from tests.models.ranking.placements.shops import DAY, NOW, asked, event, shown
 
 SET = BOARD, BINDING, BOOT = [f"Snowboard{kind}-7/One" for kind in ("s", " Bindings", " Boots")]
 
@@ -87,3 +88,11 @@ def test_a_batch_gives_the_same_lists_as_one_by_one(selling):
     queries += [asked("complements", item_ids=[name]) for name in (BOOT, "Goggles-1", "nothing")]
     together = [[r.item.item_id for r in a.items] for a in selling.recommend_many(queries)]
     assert together == [shown(selling, query) for query in queries]
+
+
+def test_with_hardly_any_live_events_a_list_is_the_bundles_own(camping):
+    """One shopper's misdated event must not make the trained counts look old either."""
+    mug, scarf = camping.catalogue.rows(["Mug-9", "Scarf-9"]).tolist()
+    live = taught(camping, [live_event(mug, age=900 * DAY), scarf])
+    for query in (Query(NOW, [event("Tent-1")], k=5), Query(NOW, model="popular")):
+        assert shown(live, query) == shown(camping, query)
