@@ -42,8 +42,11 @@ class LiveEvents(NamedTuple):
 
     def replaced(self, shoppers: Ints, events: "LiveEvents") -> "LiveEvents":
         """With `events` in place of all that is held of these shoppers."""
-        kept = self.select(~np.isin(self.shoppers, shoppers))
-        return LiveEvents._make(map(np.concatenate, zip(kept, events, strict=True)))
+        # `np.isin` would sort the whole window. Few shoppers change at once, so search among those.
+        changed = np.append(np.sort(shoppers), np.iinfo(np.int64).max)
+        kept = changed[changed.searchsorted(self.shoppers)] != self.shoppers
+        pairs = zip(self, events, strict=True)
+        return LiveEvents._make(np.concatenate([old[kept], new]) for old, new in pairs)
 
     def latest(self, count: int) -> "LiveEvents":
         return self.select(slice(max(self.size - count, 0), None))

@@ -20,7 +20,7 @@ KINDS = ("follows", "same_order", "today", "from_newest")
 _REACH = 5  # products apart in a shopper's events, up to which two are a pair
 _ORDER_REACH = 30
 # How many of the latest shoppers or orders one list reads for all its seeds, which bounds its cost.
-_SHOPPERS_READ, _ORDERS_READ, _LEAST_READ = 150, 200, 10
+_SHOPPERS_READ, _ORDERS_READ, _LEAST_READ = 100, 200, 10
 _TRENDING = 200  # enough to leave a few after most filters
 _SIZE_DAMPING, _POPULARITY_DAMPING = 0.8, 0.45  # as the model of trained orders has by default
 _OLDEST_HALF_LIVES = 60  # keeps a weight above zero

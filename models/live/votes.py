@@ -10,7 +10,7 @@ from models.live.events import LiveEvents
 
 # Sessions cost nothing to start, so all those at one address get no more than one shopper can.
 ADDRESS_VOTES = len(EVENT_TYPES)
-_POSITION_BITS = 32
+_DIGIT_BITS = 16
 
 
 class Votes(NamedTuple):
@@ -37,11 +37,11 @@ def votes_in(events: LiveEvents) -> Votes:
 
 
 def by_value(values: Ints) -> Ints:
-    """A stable argsort of values that fit in 31 bits, several times quicker than numpy's own."""
-    keys = (values.astype(np.int64) << _POSITION_BITS) | np.arange(len(values))
-    keys.sort()
-    positions: Ints = keys & ((1 << _POSITION_BITS) - 1)
-    return positions
+    """A stable argsort of values below 2**32. Numpy has its quick radix sort only for 16 bits."""
+    order = values.astype(np.uint16).argsort(kind="stable")
+    if values.max(initial=0) >> _DIGIT_BITS:
+        order = order[(values[order] >> _DIGIT_BITS).astype(np.uint16).argsort(kind="stable")]
+    return order
 
 
 def run_starts(*columns: Ints) -> Ints:

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from models.core.lists import RowLists
 from models.live.playback import Playback
 from models.live.statistics import KINDS, LiveStatistics
+from models.live.votes import by_value
 from tests.models.live.windows import event, order, window
 
 DAY = 86_400
@@ -91,3 +92,9 @@ def test_playback_in_steps_equals_a_log_that_ends_at_the_moment(log, moment):
     expected = playback([e for e in log if e[3] < moment]).before(np.inf)
     np.testing.assert_array_equal(found.popularity, expected.popularity)
     assert around(found, 0, 1) == around(expected, 0, 1)
+
+
+@given(st.lists(st.sampled_from([0, 1, 65_535, 65_536, 65_537, 2**24, 2**31 - 1])))
+def test_sorting_by_value_is_stable_for_large_values_too(values):
+    values = np.array(values, np.int32)
+    assert by_value(values).tolist() == values.argsort(kind="stable").tolist()
