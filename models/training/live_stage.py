@@ -5,18 +5,14 @@ later validation example is then asked with the statistics of what happened betw
 own moment. Networks take no part, since they have trained on events after the cut.
 """
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from shutil import copytree
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from models.algorithms import registry
 from models.algorithms.popularity.model import POPULAR
 from models.core.arrays import Floats, Mask
 from models.core.lists import RowLists
@@ -39,6 +35,7 @@ from models.ranking.ranker.live_weights import (
 from models.ranking.recommender import Recommender
 from models.ranking.scoring import log_probabilities
 from models.ranking.strategies.personal import ranker_tier, with_live_candidates
+from models.training.recounting import recounted
 
 MIN_EXAMPLES = 300  # with fewer, the default weights stay
 _LIVE_SHARE = 0.25  # of the log's events lie after the cut
@@ -72,14 +69,8 @@ def as_trained_at(
     recommender: Recommender, data: TrainingData, cut: float, run: Run
 ) -> Recommender:
     """With only the models that its ranker reads, and popularity, counted up to the cut."""
-    earlier = replace(data, log=data.log.select(data.log.times <= cut), validation=[])
-    bundle, scorers = recommender.bundle, {}
-    with tempfile.TemporaryDirectory(dir=bundle.folder, ignore_cleanup_errors=True) as scratch:
-        for name in [*recommender.ranker.models, POPULAR.name]:
-            folder = Path(scratch, name)
-            copytree(bundle.folder / bundle.manifest.folders[name], folder)
-            registry.trainer(name).refit(earlier, run, folder)
-            scorers[name] = registry.load_scorer(name, folder)
+    earlier = replace(data, log=data.log.select(data.log.times <= cut))
+    scorers = recounted(recommender, [*recommender.ranker.models, POPULAR.name], earlier, run)
     return replace(recommender, loaded=LoadedModels(scorers, recommender.loaded.size))
 
 

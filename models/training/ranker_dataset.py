@@ -59,17 +59,18 @@ class RankerDataset:
 
 
 def build_ranker_dataset(
-    recommender: Recommender, examples: Sequence[ValidationExample], run: Run
+    recommender: Recommender,
+    examples: Sequence[ValidationExample],
+    run: Run,
+    dataset: RankerDataset | None = None,
 ) -> RankerDataset:
-    """Retrieve and describe candidates for each example, as serving would."""
-    dataset = RankerDataset()
+    """Retrieve and describe candidates for each example, as serving would, and add them."""
+    dataset = dataset or RankerDataset()
     for start in range(0, len(examples), _BATCH):
         if not run.seconds_left:
             run.cut("ranker: scoring the validation examples")
             dataset.is_cut_short = True
             break
-        if start % 5000 == 0:
-            run.say(f"ranker: scoring validation examples, {start:,} of {len(examples):,}")
         batch = examples[start : start + _BATCH]
         queries = [_query(recommender, one, number) for number, one in enumerate(batch, start)]
         add_examples(dataset, recommender, queries, batch)

@@ -1,12 +1,12 @@
 """Training the ranker on the validation examples, which the models have not trained on."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from models.algorithms.popularity.model import POPULAR
 from models.algorithms.popularity.scorer import Popularity
-from models.algorithms.registry import MODELS
-from models.data.dataset import TrainingData
+from models.data.dataset import TrainingData, ValidationExample
 from models.nn.run import Run
 from models.ranking.ranker.live_weights import Weights
 from models.ranking.ranker.network import LearnedRanker
@@ -16,6 +16,7 @@ from models.training import live_stage
 from models.training.ranker_dataset import RankerDataset, build_ranker_dataset
 from models.training.ranker_fit import MIN_EXAMPLES, fit_ranker
 from models.training.ranker_network import RankerTrainer
+from models.training.recounting import counting_models, recounted, without_own_visits
 from models.training.settings import RankerSettings
 
 _STEP_SHARE = 0.6  # of the time that is left, first for the dataset and then for the fit
@@ -31,15 +32,29 @@ def train_ranker(
     recommender: Recommender, data: TrainingData, settings: RankerSettings, run: Run
 ) -> TrainedRanker:
     """Fit a ranker over the models of a recommender that was trained on `data`."""
-    examples = data.validation[: settings.cases]
-    hiding = _with_hidden_products_new(recommender, data)
-    dataset = build_ranker_dataset(hiding, examples, run.share(_STEP_SHARE))
+    dataset = _dataset(recommender, data, data.validation[: settings.cases], run.share(_STEP_SHARE))
     models = recommender.loaded.reading("history")
     ranker, reasons = fit_ranker(dataset, models, settings, run.share(_STEP_SHARE))
     fitted = replace(recommender, ranker=ranker)
     if live := _live_weights(fitted, data, dataset, settings, run.share(_LIVE_SHARE)):
         ranker = replace(ranker, config=ranker.config.model_copy(update={"live": live}))
     return TrainedRanker(ranker, reasons)
+
+
+def _dataset(
+    recommender: Recommender, data: TrainingData, examples: Sequence[ValidationExample], run: Run
+) -> RankerDataset:
+    dataset, loaded = RankerDataset(), recommender.loaded
+    run.say(f"ranker: scoring {len(examples):,} validation examples")
+    for known, part in without_own_visits(data, examples):
+        asked = recommender
+        if known is not data:
+            scorers = recounted(recommender, [*counting_models(loaded), POPULAR.name], known, run)
+            asked = replace(recommender, loaded=loaded.with_scorers(scorers))
+        build_ranker_dataset(_with_hidden_products_new(asked, known), part, run, dataset)
+        if dataset.is_cut_short:
+            break
+    return dataset
 
 
 def _live_weights(
@@ -66,9 +81,8 @@ def _live_weights(
 def _on_counts_alone(
     recommender: Recommender, dataset: RankerDataset, settings: RankerSettings, run: Run
 ) -> LearnedRanker:
-    """A ranker over the models that every bundle has, which are counts and quick to make again."""
     ranker, models = recommender.ranker, recommender.loaded.reading("history")
-    counting = [name for name in models if MODELS[name].trained == "always"]
+    counting = counting_models(recommender.loaded)
     if counting == list(ranker.models) and recommender.text is None:
         return ranker
     some = replace(dataset, examples=dataset.examples[: settings.live_cases])
