@@ -97,9 +97,9 @@ def test_the_printed_accuracy_is_of_examples_that_no_stage_was_given(tmp_path, m
         given.update(example.user for example in data.validation)
         train(data, *rest)
 
-    def building(recommender, examples, run):
+    def building(recommender, examples, *rest):
         given.update(example.user for example in examples)
-        return build(recommender, examples, run)
+        return build(recommender, examples, *rest)
 
     monkeypatch.setattr(RULES, "train", training)
     monkeypatch.setattr(ranker_stage, "build_ranker_dataset", building)
