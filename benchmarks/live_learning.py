@@ -130,7 +130,7 @@ def window_of(http):
 @contextmanager
 def sending(server, events, batch):
     """Each sender keeps to its own timetable, so a slow answer does not lower the rate."""
-    senders, lock, stop = max(20 // batch, 4), threading.Lock(), threading.Event()
+    senders, lock, stop = max(100 // batch, 4), threading.Lock(), threading.Event()
     started, calls, result = time.monotonic(), [], {}
 
     def send(first):
