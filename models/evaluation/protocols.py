@@ -44,9 +44,9 @@ def choose_protocol(
     if test is not None:
         protocol = Protocol("test file", Split(events, test), "random-purchase", "purchased")
     elif split in (None, "last-event"):
-        protocol = Protocol("last-event", splits.last_event(events), "last-event", "all")
+        protocol = Protocol("last-event", splits.last_event(events), "auto", "all")
     elif split == "last-purchase":
-        protocol = Protocol(split, splits.last_purchase(events), "last-purchase", "purchased")
+        protocol = Protocol(split, splits.last_purchase(events), "auto", "purchased")
     elif split and split.startswith("time:"):
         moment = _moment(split, events)
         protocol = Protocol(split, splits.at_time(events, moment), "auto", "none", moment)

@@ -28,6 +28,7 @@ from models.ranking.strategies import STRATEGIES
 ALL = "all"
 FROZEN = ":frozen"  # ends the name of a replay's row without live learning
 _BARE_IDS = f"{AUTO}:bare-ids"
+_AFTER_ALL_EVENTS = 1e12  # seconds since 1970
 _SLOW_MODEL_USERS, _SLOW_MODEL_NEW_USERS = 500, 5000  # see `is_slow`
 _STRATEGY_USERS = 1000  # unless --only names it, so that all of them cost about one model's time
 
@@ -52,13 +53,18 @@ def table_rows(models: Iterable[str]) -> dict[str, Callable[[TestExample], TestE
     for model in models:
         rows[model] = partial(asking, model=model)
         if model == AUTO:
-            rows[_BARE_IDS] = with_bare_ids
+            rows[_BARE_IDS] = _without_any_time
         elif streams := MODELS[model].streams:
             for merge in ("confidence", *streams):
                 rows[f"{model}:{merge}"] = partial(asking, model=model, merge=merge)
     for strategy in filter(PERSONAL.__ne__, STRATEGIES):
         rows[strategy] = partial(_on_latest_product, strategy)
     return rows
+
+
+def _without_any_time(example: TestExample) -> TestExample:
+    """Bare ids do not say when a history ended, so popularity is the latest, as in a live shop."""
+    return asking(with_bare_ids(example), data_until=_AFTER_ALL_EVENTS)
 
 
 def _on_latest_product(strategy: str, example: TestExample) -> TestExample:
