@@ -1,20 +1,13 @@
 """User ids for the customers whom a file names by e-mail address, or not at all."""
 
-import hmac
-
 import polars as pl
 
+from models.data.ids import EMAIL, GUEST_PREFIX, hash_email
 from models.data.readers.options import ReadOptions
 from models.data.readers.sheet import Sheet, map_distinct
 
-GUEST_PREFIX = "guest-order:"  # followed by the order id
 # Among this many users, one with over this share of the rows is probably a placeholder for guests.
 _MANY_USERS, _SUSPECT_SHARE = 100, 0.1
-_EMAIL = r"^\s*[^@\s]+@[^@\s]+\.[^@\s]+\s*$"
-
-
-def hash_email(address: str, key: str) -> str:
-    return hmac.new(key.encode(), address.strip().lower().encode(), "sha256").hexdigest()
 
 
 def identify_users(sheet: Sheet, options: ReadOptions) -> None:
@@ -45,7 +38,7 @@ def _note_shared_id(sheet: Sheet) -> None:
 
 def _hash_addresses(sheet: Sheet, options: ReadOptions) -> None:
     users = sheet.table["user_id"]
-    is_address = users.str.contains(_EMAIL).fill_null(False)
+    is_address = users.str.contains(EMAIL).fill_null(False)
     if not is_address.any():
         return
     if options.stores_users and not options.email_key:

@@ -6,10 +6,10 @@ from pathlib import Path
 import polars as pl
 
 from models.core.errors import ConfigError
+from models.data.ids import GUEST_PREFIX
 from models.data.readers import verbatim
 from models.data.readers.account import Account, few
 from models.data.readers.columns import EVENT_COLUMNS, ITEM_COLUMNS, find_column
-from models.data.readers.customers import GUEST_PREFIX
 from models.data.readers.events import events_table, name_event_columns, parse_events, parse_prices
 from models.data.readers.files import explained, load_sheet, open_text
 from models.data.readers.items import name_item_columns, parse_items

@@ -7,7 +7,7 @@ from datetime import date, datetime
 from itertools import groupby
 from typing import NamedTuple
 
-from models.data.readers.customers import GUEST_PREFIX
+from models.data.ids import GUEST_PREFIX
 from models.data.tables import UNDOING_TYPES
 from service.pacing import Pace
 from service.settings import DAY, Settings

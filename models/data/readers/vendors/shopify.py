@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -11,6 +12,7 @@ from models.data.readers.items import category_paths, set_paired_attributes
 from models.data.readers.options import ReadOptions
 from models.data.readers.sheet import Sheet, map_distinct
 
+NO_OPTIONS = "Default Title"  # the one option value of a product that has none
 _OPTIONS = [(f"option{n} name", f"option{n} value") for n in (1, 2, 3)]
 _PRODUCT_COLUMNS = {
     "item_id": "variant sku; sku",
@@ -47,6 +49,16 @@ _ORDER_COLUMNS = {
     "price": "lineitem price",
     "brand": "vendor",
 }
+
+
+def variant_id(handle: str, sku: str | None, options: Iterable[str | None]) -> str:
+    """The SKU, or else `handle/option/option`. Pass no SKU if another variant has it too."""
+    return sku or "/".join([handle, *(o for o in options if o and o != NO_OPTIONS)])
+
+
+def is_for_sale(in_stock: bool, *, tracked: bool, policy: str | None) -> bool:
+    """A variant also sells when its stock is not tracked, or may go below zero."""
+    return in_stock or not tracked or (policy or "").lower() in ("continue", "true")
 
 
 def is_product_export(sheet: Sheet) -> bool:

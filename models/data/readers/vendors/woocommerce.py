@@ -9,6 +9,7 @@ from models.data.readers.options import ReadOptions
 from models.data.readers.sheet import Sheet, map_distinct
 from models.data.readers.vendors.sales import apply_sale_prices
 
+OFF_SHELF = ("hidden", "search")  # the catalogue visibilities of a product that is not listed
 _COLUMNS = {
     "item_id": "sku",
     "id": "",
@@ -80,7 +81,7 @@ def _read_visibility(sheet: Sheet) -> None:
         # 1 is published, 0 private, -1 a draft and 2 waiting for review.
         sheet.set(published=sheet.get("published").replace("2", "0"))
         sheet.parse("published", values.stock_flags)
-        off_shelf = sheet.get("visibility").str.to_lowercase().is_in(["hidden", "search"])
+        off_shelf = sheet.get("visibility").str.to_lowercase().is_in(OFF_SHELF)
         sheet.set(published=pl.col("published").fill_null(True) & ~off_shelf.fill_null(False))
         sheet.credit("published", "visibility")
 

@@ -1,0 +1,18 @@
+"""Google Analytics 4: its BigQuery export, and the events of its Measurement Protocol."""
+
+LINES = ("items", "params.items")
+PATHS = {
+    "user_id": ("user_id",),
+    "guest_id": ("user_pseudo_id", "client_id", "app_instance_id"),
+    "item_id": ("items.item_id", "params.items.item_id"),
+    "event_type": ("event_name", "name"),
+    "timestamp": ("event_timestamp", "timestamp_micros"),
+    "order_id": (
+        "ecommerce.transaction_id",
+        "event_params.transaction_id",
+        "params.transaction_id",
+    ),
+    "quantity": ("items.quantity", "params.items.quantity"),
+    "price": ("items.price", "params.items.price"),
+    "recommendation_id": ("event_params.recommendation_id", "params.recommendation_id"),
+}

@@ -1,0 +1,48 @@
+"""What the status of an order or a product means, on whichever platform."""
+
+import re
+from typing import Literal
+
+OrderState = Literal["sold", "not yet", "undone"]
+
+# Those of Shopify, WooCommerce, Magento, PrestaShop, BigCommerce and Etsy.
+_ORDER_STATUSES: dict[OrderState, str] = {
+    "sold": """paid, authorized, partially paid, partially refunded, processing, complete,
+        completed, shipped, partially shipped, delivered, fulfilled, unfulfilled, dispatched,
+        invoiced, confirmed, success, succeeded, payment accepted, remote payment accepted,
+        processing in progress, on backorder (paid), awaiting fulfillment, awaiting shipment,
+        awaiting pickup""",
+    "not yet": """pending, pending payment, payment pending, payment review, unpaid, not paid,
+        on hold, holded, draft, auto draft, checkout draft, incomplete, abandoned, quote,
+        awaiting payment, awaiting check payment, awaiting bank wire payment, pending paypal,
+        awaiting cash on delivery validation, on backorder (not paid)""",
+    "undone": """cancelled, canceled, refunded, fully refunded, returned, failed, void, voided,
+        expired, trash, deleted, declined, denied, rejected, fraud, suspected fraud, chargeback,
+        reversed, payment error, payment failed, storniert, annulé, annulée, remboursé,
+        remboursée, cancelado, reembolsado, annullato, rimborsato, geannuleerd""",
+}
+_SHOWN = "active, publish, published, enabled, live, online, visible, public"
+_NOT_SHOWN = """draft, auto draft, archived, unlisted, private, pending, future, trash, deleted,
+    disabled, inactive, hidden, offline, unpublished, discontinued, expired, retired"""
+
+
+def _key(status: str) -> str:
+    return re.sub(r"[\W_]+", "", status.casefold().removeprefix("wc-"))
+
+
+_ORDER_STATES = {
+    _key(status): state for state, names in _ORDER_STATUSES.items() for status in names.split(",")
+}
+_PRODUCT_STATES = {
+    _key(status): names is _SHOWN for names in (_SHOWN, _NOT_SHOWN) for status in names.split(",")
+}
+
+
+def order_state(status: str) -> OrderState | None:
+    """None for a shop's own status, which is best taken as sold: most name a step of delivery."""
+    return _ORDER_STATES.get(_key(status))
+
+
+def is_published(status: str) -> bool | None:
+    """Whether shoppers are shown a product with this status; None if the word is not known."""
+    return _PRODUCT_STATES.get(_key(status))
