@@ -58,6 +58,7 @@ class Metrics:
         self._lists = counter("placement_lists", "Lists served for a placement.", "placement")
         self._empty = counter("empty_lists", "Those of them that had no product.", "placement")
         self._unknown = counter("unknown_items", "Requested ids that the catalogue lacks.")
+        self.payloads = counter("payloads", "Sent to a connector.", "connector", "outcome")
         self._workers = summed("model_workers", "Workers that serve a bundle.", "version")
         self._age = highest("model_age_seconds", "Since the oldest served bundle began training.")
         self._products = highest("products", "Products in stock.")

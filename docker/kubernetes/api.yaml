@@ -36,6 +36,8 @@ spec:
           image: tandem-serving
           envFrom:
             - configMapRef: {name: tandem}
+            # The keys, and any of TANDEM_SHOPIFY_SECRET, TANDEM_WOOCOMMERCE_SECRET,
+            # TANDEM_SEGMENT_WRITE_KEY, TANDEM_GA4_SECRET and TANDEM_EMAIL_KEY.
             - secretRef: {name: tandem}
           ports:
             - {name: http, containerPort: 8000}

@@ -1,7 +1,7 @@
 """Reads a request's body within limits on its size and on the time that it takes to arrive."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -29,6 +29,8 @@ BACKEND_BODY = BodyLimit(
     chunks=2 * 1024 * 1024,
     too_large="the body is over 2 MB; send it in smaller batches",
 )
+# It is read before its sender is known, so it gets no more time than a browser's.
+CONNECTOR_BODY = replace(BACKEND_BODY, seconds=10, chunks=16 * 1024)
 
 
 def browser_body(kilobytes: int) -> BodyLimit:
@@ -41,7 +43,16 @@ def browser_body(kilobytes: int) -> BodyLimit:
 
 
 async def read_body(request: Request, limit: BodyLimit) -> bytes:
-    """The whole body. Raises a 408, 413 or 415 as soon as one is certain."""
+    """The whole body, or a 415 unless it is sent as JSON."""
+    body = await read_bytes(request, limit)
+    media_type = request.headers.get("content-type", "").partition(";")[0]
+    if body and media_type.strip().lower() != "application/json":
+        raise HTTPException(415, "send the body as JSON, with Content-Type: application/json")
+    return body
+
+
+async def read_bytes(request: Request, limit: BodyLimit) -> bytes:
+    """The whole body, of any type. Raises a 408 or 413 as soon as one is certain."""
     if _declared_size(request) > limit.size:
         raise HTTPException(413, limit.too_large)
     body = bytearray()
@@ -56,9 +67,6 @@ async def read_body(request: Request, limit: BodyLimit) -> bytes:
     except TimeoutError:
         message = f"the body did not arrive within {limit.seconds:g} s"
         raise HTTPException(408, message, {"Connection": "close"}) from None
-    media_type = request.headers.get("content-type", "").partition(";")[0]
-    if body and media_type.strip().lower() != "application/json":
-        raise HTTPException(415, "send the body as JSON, with Content-Type: application/json")
     return bytes(body)
 
 

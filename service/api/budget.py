@@ -40,10 +40,16 @@ class Budget:
     @contextmanager
     def admit(self, caller: Caller) -> Iterator[None]:
         """Take the first unit of a request's cost and count it as open, or raise a 429."""
+        with self.in_flight(caller):
+            self._spend(self._accounts(caller), 1, paid=0)
+            yield
+
+    @contextmanager
+    def in_flight(self, caller: Caller) -> Iterator[None]:
+        """Count a request as open, or raise a 429."""
         accounts = self._accounts(caller)
         if any(self._in_flight[key] >= self._max_in_flight for key in accounts):
             raise too_many_requests(f"over the limit of {self._max_in_flight} requests at once")
-        self._spend(accounts, 1, paid=0)
         self._in_flight.update(accounts.keys())
         try:
             yield

@@ -20,7 +20,7 @@ STATUSES = {
     400: ("bad_request", "The body cannot be read."),
     401: ("unauthorized", "The key or token is missing, wrong or expired."),
     403: ("forbidden", "This caller may not do that."),
-    404: ("not_found", "There is no such item or document."),
+    404: ("not_found", "There is no such item or document, or the connector is off."),
     405: ("method_not_allowed", "The route has no such method."),
     408: ("timeout", "The request did not arrive in time."),
     409: ("conflict", "It clashes with a merge, an experiment or the limit on documents."),

@@ -13,7 +13,7 @@ from service.api.caller import Caller
 from service.api.cors import AllowedOrigins
 from service.api.errors import error_response, refusal_response, too_busy
 from service.api.loopback import require_local
-from service.api.paths import RANKED_PATHS, is_open
+from service.api.paths import RANKED_PATHS, is_connector, is_open
 from service.api.rates import too_many_requests
 from service.settings import Settings
 
@@ -69,6 +69,8 @@ class RequestGuardMiddleware:
     async def _guard(self, request: Request, send: Send) -> None:
         if self._is_local_only:
             require_local(request, self._origins)
+        if is_connector(request.scope["path"]):
+            return await self._pass_unread(request, send)
         try:
             caller = request.scope[IDENTITY] = self._access.identify(request)
         except HTTPException as refusal:
@@ -93,6 +95,16 @@ class RequestGuardMiddleware:
         else:
             message = "this request waited too long behind the caller's earlier ones"
             await refusal_response(too_many_requests(message))(request.scope, request.receive, send)
+
+    async def _pass_unread(self, request: Request, send: Send) -> None:
+        """For a route that reads its own body and checks its own credential: see `deliveries`."""
+
+        async def send_refusal_late(message: Message) -> None:
+            if message["type"] == "http.response.start" and 400 <= message["status"] < 500:
+                await self._delay_refusal(request, Caller(address=self._access.address(request)))
+            await send(message)
+
+        await self._app(request.scope, request.receive, send_refusal_late)
 
     async def _delay_refusal(self, request: Request, caller: Caller) -> None:
         """A lone refusal leaves at once. A caller that ignores them gets them ever more slowly."""

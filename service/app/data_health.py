@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
+from service.app.connectors.health import ConnectorHealth, connector_health
 from service.store.intake.summary import (
     KEPT_DAYS,
     RECENT_DAYS,
@@ -47,6 +48,7 @@ class DataHealth:
     recent: Counter[str]  # the types and traits of what arrived lately
     latest: list[tuple[Latest, bool]]  # newest first, each with whether its item is known
     unknown: list[tuple[str, int]]  # ids that the catalogue still lacks, with their events
+    connectors: list[ConnectorHealth]
     stock: Stock
     model_version: str
     trained_at: float
@@ -65,7 +67,8 @@ async def read_data_health(worker: Worker, now: float) -> DataHealth:
         record = records.get(item_id)
         return record.live if record else catalogue.row(item_id) is not None
 
-    recent = (summary.received.get(day, Counter()) for day in last_days(RECENT_DAYS, now, zone))
+    recent_days = last_days(RECENT_DAYS, now, zone)
+    recent = (summary.received.get(day, Counter()) for day in recent_days)
     unknown = Counter({i: seen.events for i, seen in summary.unknown.items() if not known(i)})
     return DataHealth(
         now=now,
@@ -76,6 +79,7 @@ async def read_data_health(worker: Worker, now: float) -> DataHealth:
         recent=sum(recent, Counter()),
         latest=[(e, not e.item_id or known(e.item_id)) for e in reversed(summary.latest)],
         unknown=unknown.most_common(SAMPLES),
+        connectors=connector_health(summary.deliveries, worker.settings, recent_days),
         stock=await asyncio.to_thread(_stock, list(records.values())),
         model_version=manifest.version,
         trained_at=manifest.started_at,

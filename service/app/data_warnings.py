@@ -24,7 +24,7 @@ class DataWarning(NamedTuple):
 
 def warnings_about(health: DataHealth) -> list[DataWarning]:
     """The gravest first."""
-    checks = (_arrival, _unknown_items, _purchases, _measuring, _catalogue, _model)
+    checks = (_arrival, _connectors, _unknown_items, _purchases, _measuring, _catalogue, _model)
     return [warning for check in checks for warning in check(health)]
 
 
@@ -50,6 +50,19 @@ def _arrival(health: DataHealth) -> Iterator[DataWarning]:
                     "event_type_stopped",
                     f"There were about {usual:,.0f} {kind} events a day, and none since yesterday.",
                     f"Look for a recent change to the code that sends {kind} events.",
+                )
+
+
+def _connectors(health: DataHealth) -> Iterator[DataWarning]:
+    for connector in health.connectors:
+        for some in connector.unusable:
+            if health.now - some.last_received_at < SILENCE_SECONDS:
+                example = f" (the last: {some.detail})" if some.detail else ""
+                yield DataWarning(
+                    "unusable_payloads",
+                    f"Payloads from {connector.title} {some.problem}{example}. "
+                    f"That lost {some.payloads:,} in {RECENT_DAYS} days.",
+                    some.advice,
                 )
 
 

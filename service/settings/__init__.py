@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from models.core.errors import ConfigError
 from service.settings.access import AccessSettings
 from service.settings.base import DAY
+from service.settings.connectors import ConnectorSettings
 from service.settings.measuring import MeasuringSettings
 from service.settings.store import StoreSettings
 from service.settings.worker import WorkerSettings
@@ -14,7 +15,7 @@ from service.settings.worker import WorkerSettings
 __all__ = ["DAY", "Settings", "read_settings"]
 
 
-class Settings(AccessSettings, MeasuringSettings, StoreSettings, WorkerSettings):
+class Settings(AccessSettings, ConnectorSettings, MeasuringSettings, StoreSettings, WorkerSettings):
     pass
 
 

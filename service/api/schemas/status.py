@@ -45,6 +45,22 @@ class UnknownItems(BaseModel):
     samples: list[UnknownItem] = Field(description="Still unknown; the most frequent first.")
 
 
+class UnusablePayloads(BaseModel):
+    cause: str
+    payloads: int
+    last_received_at: datetime
+    detail: str = Field(description="The field or topic that was wrong in the last one.")
+    problem: str = Field(description="The cause in words.")
+
+
+class ConnectorStatus(BaseModel):
+    name: str
+    title: str
+    used: int = Field(description="Payloads of the last 7 days, as in `unusable`.")
+    last_received_at: datetime | None
+    unusable: list[UnusablePayloads]
+
+
 class CatalogueHealth(BaseModel):
     items: int
     in_stock: int
@@ -65,6 +81,7 @@ class DataStatus(BaseModel):
     warnings: list[StatusWarning]
     events: EventStatus
     unknown_items: UnknownItems
+    connectors: list[ConnectorStatus] = Field(description="Those that are on.")
     catalogue: CatalogueHealth
     model: ModelHealth
 
@@ -94,6 +111,10 @@ class DataStatus(BaseModel):
                 share=health.unknown_share,
                 samples=[UnknownItem(item_id=item, events=n) for item, n in health.unknown],
             ),
+            connectors=[
+                ConnectorStatus.model_validate(one, from_attributes=True)
+                for one in health.connectors
+            ],
             catalogue=CatalogueHealth(
                 items=stock.items,
                 in_stock=stock.in_stock,

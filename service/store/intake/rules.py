@@ -9,9 +9,10 @@ from service.store.connections import Connection
 from service.store.connections.sqlite import SqliteConnection
 from service.store.entity import Entity, Row
 from service.store.intake import sqlite
+from service.store.intake.deliveries import Payloads
 from service.store.intake.protocol import SummaryStorage
 from service.store.intake.redis import RedisSummary
-from service.store.intake.summary import Summary
+from service.store.intake.summary import Summary, day_of
 from service.store.migrations import Migration
 from service.store.users.followers import Follower, Recorded
 from service.store.users.protocol import Erasure, Sender
@@ -39,6 +40,15 @@ class Intake(Entity, Follower):
         times = {key: erasure.until for key, erasure in erasures.items()}
         await self._change(lambda summary: summary.erase(times), now)
 
+    def note_payloads(
+        self, connector: str, outcome: str, count: int, detail: str, now: float
+    ) -> bool:
+        """Count a connector's payloads, and say if they are the first such since the last flush."""
+        pending = self._pending.deliveries.of(connector, outcome)
+        is_first, days = not pending.days, Counter({day_of(now, self._zone): count})
+        pending.add(Payloads(days=days, last_received=now, last_detail=detail))
+        return is_first
+
     async def mark_generated(self, now: float) -> None:
         """Say for good that this store holds simulated shoppers."""
         await self._change(lambda summary: setattr(summary, "generated", True), now)
@@ -53,7 +63,7 @@ class Intake(Entity, Follower):
 
     async def flush(self, now: float) -> None:
         async with self._flushing:
-            if not self._pending.last_received:
+            if self._pending == Summary():
                 return
             batch, self._pending = self._pending, Summary()
             try:
@@ -70,7 +80,7 @@ class Intake(Entity, Follower):
         """Without the latest events, which could bring an erased shopper's id back."""
         summary = await self.summary(now)
         if summary.last_received or summary.generated:
-            yield [(summary.model_dump(mode="json", exclude={"latest", "erased"}),)]
+            yield [(summary.model_dump(mode="json", exclude={"latest", "erased", "deliveries"}),)]
 
     async def load(self, rows: Iterable[Row], now: float) -> None:
         saved = [Summary.model_validate(fields) for (fields,) in rows]

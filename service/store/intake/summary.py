@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from service.settings import DAY
 from service.store.digests import digest
+from service.store.intake.deliveries import Deliveries
 from service.store.users.followers import Recorded
 
 KEPT_DAYS = 14
@@ -53,6 +54,7 @@ class Summary(BaseModel):
     latest: list[Latest] = []  # oldest first
     unknown: dict[str, Unknown] = {}
     erased: dict[str, float] = {}  # times, by the digests of ids
+    deliveries: Deliveries = Deliveries()
     generated: bool = False
 
     def note(self, records: Iterable[Recorded], now: float, zone: tzinfo) -> None:
@@ -80,6 +82,7 @@ class Summary(BaseModel):
             self._add_unknown(item_id, unknown)
         self.last_received = max(self.last_received, other.last_received)
         self.latest = sorted([*self.latest, *other.latest], key=lambda event: event.received)
+        self.deliveries.add(other.deliveries)
         self.erase(self.erased)
 
     def erase(self, times: Mapping[str, float]) -> None:
@@ -90,6 +93,7 @@ class Summary(BaseModel):
         first = last_days(KEPT_DAYS, now, zone)[0]
         self.dated = {day: counts for day, counts in self.dated.items() if day >= first}
         self.received = {day: counts for day, counts in self.received.items() if day >= first}
+        self.deliveries.trim(first)
         self.latest = [
             e for e in self.latest[-LATEST_EVENTS:] if e.received > now - KEPT_DAYS * DAY
         ]

@@ -32,6 +32,7 @@ async function draw() {
     headline(status),
     status.events.last_received_at &&
       h("div.halves", {}, dayPanel(status), typePanel(status.events.days)),
+    connectorPanel(status.connectors),
     unknownPanel(status.unknown_items.samples),
     latestPanel(latest, items),
   ];
@@ -105,6 +106,28 @@ function typePanel(days) {
 }
 
 const typeInWords = (type) => type.replaceAll("_", " ");
+
+function connectorPanel(connectors) {
+  const cause = ({ payloads, problem, detail }) =>
+    h("div", {}, badge(count(payloads), "warn"), ` ${problem} `, detail && h("code", {}, detail));
+  const columns = [
+    { label: "Connector", cell: (one) => one.title },
+    {
+      label: "Last payload",
+      cell: (one) => (one.last_received_at ? ago(one.last_received_at) : "None yet"),
+    },
+    { label: "Used", cell: (one) => count(one.used), isNumber: true },
+    {
+      label: "Could not be used",
+      cell: (one) => (one.unusable.length ? h("div", {}, one.unusable.map(cause)) : "None"),
+    },
+  ];
+  const about = "Payloads of the last 7 days. Those with a wrong signature or key are left out.";
+  return (
+    connectors.length > 0 &&
+    panel({ title: "Connectors", about }, table("Connectors", columns, connectors))
+  );
+}
 
 function unknownPanel(samples) {
   const about =
