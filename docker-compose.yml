@@ -105,6 +105,29 @@ services:
     depends_on:
       trainer: {condition: service_completed_successfully}
 
+  feed:
+    <<: *serving
+    profiles: [feed]
+    environment:
+      <<: *environment
+      FEED_URL: ${FEED_URL:-}
+      FEED_EVERY: ${FEED_EVERY:-1h}
+      FEED_OPTIONS: ${FEED_OPTIONS:-}
+    # A fetch that fails changes nothing, and the next one is tried in its turn.
+    command:
+      - sh
+      - -c
+      - |
+        : "$${FEED_URL:?put the address of the product feed in .env}"
+        while :; do
+          tandem import --items "$$FEED_URL" $$FEED_OPTIONS
+          sleep "$$FEED_EVERY" || exit
+        done
+    restart: unless-stopped
+    healthcheck: {disable: true}
+    depends_on:
+      trainer: {condition: service_completed_successfully}
+
   histories:
     <<: *serving
     profiles: [load-test]

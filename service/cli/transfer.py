@@ -14,6 +14,7 @@ import typer
 from models.core.errors import ConfigError, DataError
 from models.data.tables import Shop, items_from_table
 from models.data.writing import check_suffix, export_events, export_items, write_timed
+from service.cli import fetch
 from service.cli import reading as flags
 from service.cli.items_file import AllowRetireOption
 from service.cli.options import DEFAULT_ARTIFACTS, ArtifactsOption
@@ -27,7 +28,14 @@ BULK_TIMEOUT = 30  # seconds; no shopper is waiting
 
 def import_files(
     events: flags.EventsOption = None,
-    items: flags.ItemsOption = None,
+    items: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE|URL",
+            help="Products: those formats, or a platform's export or feed.",
+            rich_help_panel="Files",
+        ),
+    ] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Retire the items that the items file lacks.")
     ] = False,
@@ -38,6 +46,8 @@ def import_files(
     encoding: flags.EncodingOption = None,
     date_order: flags.DateOrderOption = None,
     decimal: flags.DecimalOption = None,
+    fetch_timeout: fetch.TimeoutOption = fetch.DEFAULT_SECONDS,
+    fetch_limit: fetch.SizeOption = fetch.DEFAULT_MEGABYTES,
 ) -> None:
     """Add a shop's files to the store. A running service follows at once."""
     if replace and items is None:
@@ -47,9 +57,10 @@ def import_files(
         column, event_type, encoding, date_order, decimal, stores_users=True
     )
     date = _catalogue_date(artifacts, now) if items else None
-    reading = flags.read_files(events, items, options)
+    with fetch.local_copy(items, fetch_timeout, fetch_limit) as items_file:
+        reading = flags.read_files(events, items_file, options)
     if replace and reading.shop.items.is_empty():
-        raise DataError(f"{items} has no items, so --replace would retire the whole catalogue")
+        raise DataError(f"{items_file} has no items, so --replace would retire the whole catalogue")
     settings = store_to_fill(artifacts)
 
     async def store_them(store: Store) -> None:

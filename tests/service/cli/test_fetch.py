@@ -1,0 +1,157 @@
+"""`tandem import --items URL`, against a server on loopback that can fail in every usual way."""
+
+import base64
+import gzip
+import json
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import yaml
+
+from models.core.errors import DataError
+from service.cli.transfer import existing_store, with_store
+from service.store import tables
+from tests.service.calls import tandem
+from tests.service.servers import environment
+
+CSV = b"item_id,title,price\nmug,Mug,12\nlamp,Lamp,140\n"
+JSON = json.dumps([{"item_id": "mug", "price": 12}, {"item_id": "lamp", "price": 140}]).encode()
+XML = b"""<?xml version="1.0"?><rss xmlns:g="http://base.google.com/ns/1.0"><channel>
+<item><g:id>mug</g:id><g:title>Mug</g:title><g:price>12.00 EUR</g:price></item>
+<item><g:id>lamp</g:id><g:title>Lamp</g:title><g:price>140.00 EUR</g:price></item>
+</channel></rss>"""
+FED = {"mug": 12, "lamp": 140}
+BEFORE = {"mug": 10, "kettle": 30}
+
+
+def answer(body, *headers, status="200 OK", length=True):
+    lines = [f"HTTP/1.1 {status}", "Connection: close", *headers]
+    if length:
+        lines.append(f"Content-Length: {len(body) if length is True else length}")
+    return "\r\n".join([*lines, "", ""]).encode() + body
+
+
+def chunked(body, end=b"0\r\n\r\n"):
+    chunk = b"%x\r\n%s\r\n" % (len(body), body)
+    return answer(chunk + end, "Transfer-Encoding: chunked", length=False)
+
+
+class Feed(BaseHTTPRequestHandler):
+    """Sends the next of `server.answers` as it is, or lets it write for itself."""
+
+    def do_GET(self):
+        self.server.requests.append(self.headers)
+        given = self.server.answers.pop(0)
+        with suppress(OSError):
+            given(self.wfile) if callable(given) else self.wfile.write(given)
+
+
+@pytest.fixture
+def feed():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Feed) as server:
+        server.url, server.requests = f"http://127.0.0.1:{server.server_port}", []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "items.csv").write_text("item_id,title,price\nmug,Mug,10\nkettle,Kettle,30\n")
+    tandem("import", "--items", tmp_path / "items.csv", "--artifacts", tmp_path)
+    return tmp_path
+
+
+def prices(folder):
+    items = with_store(existing_store(folder), tables.read_items)
+    return dict(items.select("item_id", "price").iter_rows())
+
+
+@pytest.mark.parametrize(
+    ("path", "answers"),
+    [
+        ("/items.csv", [answer(CSV)]),
+        ("/items.csv", [answer(CSV, length=False)]),
+        ("/export?format=csv", [chunked(CSV.strip())]),
+        ("/items.csv", [answer(gzip.compress(CSV), "Content-Encoding: gzip")]),
+        ("/items.xml.gz", [answer(gzip.compress(XML))]),
+        ("/items.xml.gz", [answer(gzip.compress(XML), "Content-Encoding: gzip")]),
+        ("/feed.php", [answer(XML, "Content-Type: text/html")]),
+        ("/feed", [answer(gzip.compress(XML))]),
+        ("/products", [answer(JSON)]),
+        ("/get", [answer(CSV, 'Content-Disposition: attachment; filename="../../a.csv"')]),
+        ("/old", [answer(b"", "Location: /items.xml", status="302 Found"), answer(XML)]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_feed_is_imported_however_it_is_served(feed, folder, path, answers):
+    feed.answers = answers
+    tandem("import", "--items", feed.url + path, "--replace", "--artifacts", folder)
+    assert prices(folder) == FED
+
+
+def drip(file):
+    file.write(answer(b"", length=10_000))
+    for _ in range(100):
+        file.write(b"x")
+        threading.Event().wait(0.05)
+
+
+@pytest.mark.parametrize(
+    ("answers", "message"),
+    [
+        ([answer(CSV, status="500 Oops")], "answered 500"),
+        ([answer(CSV[:31], status="206 Partial Content")], "answered 206"),
+        ([answer(b"")], "is empty"),
+        ([answer(b"\n<!DOCTYPE html><title>Sign in</title>")], "is a web page"),
+        ([answer(CSV[:31], length=len(CSV))], "without sending complete message body"),
+        ([chunked(CSV[:31], end=b"")], "without sending complete message body"),
+        ([answer(CSV[:-2], length=False)], "may be cut short"),
+        ([answer(XML[:-30])], "not well-formed"),
+        ([answer(gzip.compress(CSV)[:-9])], "ended before the end"),
+        ([answer(gzip.compress(CSV)[:-9], "Content-Encoding: gzip")], "ended before the end"),
+        ([answer(b"", length=10**12)], "over 1 MB; raise --fetch-limit"),
+        ([chunked(CSV * 30_000)], "over 1 MB"),
+        ([answer(gzip.compress(CSV * 30_000), "Content-Encoding: gzip")], "over 1 MB"),
+        ([drip], "over 1 s; raise --fetch-timeout"),
+        ([answer(b"", "Location: /again", status="302 Found")] * 11, "redirects more than 10"),
+        ([answer(b"", "Location: ftp://127.0.0.1/a", status="302 Found")], "unsupported protocol"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_failed_or_truncated_fetch_changes_nothing(feed, folder, answers, message):
+    feed.answers = answers
+    limits = ["--fetch-limit", 1, "--fetch-timeout", 1 if answers == [drip] else 60]
+    with pytest.raises(DataError, match=message):
+        tandem("import", "--items", feed.url + "/feed", "--replace", "--artifacts", folder, *limits)
+    assert prices(folder) == BEFORE
+
+
+def test_an_address_signs_in_and_is_never_shown(feed, folder, capfd):
+    feed.answers = [answer(CSV), answer(b"", status="403 Forbidden")]
+    url = feed.url.replace("//", "//shop:hush@") + "/hush/items.csv?key=hush"
+    tandem("import", "--items", url, "--artifacts", folder)
+    with pytest.raises(DataError, match=r"from 127\.0\.0\.1: it answered 403") as refusal:
+        tandem("import", "--items", url, "--artifacts", folder)
+    assert feed.requests[0]["Authorization"] == "Basic " + base64.b64encode(b"shop:hush").decode()
+    assert "hush" not in "".join([*capfd.readouterr(), str(refusal.value)])
+
+
+def test_the_compose_service_fetches_again_after_a_failure(feed, folder):
+    compose = yaml.safe_load((Path(__file__).parents[3] / "docker-compose.yml").read_text())
+    *shell, script = compose["services"]["feed"]["command"]
+    # The second pause fails, which ends the loop.
+    two_turns = 'sleep() { [ "$1" = 1h ] && [ $((turn += 1)) -lt 2 ]; }\n'
+    feed.answers = [answer(b"", status="503 Busy"), answer(CSV)]
+    settings = {"FEED_URL": feed.url + "/feed?a=1&b=2", "FEED_EVERY": "1h"}
+    env = environment(settings | {"FEED_OPTIONS": "--replace", "TANDEM_ARTIFACTS": str(folder)})
+    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+    command = [*shell, two_turns + script.replace("$$", "$")]
+    log = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120).stderr
+    assert "answered 503" in log
+    assert prices(folder) == FED
