@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from starlette.exceptions import HTTPException
 
+from models.data.ids import real_id
+
 NO_CREDENTIAL = "send Authorization: Bearer with the secret key or a token"
 _GUEST_ID = re.compile(r"guest-[0-9a-f]{32}")
 
@@ -29,6 +31,8 @@ class Caller:
 
     def acting_for(self, user_id: str | None) -> str | None:
         """The user whom a request is about. A token may name its own user and no other."""
+        if real_id(user_id) is None:  # a page's `undefined` is a stranger, like one with no id
+            user_id = None
         if self.is_backend:
             return user_id
         if user_id in (None, self.user_id):

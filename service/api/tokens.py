@@ -7,12 +7,12 @@ import jwt
 from pydantic import TypeAdapter, ValidationError
 
 from service.api.caller import unauthorized
-from service.api.schemas.common import MAX_ID, Id
+from service.api.schemas.common import MAX_ID, PersonId
 
 CLOCK_SKEW = 60  # seconds by which the signer's clock may be ahead of ours
 # As seconds this is the year 5138, and as milliseconds 1973, so a later time is in milliseconds.
 _MAX_EPOCH_SECONDS = 10**11
-_ID: TypeAdapter[str] = TypeAdapter(Id)
+_ID: TypeAdapter[str] = TypeAdapter(PersonId)
 _SIGNATURE_ONLY: Any = {
     f"verify_{claim}": False for claim in ("sub", "exp", "nbf", "iat", "aud", "iss", "jti")
 }
@@ -41,7 +41,8 @@ def token_user(token: str, secret: str) -> str:
         return _ID.validate_python(claims.get("sub"))  # PHP and Node often sign a numeric id
     except ValidationError:
         raise unauthorized(
-            f"the token's sub must be a user id of 1 to {MAX_ID} characters"
+            f"the token's sub must be a user id of 1 to {MAX_ID} characters, "
+            "and no placeholder such as undefined"
         ) from None
 
 

@@ -32,7 +32,9 @@ async def add_events(
         access_of(request).charge(caller, max(len(posted) - 1, 0))  # the request paid for one
     if body.refuse_merged and caller.guest_id and await is_merged(worker, caller.guest_id):
         raise unauthorized("this guest has signed in; use the customer's token, or a new session")
-    events = [event for row, one in enumerate(posted) if (event := one.to_event(row, now))]
+    is_item = worker.catalogue.replica.records.__contains__
+    real = [one.without_placeholders(is_item) for one in posted]
+    events = [event for row, one in enumerate(real) if one and (event := one.to_event(row, now))]
     address = None if caller.is_backend else caller.address
     tally = await record_events(worker, events, now, browser_address=address)
     ignored = len(posted) - tally.accepted - tally.duplicates

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from models.core.errors import DataError
 from models.data.event_types import canonical_type
+from models.data.ids import real_id
 from models.data.readers.times import parse_time
 from service.api.errors import MAX_DETAILS
 from service.app import pages
@@ -45,6 +46,12 @@ def _whole_number_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
+def _not_a_placeholder(user_id: str) -> str:
+    if real_id(user_id) is None:
+        raise ValueError(f"{user_id!r} stands for a missing id, and would join strangers")
+    return user_id
+
+
 def _known_event_name(name: str) -> str:
     try:
         canonical_type(name)
@@ -72,6 +79,7 @@ _IdText = Annotated[str, Field(min_length=1, max_length=MAX_ID)]
 Id = Annotated[
     _IdText, BeforeValidator(_whole_number_as_text, json_schema_input_type=_IdText | int)
 ]
+PersonId = Annotated[Id, AfterValidator(_not_a_placeholder)]
 Name = Annotated[str, Field(max_length=1000)]
 Number = Annotated[float, BeforeValidator(_not_a_boolean)]
 EventName = Annotated[

@@ -1,8 +1,12 @@
 """POST /events."""
 
+from collections.abc import Callable
+from typing import Self
+
 from pydantic import BaseModel, Field, SkipValidation
 
-from models.data.event_types import canonical_type
+from models.data.event_types import canonical_type, needs_no_item
+from models.data.ids import GUEST_PREFIX, real_id
 from service.api.errors import invalid_field
 from service.api.schemas.common import (
     MAX_LIST,
@@ -39,10 +43,29 @@ class PostedEvent(Body):
     event_id: Id | None = None
     recommendation_id: Id | None = None
 
+    def without_placeholders(self, is_item: Callable[[str], bool]) -> Self | None:
+        """Without ids such as `undefined`; or None, if it then has no shopper or no product.
+
+        Such an id would join strangers, or their orders, or make their events duplicates.
+        """
+        if self.item_id and not real_id(self.item_id) and not is_item(self.item_id):
+            return None
+        fields = ("user_id", "order_id", "event_id", "recommendation_id")
+        unreal = [name for name in fields if (given := getattr(self, name)) and not real_id(given)]
+        if not unreal:
+            return self
+        event = self.model_copy(update=dict.fromkeys(unreal))
+        kind = canonical_type(self.event_type)
+        if "user_id" not in unreal or kind in _ABOUT:
+            return event
+        if kind == "purchase" and event.order_id:
+            return event.model_copy(update={"user_id": GUEST_PREFIX + event.order_id})
+        return None
+
     def to_event(self, row: int, now: float) -> Event | None:
         """None for an event that is ignored."""
         kind = canonical_type(self.event_type)
-        if kind is None:
+        if kind is None or (self.item_id is None and needs_no_item(self.event_type)):
             return None
         if kind in _ABOUT:
             # Analytics tools send these names without the fields too, and that has always passed.
@@ -84,6 +107,6 @@ class EventCounts(BaseModel):
     accepted: int
     duplicates: int
     ignored: int = Field(
-        description="Names such as page_view, erased users' past, and an impression, refund or "
-        "removal that names no list, order or item."
+        description="Names such as page_view, a user or an item such as `undefined`, erased users' "
+        "past, and an impression, refund or removal that names no list, order or item."
     )

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from models.data.tables import EventType, UndoingType
-from service.api.schemas.common import Body, Id
+from service.api.schemas.common import Body, PersonId
 
 
 class StoredEvent(BaseModel):
@@ -33,8 +33,8 @@ class StoredUser(BaseModel):
 
 
 class MergeRequest(Body):
-    guest: Id = Field(alias="from")
-    into: Id
+    guest: PersonId = Field(alias="from")
+    into: PersonId
 
 
 class Merged(BaseModel):

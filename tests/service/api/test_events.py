@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from tests.service.calls import history, ids, post, view
+from tests.service.calls import history, ids, post, refused_field, view
 from tests.service.servers import eventually
 
 
@@ -133,3 +133,39 @@ def test_a_refunded_purchase_stops_trending(http):
     assert http.portal.call(counts, time.time())["regret"] == pytest.approx(5, rel=0.01)
     send(http, {"event_type": "refund", "order_id": "f-1"})
     assert http.portal.call(counts, time.time())["regret"] == pytest.approx(1, rel=0.01)
+
+
+@pytest.mark.parametrize("nobody", ["undefined", "null", "(not set)", "None"])
+def test_a_placeholder_never_joins_strangers(http, products, nobody):
+    one, other = products[:2]
+    sale = {"user_id": nobody, "item_id": one, "order_id": f"order of {nobody}"}
+    events = [view(nobody, one), view(f"sees {nobody}", nobody), sale]
+    assert post(http, "/events", events=events) == {"accepted": 1, "duplicates": 0, "ignored": 2}
+    assert history(http, nobody) == history(http, f"sees {nobody}") == []
+    assert history(http, f"guest-order:order of {nobody}") == [one]
+
+    twice = [
+        {"user_id": f"buys {nobody}", "item_id": other, "order_id": nobody, "event_id": nobody}
+    ]
+    assert post(http, "/events", events=twice * 2)["accepted"] == 2
+    for merge, field in (
+        ({"from": nobody, "into": "u"}, "from"),
+        ({"from": "g", "into": nobody}, "into"),
+    ):
+        assert refused_field(http.post("/users/merge", json=merge)) == field
+
+
+def test_a_product_may_be_named_like_a_placeholder(http):
+    post(http, "/items", items=[{"item_id": "NAN", "title": "Flatbread"}])
+    assert post(http, "/events", events=[view("baker", "NAN")])["accepted"] == 1
+
+
+def test_a_trackers_own_names_never_refuse_the_batch(http, products):
+    names = ["product_viewed", "product_added_to_cart", "checkout_completed"]
+    events = [view("pixel", products[0], event_type=name) for name in names]
+    events += [
+        {"user_id": "pixel", "event_type": n} for n in ("click", "app_exception", "page_viewed")
+    ]
+    assert post(http, "/events", events=events) == {"accepted": 3, "duplicates": 0, "ignored": 3}
+    stored = http.get("/users/pixel").json()["events"]
+    assert [event["event_type"] for event in stored] == ["view", "cart", "purchase"]
