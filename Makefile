@@ -8,7 +8,7 @@ TORCH_INDEX ?=
 demo: .venv/installed
 	$(BIN)/tandem demo $(ARGS)
 
-test: .venv/dev-installed
+test: .venv/dev-installed .venv/client-generator/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 # Both build the images and run Compose, with Docker or Podman. See docs/deployment.md.
@@ -32,4 +32,10 @@ lint: .venv/dev-installed
 
 .venv/dev-installed: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# The tests run this program. It needs older versions of httpx and typer than Tandem does.
+.venv/client-generator/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet openapi-python-client==0.29.1
 	touch $@

@@ -16,6 +16,7 @@ from service.api.cors import cors_options
 from service.api.errors import declared, handle_errors
 from service.api.guard import RequestGuardMiddleware
 from service.api.open_requests import OpenRequestMiddleware
+from service.api.openapi import prepare_for_generators
 from service.api.request_log import RequestLogMiddleware
 from service.api.routes import (
     bundles,
@@ -57,6 +58,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     access = app.state.access = Access(settings)
     handle_errors(app)
+    prepare_for_generators(app)
 
     refusals = declared(400, 401, 403, 408, 413, 415, 422, 429, 503)
     for group in (

@@ -29,6 +29,7 @@ _FORMAT_BY_START = {b"<": ".xml", b"[": ".json", b"{": ".jsonl", b"PAR1": ".parq
 _FORMAT_BY_START |= {b"PK\x03\x04": ".xlsx"}
 _ROWS_OF_TEXT = (".csv", ".tsv")  # a file of any other format shows by itself that it is cut
 _GZIP_START = b"\x1f\x8b"
+_FAILURES = (DataError, httpx.HTTPError, httpx.InvalidURL, OSError, EOFError, zlib.error)
 
 TimeoutOption = Annotated[
     float, typer.Option(min=0.1, metavar="SECONDS", help="The time that an --items URL may take.")
@@ -51,14 +52,7 @@ def local_copy(source: str | None, seconds: float, megabytes: float) -> Iterator
     with TemporaryDirectory(prefix="tandem-") as folder:
         try:
             path = asyncio.run(_download(url, Path(folder), seconds, megabytes))
-        except (
-            DataError,
-            httpx.HTTPError,
-            httpx.InvalidURL,
-            OSError,
-            EOFError,
-            zlib.error,
-        ) as error:
+        except _FAILURES as error:
             # The host alone is named, since the rest of a feed's address is often its password.
             cause = str(error) or type(error).__name__
             raise DataError(f"cannot fetch the feed from {url.host}: {cause}") from None

@@ -68,7 +68,9 @@ def _by_media_type(message):
 
 def schema_breaks(old, new, where, *, is_input):
     """An input must take all that it took. An output must keep its fields and their types."""
-    if is_input and "default" in old and new.get("default") != old["default"]:
+    # service/api/openapi.py says why a body's defaults are under another keyword.
+    default = new.get("default", new.get("x-default"))
+    if is_input and "default" in old and default != old["default"]:
         yield f"{where}: the default is no longer {old['default']}"
     # Each form of an old input needs a new one; each form of a new output needs an old one.
     needing, offered = (old, new) if is_input else (new, old)

@@ -24,7 +24,10 @@ def test_routes_and_fields(http):
     defaults = {"k": 10, "model": "auto", "merge": "sum"}
     field = "POST /recommend.body.application/json"
     assert breaks == [
-        f"{field}.{name}: the default is no longer {v}" for name, v in defaults.items()
+        *(f"{field}.{name}: the default is no longer {v}" for name, v in defaults.items()),
+        # That was wrong: an item whose change leaves this out keeps its stock.
+        "POST /items.body.application/json.items[].in_stock: the default is no longer True",
+        "GET /metrics 200.application/json: removed",  # it was declared, and never sent
     ]
     history = [item["item_id"] for item in post(http, "/trending", k=2)["items"]]
     left_out, spelt_out = (post(http, "/recommend", history=history, **v) for v in ({}, defaults))

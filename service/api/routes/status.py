@@ -2,7 +2,7 @@ import time
 from typing import Literal
 
 from fastapi import APIRouter
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import PlainTextResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 
@@ -59,7 +59,11 @@ async def ready(worker: CurrentWorker) -> Readiness:
     return Readiness.model_validate(status.worker_status(worker), from_attributes=True)
 
 
-@router.get("/metrics", responses={200: {"content": {"text/plain": {}}}})
+@router.get(
+    "/metrics",
+    response_class=Response,  # with PlainTextResponse, its errors would be declared as text too
+    responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}},
+)
 async def metrics(worker: CurrentWorker) -> PlainTextResponse:
     """Prometheus metrics, over all the workers of this server."""
     return PlainTextResponse(await status.metrics_text(worker), media_type=CONTENT_TYPE_LATEST)

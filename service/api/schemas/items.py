@@ -46,7 +46,8 @@ class ItemChange(Body):
     categories: Annotated[Labels, AfterValidator(_within_limits)] | None = None
     tags: Labels | None = None
     price: Number | None = Field(None, ge=0)
-    in_stock: bool = True
+    # Not a plain default: one in the schema would make a client restock with every change.
+    in_stock: bool = Field(default_factory=lambda: True, description="A new item is in stock.")
     group_id: Annotated[Id | None, BeforeValidator(_blank_as_null)] = None
     url: Url | None = None
     image_url: Url | None = None

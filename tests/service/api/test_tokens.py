@@ -31,6 +31,7 @@ def test_a_far_expiry_in_seconds_is_valid():
         ({"exp": None}, "exp must be"),
         ({"exp": 1}, "expired"),
         ({"sub": ""}, "sub must be"),
+        ({"sub": "undefined"}, "no placeholder"),
     ],
 )
 def test_the_failing_claim_is_named(claims, named):

@@ -1,0 +1,83 @@
+"""Adjusts FastAPI's OpenAPI document, so that generators make good clients from it."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, get_args
+
+from fastapi import FastAPI
+
+from models.data.tables import EventType, UndoingType
+from models.ranking.placements import StrategyName
+from models.ranking.request import Merge, ModelName
+
+Schema = dict[str, Any]
+
+_COMPONENTS = "#/components/schemas/"
+# Pydantic repeats a Literal wherever it is used, and a generator then invents a type for each use.
+_SHARED_CHOICES = {
+    "EventType": EventType,
+    "UndoingType": UndoingType,
+    "ModelName": ModelName,
+    "Merge": Merge,
+    "StrategyName": StrategyName,
+}
+
+
+def prepare_for_generators(app: FastAPI) -> None:
+    plain = app.openapi
+
+    @cache
+    def openapi() -> Schema:
+        document = plain()
+        schemas = document["components"]["schemas"]
+        for name in _sent_by_clients(document):
+            for field in schemas[name].get("properties", {}).values():
+                _describe_default(field)
+        for schema in schemas.values():
+            for field in schema.get("properties", {}).values():
+                field.pop("title", None)  # some generators make a class of each
+        for name, choices in _SHARED_CHOICES.items():
+            _share(schemas, name, list(get_args(choices)))
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _sent_by_clients(document: Schema) -> set[str]:
+    """The names of the schemas that make up requests' bodies."""
+    operations = (operation for path in document["paths"].values() for operation in path.values())
+    waiting, found = [operation.get("requestBody") for operation in operations], set()
+    while waiting:
+        for node in _objects(waiting.pop()):
+            name = node.get("$ref", "").removeprefix(_COMPONENTS)
+            if name and name not in found:
+                found.add(name)
+                waiting.append(document["components"]["schemas"][name])
+    return found
+
+
+def _describe_default(field: Schema) -> None:
+    """Generators make a field with a `default` required, or send the default unasked."""
+    if "default" in field:
+        default = field["x-default"] = field.pop("default")
+        if default not in ([], {}):
+            sentence = f"By default, {json.dumps(default)}."
+            field["description"] = f"{field.get('description', '')} {sentence}".strip()
+
+
+def _share(schemas: dict[str, Schema], name: str, choices: list[str]) -> None:
+    for node in list(_objects(schemas)):
+        if node.get("enum") == choices:
+            del node["enum"], node["type"]
+            node["$ref"] = _COMPONENTS + name
+    schemas[name] = {"type": "string", "enum": choices}
+
+
+def _objects(node: Any) -> Iterator[Schema]:
+    if isinstance(node, dict):
+        yield node
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _objects(child)
