@@ -1,6 +1,7 @@
 """An immutable snapshot of what a shop sells, with the indexes that filters need."""
 
 import copy
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.core.arrays import NO_ROWS, Floats, Ints, Mask
+from models.data.aliases import named_by
 from models.data.columns import Column
 from models.data.tables import Item
 
@@ -26,6 +28,7 @@ class Catalogue:
 
     Neither ever moves or is reused, so a row from an older snapshot means the same in a newer one.
     A product whose variants are all gone keeps its row, but its ids are unknown.
+    A *shop id* is an item's id, a group's id, or an alias of either.
     """
 
     def __init__(self, products: Sequence[str], items: Iterable[Item]) -> None:
@@ -34,6 +37,7 @@ class Catalogue:
         self._members: list[tuple[int, ...]] = [()] * len(self._products)
         self._items: list[Item | None] = []
         self._slots: dict[str, int] = {}
+        self._aliased: dict[str, tuple[int, ...]] = {}  # the slots that have each alias
         self._labelled: dict[Label, Ints] = {}
         self.slot_rows: Ints = NO_ROWS
         self.slot_prices: Floats = np.empty(0)  # NaN where there is none
@@ -46,16 +50,35 @@ class Catalogue:
         self._columns: dict[Column, NDArray[Any]] = {}
         self._derived: dict[object, Any] = {}
         self._first_seen = Column("first seen", lambda item: 0.0, np.float64)
+        self._first_hidden_row = math.inf  # from here on, blank items count as out of stock
         self._apply({item.item_id: item for item in items})
+        # In a shop that describes its products, a new one without a word is a misspelt id.
+        if 2 * sum(item.is_blank for item in self.items()) < len(self._items):
+            self._first_hidden_row = self.size
 
     @property
     def size(self) -> int:
         return len(self._products)
 
     def row(self, shop_id: str) -> int | None:
-        """The product that an item id or a group id names."""
-        item = self.item(shop_id)
-        row = self._rows.get(item.product_id if item else shop_id)
+        """The product that the id names."""
+        row = self._own_row(shop_id)
+        if row is None and shop_id in self._aliased:
+            return self._own_row(self.resolve(shop_id))
+        return row
+
+    def resolve(self, shop_id: str) -> str:
+        """The item id or group id that an alias stands for. Any other id stays as it is."""
+        if shop_id not in self._aliased or self._own_row(shop_id) is not None:
+            return shop_id
+        return named_by(self.with_alias(shop_id)) or shop_id
+
+    def with_alias(self, alias: str) -> list[Item]:
+        return [self.in_slot(slot) for slot in self._aliased.get(alias, ())]
+
+    def _own_row(self, own_id: str) -> int | None:
+        item = self.item(own_id)
+        row = self._rows.get(item.product_id if item else own_id)
         return row if row is not None and self._members[row] else None
 
     def rows(self, shop_ids: Iterable[str]) -> Ints:
@@ -93,6 +116,7 @@ class Catalogue:
 
     def named_slots(self, shop_id: str) -> tuple[int, ...]:
         """An item id names its own slot, and a group id the slots of all its variants."""
+        shop_id = self.resolve(shop_id)
         row = self._rows.get(shop_id)
         group = () if row is None else self._members[row]
         return group if self.item(shop_id) is None else (self._slots[shop_id], *group)
@@ -145,7 +169,7 @@ class Catalogue:
         changes: dict[str, Item | None] = {item.item_id: item for item in upserts}
         changes.update(dict.fromkeys(deletes))
         snapshot = copy.copy(self)
-        for name in ("_products", "_rows", "_members", "_items", "_slots", "_labelled"):
+        for name in ("_products", "_rows", "_members", "_items", "_slots", "_aliased", "_labelled"):
             setattr(snapshot, name, getattr(self, name).copy())
         snapshot._apply(changes)
         if not all(_differs_in_stock_alone(self.item(name), new) for name, new in changes.items()):
@@ -170,6 +194,7 @@ class Catalogue:
                 moves[self._rows[old.product_id]][slot] = False
             if item:
                 moves[self._claim_row(item.product_id)][slot] = True
+            self._move_aliases(slot, old.aliases if old else (), item.aliases if item else ())
             before, after = _labels(old), _labels(item)
             for label in before - after:
                 lost[label].append(slot)
@@ -183,6 +208,19 @@ class Catalogue:
             self._members[row] = tuple(sorted(slot for slot, stays in members.items() if stays))
         self._relabel(gained, lost)
         self._fill_columns(slots, items)
+
+    def _move_aliases(self, slot: int, before: tuple[str, ...], after: tuple[str, ...]) -> None:
+        if before == after:
+            return
+        for alias in set(before):
+            if others := tuple(other for other in self._aliased.pop(alias) if other != slot):
+                self._aliased[alias] = others
+        for alias in set(after):
+            self._aliased[alias] = (*self._aliased.get(alias, ()), slot)
+
+    def is_hidden(self, item: Item) -> bool:
+        """Whether the item is kept out of lists until something describes it."""
+        return self._rows[item.product_id] >= self._first_hidden_row and item.is_blank
 
     def _revise(self, slots: list[int]) -> None:
         """Start a new revision, with the columns brought up to date at these slots."""
@@ -216,7 +254,9 @@ class Catalogue:
         self.slot_listed[slots] = [item is not None for item in items]
         self.slot_rows[slots] = [self._rows[item.product_id] if item else 0 for item in items]
         self.slot_prices[slots] = np.array([item and item.price for item in items], float)
-        self.slot_stocked[slots] = [bool(item and item.in_stock) for item in items]
+        self.slot_stocked[slots] = [
+            bool(item and item.in_stock and not self.is_hidden(item)) for item in items
+        ]
         self.stocked = np.zeros(self.size, bool)
         self.stocked[self.slot_rows[self.slot_stocked]] = True
         listed = max(int(np.count_nonzero(self.slot_listed)), 1)

@@ -47,6 +47,7 @@ ITEM_SCHEMA = pl.Schema(
         "url": pl.String(),
         "image_url": pl.String(),
         "attributes": pl.String(),  # a JSON object of strings; null when there are none
+        "aliases": pl.List(pl.String()),  # see `aliases.py`; never null
     }
 )
 
@@ -67,11 +68,18 @@ class Item:
     url: str | None = None
     image_url: str | None = None
     attributes: Mapping[str, str] = field(default_factory=dict)
+    aliases: tuple[str, ...] = ()
 
     @property
     def product_id(self) -> str:
         """Models learn products: a group of variants, or an item that has no group."""
         return self.group_id or self.item_id
+
+    @property
+    def is_blank(self) -> bool:
+        """It has at most a price and stock, as when a stock update misspells an id."""
+        text = self.title or self.description or self.brand or self.categories or self.tags
+        return not (text or self.attributes or self.group_id or self.url or self.image_url)
 
 
 @dataclass(frozen=True)
@@ -89,6 +97,7 @@ def items_from_table(table: pl.DataFrame) -> list[Item]:
         row["brand"] = shared(row["brand"])
         row["categories"], row["tags"] = (shared(tuple(row[f])) for f in ("categories", "tags"))
         row["attributes"] = parsed(row["attributes"] or "{}")
+        row["aliases"] = tuple(row.get("aliases", ()))  # the first release's bundles have none
         items.append(Item(**row))
     return items
 

@@ -113,7 +113,7 @@ def _with_list_cells(
         return items
     return items.with_columns(
         pl.Series(name, map(as_cell, items[name].to_list()), pl.String)
-        for name in ("categories", "tags")
+        for name in ("categories", "tags", "aliases")
     )
 
 

@@ -144,16 +144,16 @@ def as_given(request: Resolved, ranked: Sequence[Recommendation]) -> list[Recomm
             if row is None:
                 yield len(ranked) + 2, Recommendation(Item(name, in_stock=False), lowest, "unknown")
                 continue
-            variant = catalogue.item(name)
+            variant = catalogue.item(catalogue.resolve(name))
             in_stock = variant.in_stock if variant else catalogue.stocked[row]
             if row in place_of and in_stock:
                 found = ranked[place_of[row]]
                 yield (
                     place_of[row],
-                    replace(found, item=variant or replace(found.item, item_id=name)),
+                    replace(found, item=replace(variant or found.item, item_id=name)),
                 )
             else:
-                item = variant or replace(catalogue.variants(row)[0], item_id=name)
+                item = replace(variant or catalogue.variants(row)[0], item_id=name)
                 source = "unranked" if in_stock else "sold_out"
                 is_cold = bool(request.shopper.models.cold[row])
                 yield (

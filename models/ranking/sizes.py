@@ -26,7 +26,7 @@ class Sizes:
         """A view says less than a cart or a purchase, since a page opens on its first variant."""
         events = list(zip(item_ids[-_LATEST:], types[-_LATEST:].tolist(), strict=True))[::-1]
         events.sort(key=lambda event: event[1] < CART)
-        items = filter(None, (catalogue.item(item_id) for item_id, _ in events))
+        items = filter(None, (catalogue.item(catalogue.resolve(item_id)) for item_id, _ in events))
         sized = ((category_of(item), sizes_of(item)) for item in items if item.group_id)
         return Sizes([pair for pair in dict.fromkeys(sized) if pair[1]])
 

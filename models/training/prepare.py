@@ -9,6 +9,7 @@ import polars as pl
 
 from models.core.arrays import Floats
 from models.data import splits
+from models.data.aliases import with_resolved_items
 from models.data.dataset import EventLog, TrainingData, ValidationExample
 from models.data.history import SeenRule
 from models.data.splits import USER, Holdout, Split
@@ -55,7 +56,8 @@ def prepare(
     """
     rng = np.random.default_rng(seed)
     items = items_from_table(shop.items)
-    events, product_ids, size = _numbered(splits.in_sequence(shop.events), items)
+    events = splits.in_sequence(with_resolved_items(shop.events, shop.items))
+    events, product_ids, size = _numbered(events, items)
     variants: dict[str, list[Item]] = {product: [] for product in product_ids}
     for item in items:
         variants[item.product_id].append(item)

@@ -32,12 +32,15 @@ class CatalogueEntry:
 async def upsert_items(worker: Worker, changes: Iterable[tuple[str, dict[str, Any]]]) -> int:
     """Write the given fields of each id, and return the number of items written.
 
-    A group's id stands for all of its variants.
+    A group's id stands for all of its variants, and an alias for what it names. But a change
+    that gives aliases is of the item whose own id it has, so that an alias can become an id.
     """
-    catalogue = await _fresh_catalogue(worker)
+    catalogue = await fresh_catalogue(worker)
     fields: dict[str, dict[str, Any]] = defaultdict(dict)
     async for part in worker.store.pace.slices(changes):
         for shop_id, given in part:
+            if not given.get("aliases"):
+                shop_id = catalogue.resolve(shop_id)
             is_variant = given.get("group_id") == shop_id  # one that shares its group's id
             for item_id in [shop_id] if is_variant else _item_ids(catalogue, shop_id):
                 fields[item_id] |= given
@@ -50,7 +53,8 @@ async def upsert_items(worker: Worker, changes: Iterable[tuple[str, dict[str, An
 
 async def delete_item(worker: Worker, shop_id: str) -> None:
     """Delete an item, or all of a group's variants."""
-    item_ids = _item_ids(await _fresh_catalogue(worker), shop_id)
+    catalogue = await fresh_catalogue(worker)
+    item_ids = _item_ids(catalogue, catalogue.resolve(shop_id))
     await worker.catalogue.write(dict.fromkeys(item_ids))
 
 
@@ -59,6 +63,7 @@ async def read_item(worker: Worker, shop_id: str) -> CatalogueEntry | None:
     if worker.catalogue.store_is_up:
         await worker.catalogue.catch_up()
     recommender = worker.serving.recommender
+    shop_id = recommender.catalogue.resolve(shop_id)
     row = recommender.catalogue.row(shop_id)
     if row is None:
         return None
@@ -72,7 +77,7 @@ async def search_items(worker: Worker, query: str, limit: int) -> list[Catalogue
     return await asyncio.to_thread(lambda: list(matches))
 
 
-async def _fresh_catalogue(worker: Worker) -> Catalogue:
+async def fresh_catalogue(worker: Worker) -> Catalogue:
     """Another worker may just have made the group that an id names."""
     if not await worker.catalogue.catch_up():
         raise StoreUnavailableError("the catalogue cannot be read")
@@ -89,7 +94,7 @@ def _move_into_attributes(given: dict[str, Any], held: Item | None) -> None:
 
 def _item_ids(catalogue: Catalogue, shop_id: str) -> list[str]:
     row = catalogue.row(shop_id)
-    if row is None or catalogue.item(shop_id):
+    if row is None or catalogue.product_id(row) != shop_id or catalogue.item(shop_id):
         return [shop_id]
     return [variant.item_id for variant in catalogue.variants(row)]
 

@@ -65,7 +65,7 @@ async def read_data_health(worker: Worker, now: float) -> DataHealth:
 
     def known(item_id: str) -> bool:
         record = records.get(item_id)
-        return record.live if record else catalogue.row(item_id) is not None
+        return bool(record and record.live) or catalogue.row(item_id) is not None
 
     recent_days = last_days(RECENT_DAYS, now, zone)
     recent = (summary.received.get(day, Counter()) for day in recent_days)

@@ -55,6 +55,7 @@ ITEM_COLUMNS: Names = {
     "in_stock": "availability, available, is in stock, stock status; stock, stock quantity, "
     "inventory, inventory quantity, quantity, qty",
     "published": "active, is active, enabled",
+    "aliases": "",
     "attributes": "",
     **_IN_BOTH,
 }

@@ -114,6 +114,7 @@ def parse_item_text(sheet: Sheet) -> None:
         each(name, lambda text: values.decode_entities(text).strip() or None, pl.String())
     each("description", lambda text: values.plain_text(text) or None, pl.String())
     each("tags", values.split_list, pl.List(pl.String))
+    each("aliases", values.split_list, pl.List(pl.String))
     each("categories", category_paths, pl.List(pl.String))
     for name in ("group_id", "url", "image_url"):
         sheet.parse(name, values.without_placeholders)
@@ -147,6 +148,7 @@ def complete_items(table: pl.DataFrame) -> pl.DataFrame:
         )
         .select(ITEM_SCHEMA.names())
         .with_columns(
-            pl.col("categories", "tags").fill_null([]), pl.col("in_stock").fill_null(True)
+            pl.col("categories", "tags", "aliases").fill_null([]),
+            pl.col("in_stock").fill_null(True),
         )
     )

@@ -37,12 +37,18 @@ def load_verbatim(path: Path, role: str) -> Sheet | None:
     """The finished table of "events" or "items", or None if the file is not marked in every row."""
     schema = _SCHEMAS[role]
     with explained(path, "utf-8"):
-        if _column_names(path) != [*schema, MARK_COLUMN]:
+        names = _column_names(path)
+        if "aliases" not in names:  # exported before items had them
+            schema = pl.Schema({name: kind for name, kind in schema.items() if name != "aliases"})
+        if names != [*schema, MARK_COLUMN]:
             return None
         cells = _cells(path, schema)
         if not cells[MARK_COLUMN].eq_missing(MARK).all():
             return None
         table = cells.select(_typed(name, cells.schema[name], schema[name]) for name in schema)
+    if role == "items":
+        aliases = pl.col("aliases") if "aliases" in table else pl.lit(None, ITEM_SCHEMA["aliases"])
+        table = table.with_columns(aliases=aliases.fill_null([]))
     _check(table, role, path)
     account = FileAccount(path, role, LAYOUT, rows=table.height, used=table.height)
     return Sheet(table.with_row_index(ROW, 1), account)

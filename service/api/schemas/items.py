@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
+from models.data.aliases import MAX_ALIASES
 from models.data.item_limits import check_categories
 from service.api.schemas.common import MAX_LIST, TIME_FORMS, Body, Id, Name, Number, epoch_seconds
 from service.app.catalogue import CatalogueEntry
@@ -29,6 +30,7 @@ def _within_limits(categories: list[str]) -> list[str]:
 
 
 Labels = Annotated[list[Name], Field(max_length=MAX_LIST, fail_fast=True)]
+Aliases = Annotated[list[Id], Field(max_length=MAX_ALIASES, fail_fast=True)]
 Text = Annotated[str, Field(max_length=100_000)]
 Url = Annotated[str, Field(max_length=8000)]
 Attribute = Annotated[
@@ -52,6 +54,9 @@ class ItemChange(Body):
     url: Url | None = None
     image_url: Url | None = None
     attributes: dict[Name, Attribute] | None = Field(None, max_length=MAX_LIST)
+    aliases: Aliases | None = Field(
+        None, description="Its other ids, such as a barcode. Each is accepted wherever an id is."
+    )
     created_at: Annotated[str | float, AfterValidator(_as_iso_time)] | None = Field(
         None, description=f"Orders `new-arrivals`, and is kept as an attribute. {TIME_FORMS}"
     )
@@ -61,6 +66,8 @@ class ItemChange(Body):
         values = {name: getattr(self, name) for name in self.model_fields_set - {"item_id"}}
         for name in values.keys() & {"categories", "tags"}:
             values[name] = tuple(label for label in values[name] or () if label.strip())
+        if "aliases" in values:
+            values["aliases"] = tuple(dict.fromkeys(self.aliases or ()))
         if "attributes" in values:
             values["attributes"] = self.attributes or {}
         return values
@@ -92,6 +99,7 @@ class StoredItem(BaseModel):
     url: str | None
     image_url: str | None
     attributes: dict[str, str]
+    aliases: tuple[str, ...]
     is_cold: bool
     variants: list[str] = Field(description="The ids of all this product's variants.")
 

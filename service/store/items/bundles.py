@@ -22,6 +22,7 @@ from service.store.items.records import (
     Record,
     change,
     field_values,
+    keeping_aliases,
     removal,
 )
 
@@ -187,6 +188,7 @@ def _edits(
 
 def _listing_change(listing: Listing, item: Item, date: float, known: Record) -> Record | None:
     """What the bundle says that the record does not. A file also confirms what was a guess."""
+    item = keeping_aliases(item, known)
     confirms = listing.source == "file"
     compared = zip(FIELDS, field_values(item), field_values(known.item), known.written, strict=True)
     fields = [

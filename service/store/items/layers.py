@@ -115,7 +115,9 @@ def decode_layers(text: str, published: Record) -> LayeredItem:
         values = {name: field_from_json(value) for name, value in hidden.items()}
         item: Item = replace(published.item, **values) if values else published.item
         found = [dates[place] for place in places]
-        return dated(item, found[: len(FIELDS)], Stamps(*found[len(FIELDS) :]), published.born)
+        written, stamps = found[: -len(Stamps())], found[-len(Stamps()) :]
+        written += [0] * (len(FIELDS) - len(written))  # it may be older than some fields
+        return dated(item, written, Stamps(*stamps), published.born)
 
     def moved(now: tuple[float, ...], then: tuple[float, ...]) -> list[float]:
         return [new if new != old else 0 for new, old in zip(now, then, strict=True)]

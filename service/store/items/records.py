@@ -3,19 +3,24 @@
 A change is a record too, and `merged` gives the same result in any order, however often it is
 repeated. So writers need no lock, and workers can refill a store that lost its data.
 
-Dates are epoch seconds. Every release reads the encoded form, so it must not change.
+Dates are epoch seconds. Every release reads the encoded form, so it must not change. Aliases came
+after the first release, so they follow that form after a tab, and the stores keep the two apart.
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from pydantic_core import from_json, to_json
 
+from models.data.aliases import joined_aliases
 from models.data.tables import ITEM_SCHEMA, Item
 
 FIELDS = tuple(name for name in ITEM_SCHEMA if name != "item_id")
+FIRST_FIELDS = FIELDS.index("aliases")  # the number of those that every release has
+ALIASES_MARK = "\t"  # JSON holds no raw tab
 TICK = 1e-6  # seconds between two dates that must differ; a float can still tell them apart
 Action = Literal["posted", "imported", "bundled", "deleted", "retired"]
 
@@ -95,15 +100,23 @@ class Record(NamedTuple):
         )
 
     def encode(self) -> str:
-        row = (self.item.item_id, field_values(self.item), self.written, self.stamps, self.born)
-        return to_json(row).decode()
+        values, written = field_values(self.item)[:FIRST_FIELDS], self.written[:FIRST_FIELDS]
+        text = to_json((self.item.item_id, values, written, self.stamps, self.born)).decode()
+        if date := self.written[FIRST_FIELDS]:
+            text += ALIASES_MARK + to_json((self.item.aliases, date)).decode()
+        return text
 
 
 def decode(text: str) -> Record:
+    text, _, aliases_text = text.partition(ALIASES_MARK)
     # The string cache would outlive removed items, and keep their memory from being released.
     item_id, values, written, stamps, born = from_json(text, cache_strings="keys")
-    item = Item(item_id, *map(field_from_json, values))
-    return Record(item, _shared(*written), _shared_stamps(*stamps), born)
+    aliases, date = from_json(aliases_text, cache_strings="keys") if aliases_text else ([], 0)
+    stamps = _shared_stamps(*stamps)
+    if date <= stamps.deleted:  # a worker of the first release deletes an item but not its aliases
+        aliases, date = [], 0
+    item = Item(item_id, *map(field_from_json, [*values, aliases]))
+    return Record(item, _shared(*written, date), stamps, born)
 
 
 def field_from_json(value: Any) -> Any:
@@ -121,6 +134,13 @@ def change(action: Action, item: Item, fields: Collection[str], date: float) -> 
     """Write the named fields of an item."""
     written = [date if name in fields else 0 for name in FIELDS]
     return dated(item, written, Stamps(**{action: date}), born=date)
+
+
+def keeping_aliases(item: Item, known: Record) -> Item:
+    """A file adds aliases and takes none away, since no export has all of an item's names."""
+    if not known.item.aliases:
+        return item
+    return replace(item, aliases=joined_aliases(known.item.aliases, item.aliases))
 
 
 def removal(action: Literal["deleted", "retired"], item_id: str, date: float) -> Record:

@@ -24,7 +24,7 @@ _NOT_DATES = ("epoch", "format", LEDGER)
 class RedisItems:
     def __init__(self, connection: RedisConnection) -> None:
         self._connection = connection
-        names = ("records", "serials", "marks", "layers")
+        names = ("records", "serials", "marks", "layers", "aliases")
         self._keys = [connection.key("catalogue", name) for name in names]
 
     async def read_items(self, item_ids: Sequence[str]) -> tuple[list[StoredItem], float]:

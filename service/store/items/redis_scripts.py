@@ -1,9 +1,18 @@
 """Lua for the catalogue, whose keys have one hash tag."""
 
-_CATALOGUE = """
-local records, serials, marks, layers = unpack(KEYS)
+_CATALOGUE = r"""
+local records, serials, marks, layers, aliases = unpack(KEYS)
 local function serial_of(item) return tonumber(redis.call('ZSCORE', serials, item)) or 0 end
 local function digits(number) return string.format('%.0f', number) end
+
+local function record_of(item)
+  local record, more = redis.call('HGET', records, item), redis.call('HGET', aliases, item)
+  return record and more and (record .. '\t' .. more) or record
+end
+
+local function write_beside(key, item, text)
+  if text == '' then redis.call('HDEL', key, item) else redis.call('HSET', key, item, text) end
+end
 """
 
 # Records are JSON, which holds no raw line break, so a batch travels as one string of lines.
@@ -13,7 +22,7 @@ READ_ITEMS = (
 local lines = {redis.call('HGET', marks, ARGV[1]) or '0'}
 for i = 2, #ARGV do
   lines[#lines + 1] = digits(serial_of(ARGV[i]))
-  lines[#lines + 1] = redis.call('HGET', records, ARGV[i]) or ''
+  lines[#lines + 1] = record_of(ARGV[i]) or ''
   lines[#lines + 1] = redis.call('HGET', layers, ARGV[i]) or ''
 end
 return table.concat(lines, '\n')
@@ -24,7 +33,7 @@ return table.concat(lines, '\n')
 # Serials follow the clock, so a replica that missed some writes does not reuse theirs.
 SWAP_ITEMS = (
     _CATALOGUE
-    + """
+    + r"""
 if ARGV[2] ~= '' and (redis.call('HGET', marks, ARGV[2]) or '') ~= ARGV[3] then return false end
 redis.call('HSETNX', marks, 'epoch', ARGV[1])
 local clock = redis.call('TIME')
@@ -34,13 +43,11 @@ for i = 4, #ARGV, 4 do
   local won = serial_of(ARGV[i]) == tonumber(ARGV[i + 1])
   if won then
     serial = serial + 1
-    redis.call('HSET', records, ARGV[i], ARGV[i + 2])
+    local record, more = string.match(ARGV[i + 2], '^([^\t]*)\t?(.*)$')
+    redis.call('HSET', records, ARGV[i], record)
     redis.call('ZADD', serials, digits(serial), ARGV[i])
-    if ARGV[i + 3] == '' then
-      redis.call('HDEL', layers, ARGV[i])
-    else
-      redis.call('HSET', layers, ARGV[i], ARGV[i + 3])
-    end
+    write_beside(aliases, ARGV[i], more)
+    write_beside(layers, ARGV[i], ARGV[i + 3])
   end
   wins[#wins + 1] = won and '1' or '0'
 end
@@ -58,7 +65,7 @@ local lines = {}
 for _, changed in ipairs(
   redis.call('ZRANGEBYSCORE', serials, '(' .. digits(serial), '+inf', 'LIMIT', 0, ARGV[4])
 ) do
-  lines[#lines + 1] = redis.call('HGET', records, changed) or nil
+  lines[#lines + 1] = record_of(changed) or nil
   serial, item = serial_of(changed), changed
 end
 return {table.concat(lines, '\n'), epoch, digits(serial), item, lost and 1 or 0}

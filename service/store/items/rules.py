@@ -23,7 +23,15 @@ from service.store.items.clock import MAX_SKEW, CatalogueClock
 from service.store.items.editor import Editor
 from service.store.items.layers import LayeredItem
 from service.store.items.protocol import REPLACED, Cursor, ItemStorage, LedgerChangedError
-from service.store.items.records import INFERRED, Record, change, decode, removal
+from service.store.items.records import (
+    FIRST_FIELDS,
+    INFERRED,
+    Record,
+    change,
+    decode,
+    keeping_aliases,
+    removal,
+)
 from service.store.items.redis import RedisItems
 from service.store.items.sqlite import SqliteItems
 from service.store.migrations import Migration
@@ -42,6 +50,7 @@ class Items(Entity):
     migrations = (
         Migration("items-1-tables", sqlite.TABLES),
         Migration("items-2-layers", sqlite.LAYERS),
+        Migration("items-3-aliases", sqlite.ALIASES),
     )
 
     def __init__(self, connection: Connection, pace: Pace) -> None:
@@ -160,6 +169,8 @@ class Items(Entity):
         overruled: set[str] = set()
 
         def imported(patch: Record, item: LayeredItem, clock: float) -> LayeredItem:
+            if patch.written[FIRST_FIELDS]:
+                patch = patch._replace(item=keeping_aliases(patch.item, item.merged))
             # A write dated after both clocks was not made during this import, whatever it says.
             latest = max(item.merged.stamps)
             if latest > max(clock, time.time()):

@@ -18,6 +18,7 @@ from service.store.items.protocol import (
     LedgerChangedError,
     StoredItem,
 )
+from service.store.items.records import ALIASES_MARK
 
 TABLES = (
     "CREATE TABLE IF NOT EXISTS items"
@@ -26,6 +27,10 @@ TABLES = (
     "INSERT OR IGNORE INTO marks VALUES ('epoch', hex(randomblob(8)))",
 )
 LAYERS = ("CREATE TABLE item_layers (item_id TEXT PRIMARY KEY, layers TEXT NOT NULL)",)
+ALIASES = ("CREATE TABLE item_aliases (item_id TEXT PRIMARY KEY, aliases TEXT NOT NULL)",)
+
+_RECORDS = "items LEFT JOIN item_aliases USING (item_id)"
+_RECORD = f"record || ifnull('{ALIASES_MARK}' || aliases, '')"
 
 
 class SqliteItems:
@@ -34,8 +39,10 @@ class SqliteItems:
 
     async def read_items(self, item_ids: Sequence[str]) -> tuple[list[StoredItem], float]:
         def read(db: Connection) -> tuple[list[StoredItem], float]:
-            source = f"SELECT * FROM items LEFT JOIN item_layers USING (item_id) {_among(item_ids)}"
-            rows = fetch_rows(db, "item_id, serial, record, ifnull(layers, '')", source, item_ids)
+            tables = f"{_RECORDS} LEFT JOIN item_layers USING (item_id)"
+            source = f"SELECT * FROM {tables} {_among(item_ids)}"
+            columns = f"item_id, serial, {_RECORD}, ifnull(layers, '')"
+            rows = fetch_rows(db, columns, source, item_ids)
             found = {row[0]: StoredItem(*row) for row in rows}
             return [found.get(i) or StoredItem(i) for i in item_ids], _mark(db, CLOCK) or 0
 
@@ -64,8 +71,9 @@ class SqliteItems:
             ).fetchone()
             lost = cursor.serial > 0 and (epoch != cursor.epoch or witness < cursor.serial)
             start = Cursor() if lost else cursor
-            source = "SELECT * FROM items WHERE serial > ? ORDER BY serial LIMIT ?"
-            rows = sorted(fetch_rows(db, "serial, item_id, record", source, [start.serial, limit]))
+            source = f"SELECT * FROM {_RECORDS} WHERE serial > ? ORDER BY serial LIMIT ?"
+            columns = f"serial, item_id, {_RECORD}"
+            rows = sorted(fetch_rows(db, columns, source, [start.serial, limit]))
             end = Cursor(epoch, *rows[-1][:2]) if rows else start
             return Changes([record for *_, record in rows], end, lost)
 
@@ -128,10 +136,19 @@ def _write_items(db: Connection, items: Sequence[StoredItem]) -> None:
     (last,) = db.execute("SELECT coalesce(max(serial), 0) FROM items").fetchone()
     # Serials follow the clock, so a store restored from a backup does not reuse them.
     first = max(last + 1, time.time_ns() // 1000)
-    rows = [(serial, item.item_id, item.record) for serial, item in enumerate(items, first)]
+    rows, aliases = [], {}
+    for serial, item in enumerate(items, first):
+        record, _, aliases[item.item_id] = item.record.partition(ALIASES_MARK)
+        rows.append((serial, item.item_id, record))
     db.execute(f"REPLACE INTO items VALUES {placeholders(len(rows), '(?, ?, ?)')}", [*chain(*rows)])
-    if plain := [item.item_id for item in items if not item.layers]:
-        db.execute(f"DELETE FROM item_layers {_among(plain)}", plain)
-    if layered := [(item.item_id, item.layers) for item in items if item.layers]:
-        statement = f"REPLACE INTO item_layers VALUES {placeholders(len(layered), '(?, ?)')}"
-        db.execute(statement, [*chain(*layered)])
+    _write_beside(db, "item_aliases", aliases)
+    _write_beside(db, "item_layers", {item.item_id: item.layers for item in items})
+
+
+def _write_beside(db: Connection, table: str, texts: dict[str, str]) -> None:
+    """Such a table has a row only for those items whose text is not empty."""
+    if empty := [item_id for item_id, text in texts.items() if not text]:
+        db.execute(f"DELETE FROM {table} {_among(empty)}", empty)
+    if filled := [(item_id, text) for item_id, text in texts.items() if text]:
+        statement = f"REPLACE INTO {table} VALUES {placeholders(len(filled), '(?, ?)')}"
+        db.execute(statement, [*chain(*filled)])

@@ -58,6 +58,7 @@ SOUND = DataHealth(
     recent=Counter(USUAL),
     latest=[],
     unknown=[],
+    connectors=[],
     stock=Stock(10, 10, 0, NOW),
     model_version="v",
     trained_at=NOW,
