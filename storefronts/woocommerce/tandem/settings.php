@@ -1,0 +1,117 @@
+<?php
+/** The page under Settings > Tandem, and the calls to the service that it names. */
+
+namespace Tandem;
+
+defined('ABSPATH') || exit;
+
+const SECRETS = ['secret_key' => 'TANDEM_SECRET_KEY', 'token_secret' => 'TANDEM_TOKEN_SECRET'];
+const TIMEOUT_SECONDS = 2;
+// After a call that fails, shoppers are not kept waiting for others for this long.
+const REST_SECONDS = 60;
+
+function setting(string $name): string
+{
+    $defaults = ['automatic' => '1'];
+    return (string) (get_option('tandem', [])[$name] ?? $defaults[$name] ?? '');
+}
+
+/** Calls the service with the secret key. Gives the HTTP status, or 0 if there is no answer. */
+function call(string $method, string $path, ?array $body = null): int
+{
+    $response = wp_remote_request(setting('url') . $path, [
+        'method' => $method,
+        'timeout' => TIMEOUT_SECONDS,
+        'redirection' => 0,
+        'headers' => [
+            'Authorization' => 'Bearer ' . setting('secret_key'),
+            'Content-Type' => 'application/json',
+        ],
+        'body' => $body === null ? null : wp_json_encode($body),
+    ]);
+    return (int) wp_remote_retrieve_response_code($response);
+}
+
+/** A call made while a shopper waits. Gives false if it is worth making again later. */
+function post(string $path, array $body): bool
+{
+    if (get_transient('tandem_resting')) {
+        return false;
+    }
+    $status = call('POST', $path, $body);
+    $failed = in_array($status, [0, 401], true) || $status >= 500;
+    if ($failed) {
+        set_transient('tandem_resting', true, REST_SECONDS);
+    }
+    return !$failed;
+}
+
+function register_settings(): void
+{
+    register_setting('tandem', 'tandem', ['sanitize_callback' => 'Tandem\clean_settings']);
+}
+
+function clean_settings($given): array
+{
+    $settings = [
+        'url' => untrailingslashit(esc_url_raw(trim($given['url'] ?? ''), ['https', 'http'])),
+        'automatic' => empty($given['automatic']) ? '' : '1',
+    ];
+    foreach (array_keys(SECRETS) as $name) {
+        // The form never shows a secret, so an empty field keeps it.
+        $settings[$name] = trim($given[$name] ?? '') ?: setting($name);
+    }
+    delete_transient('tandem_resting');
+    return $settings;
+}
+
+function add_settings_page(): void
+{
+    add_options_page('Tandem', 'Tandem', 'manage_options', 'tandem', 'Tandem\show_settings');
+}
+
+function connection_in_words(): string
+{
+    $status = call('GET', '/models');
+    $words = [
+        0 => __('Tandem cannot be reached at this address.', 'tandem'),
+        200 => __('Tandem is connected.', 'tandem'),
+        401 => __('Tandem refuses the secret key.', 'tandem'),
+    ];
+    return $words[$status] ?? sprintf(__('This address answers HTTP %d.', 'tandem'), $status);
+}
+
+function show_settings(): void
+{
+    ?>
+    <div class="wrap">
+        <h1>Tandem</h1>
+        <?php if (setting('url') !== '') : ?>
+            <p><strong><?php echo esc_html(connection_in_words()); ?></strong></p>
+        <?php endif; ?>
+        <form method="post" action="options.php">
+            <?php settings_fields('tandem'); ?>
+            <table class="form-table" role="presentation">
+                <tr>
+                    <th><label for="tandem-url"><?php esc_html_e("Tandem's address", 'tandem'); ?></label></th>
+                    <td><input id="tandem-url" name="tandem[url]" type="url" class="regular-text"
+                        placeholder="https://rec.shop.example" value="<?php echo esc_attr(setting('url')); ?>"></td>
+                </tr>
+                <?php foreach (SECRETS as $name => $variable) : ?>
+                    <tr>
+                        <th><label for="tandem-<?php echo $name; ?>"><?php echo $variable; ?></label></th>
+                        <td><input id="tandem-<?php echo $name; ?>" name="tandem[<?php echo $name; ?>]"
+                            type="password" class="regular-text" autocomplete="new-password"
+                            placeholder="<?php echo setting($name) === '' ? '' : esc_attr__('Saved', 'tandem'); ?>"></td>
+                    </tr>
+                <?php endforeach; ?>
+            </table>
+            <p><label>
+                <input name="tandem[automatic]" type="checkbox" value="1" <?php checked(setting('automatic')); ?>>
+                <?php esc_html_e('Add lists to product pages and to the classic cart', 'tandem'); ?>
+            </label></p>
+            <?php submit_button(); ?>
+        </form>
+    </div>
+    <?php
+}

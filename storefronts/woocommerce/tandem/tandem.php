@@ -1,0 +1,51 @@
+<?php
+/**
+ * Plugin Name: Tandem recommendations
+ * Description: Shows lists from your Tandem service, and tells it what shoppers view and cart.
+ * Version: 0.1.0
+ * Requires at least: 6.1
+ * Requires PHP: 7.4
+ * Requires Plugins: woocommerce
+ * License: MIT
+ * Text Domain: tandem
+ */
+
+namespace Tandem;
+
+use Automattic\WooCommerce\Utilities\FeaturesUtil;
+
+defined('ABSPATH') || exit;
+
+require __DIR__ . '/settings.php';
+require __DIR__ . '/shoppers.php';
+require __DIR__ . '/lists.php';
+
+add_action('before_woocommerce_init', function (): void {
+    if (class_exists(FeaturesUtil::class)) {
+        FeaturesUtil::declare_compatibility('custom_order_tables', __FILE__);
+        FeaturesUtil::declare_compatibility('cart_checkout_blocks', __FILE__);
+    }
+});
+
+add_action('admin_init', 'Tandem\register_settings');
+add_action('admin_menu', 'Tandem\add_settings_page');
+// Until the shop is connected, a shortcode leaves a hidden element, and not its own text.
+add_shortcode('tandem', 'Tandem\list_html');
+
+add_action('woocommerce_init', function (): void {
+    if (setting('url') === '') {
+        return;
+    }
+    add_action('wp_enqueue_scripts', 'Tandem\load_script');
+    add_action('template_redirect', 'Tandem\redirect_to_product');
+    add_action('woocommerce_after_single_product_summary', 'Tandem\show_product_lists', 18);
+    add_action('woocommerce_after_cart', 'Tandem\show_cart_list');
+
+    add_action('template_redirect', 'Tandem\merge_guest');
+    add_action('wp_logout', 'Tandem\forget_guest');
+    add_action('woocommerce_add_to_cart', 'Tandem\report_added', 10, 4);
+    add_action('woocommerce_remove_cart_item', 'Tandem\report_removed', 10, 2);
+    // The classic checkout and the block. Each saves the order afterwards.
+    add_action('woocommerce_checkout_create_order', 'Tandem\mark_order');
+    add_action('woocommerce_store_api_checkout_update_order_from_request', 'Tandem\mark_order');
+});
