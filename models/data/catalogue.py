@@ -52,8 +52,7 @@ class Catalogue:
         self._first_seen = Column("first seen", lambda item: 0.0, np.float64)
         self._first_hidden_row = math.inf  # from here on, blank items count as out of stock
         self._apply({item.item_id: item for item in items})
-        # In a shop that describes its products, a new one without a word is a misspelt id.
-        if 2 * sum(item.is_blank for item in self.items()) < len(self._items):
+        if has_descriptions(list(self.items())):
             self._first_hidden_row = self.size
 
     @property
@@ -263,6 +262,11 @@ class Catalogue:
         self.sold_out_share = float(1 - np.count_nonzero(self.slot_stocked) / listed)
         for column in (self.slot_rows, self.slot_prices, self.slot_stocked, self.stocked):
             column.flags.writeable = False
+
+
+def has_descriptions(items: Sequence[Item]) -> bool:
+    """In a shop that describes most of its items, a new blank one is a misspelt id."""
+    return 2 * sum(item.is_blank for item in items) < len(items)
 
 
 def _values(column: Column, items: Sequence[Item | None]) -> NDArray[Any]:

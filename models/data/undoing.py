@@ -9,6 +9,7 @@ import polars as pl
 from models.data.tables import EVENT_SCHEMA, UNDOING_TYPES
 
 WHOLE_ORDER = ""  # the item id of a refund that names no item
+REINSTATED = 0  # the quantity of such a refund when it says that the order stands after all
 IS_UNDOING = pl.col("event_type").is_in(UNDOING_TYPES)
 _NOTHING = 1e-9  # units; what is left of 0.3 kg after refunds of 0.1 and 0.2
 
@@ -39,6 +40,7 @@ def units_left(steps: Sequence[Step]) -> dict[int, float]:
     A refund takes its quantity off its order's line, whichever of the two came first. A removal
     takes its quantity off the item's newest carts that were not bought since. Without a quantity,
     either takes everything. Nothing remains of the refunds and removals themselves.
+    Of the refunds of a whole order, only the last counts.
     """
     left: dict[int, float] = {}
     if not any(step.event_type in UNDOING_TYPES for step in steps):
@@ -65,14 +67,17 @@ def units_left(steps: Sequence[Step]) -> dict[int, float]:
             left[position] = 0
             take(carts[step.item_id], step.quantity)
     orders.pop(None, None)
+    is_undone = {}
     for position, step in enumerate(steps):
         if step.event_type == "refund":
             left[position] = 0
-            if step.item_id != WHOLE_ORDER:
+            if step.item_id == WHOLE_ORDER:
+                is_undone[step.order_id] = step.quantity != REINSTATED
+            else:
                 take(orders[step.order_id].get(step.item_id, []), step.quantity)
-                continue
-            for line in orders.pop(step.order_id, {}).values():
-                take(line, None)
+    for order_id in filter(is_undone.get, is_undone):
+        for line in orders[order_id].values():
+            take(line, None)
     return left
 
 

@@ -17,6 +17,7 @@ from service.api.rates import RateLimit
 from service.api.schemas.users import Session
 from service.api.tokens import sign_token, token_user
 from service.settings import DAY, Settings
+from service.store.orders.buyers import EMAIL_HASH
 
 __all__ = ["BACKEND_ONLY", "IDENTITY", "Access", "Anyone", "Caller", "Identified", "access_of"]
 
@@ -47,7 +48,9 @@ class Access:
         if self._signing_secret is None:
             raise unauthorized("the key is wrong")
         user_id = token_user(token, self._signing_secret)
-        return Caller(user_id=user_id, address=self.address(request))
+        # A Shopify theme signs the e-mail hash, which webhooks merge into the customer's number.
+        is_customer = bool(self._settings.shopify_secret and EMAIL_HASH.fullmatch(user_id))
+        return Caller(user_id=user_id, address=self.address(request), is_customer=is_customer)
 
     def is_backend(self, request: Request) -> bool:
         credential = _credential(request)

@@ -1,15 +1,14 @@
 """Who sent a request."""
 
-import re
 import secrets
 from dataclasses import dataclass
 
 from starlette.exceptions import HTTPException
 
 from models.data.ids import real_id
+from service.store.orders.buyers import GUEST_ID
 
 NO_CREDENTIAL = "send Authorization: Bearer with the secret key or a token"
-_GUEST_ID = re.compile(r"guest-[0-9a-f]{32}")
 
 
 def new_guest_id() -> str:
@@ -23,11 +22,12 @@ class Caller:
     is_backend: bool = False
     user_id: str | None = None
     address: str = ""
+    is_customer: bool = False  # the token is known to be a customer's, under whichever of their ids
 
     @property
     def guest_id(self) -> str | None:
         """The token's user, if that is a guest from /sessions and not one of the shop's own."""
-        return self.user_id if _GUEST_ID.fullmatch(self.user_id or "") else None
+        return self.user_id if GUEST_ID.fullmatch(self.user_id or "") else None
 
     def acting_for(self, user_id: str | None) -> str | None:
         """The user whom a request is about. A token may name its own user and no other."""

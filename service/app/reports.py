@@ -11,6 +11,7 @@ import polars as pl
 from service.store.attribution.counts import MEASURES, MONEY_UNITS, SHOP, Measure, grain_of
 from service.store.attribution.rollups import summed
 from service.store.attribution.tables import TooManyRowsError
+from service.store.item_names import listing_in
 from service.worker.worker import Worker
 
 Dimension = Literal["placement", "day", "variant", "source", "item"]
@@ -42,7 +43,9 @@ class Report:
 
 async def report(worker: Worker, question: Question) -> Report:
     tables, period = worker.store.attribution.tables, (question.start, question.end)
-    by, where = question.by, question.where
+    by, where = question.by, dict(question.where)
+    if "item" in where:  # reports are by product
+        where["item"] = listing_in(worker.serving.recommender.catalogue, where["item"]).product_id
     rows = await tables.sums(*period, grain_of([*by, *where]), by, where)
     if question.limit is None and rows.height > MAX_ROWS:
         raise TooManyRowsError(

@@ -7,9 +7,13 @@ from service.worker.worker import Worker
 
 
 async def read_user(worker: Worker, user_id: str) -> User:
-    """Every stored event. A merged guest's id gives those of the customer."""
-    limit = worker.settings.max_user_events
-    return await worker.store.users.history(user_id, limit, time.time(), follow=True)
+    """Every stored event, under its item's own id. A merged guest's id gives the customer's."""
+    limit, resolve = worker.settings.max_user_events, worker.serving.recommender.catalogue.resolve
+    user = await worker.store.users.history(user_id, limit, time.time(), follow=True)
+    return user._replace(
+        events=[event._replace(item_id=resolve(event.item_id)) for event in user.events],
+        undone=[event._replace(item_id=resolve(event.item_id)) for event in user.undone],
+    )
 
 
 async def is_merged(worker: Worker, user_id: str) -> bool:

@@ -132,7 +132,7 @@ def export_files(
 
 def shop_from_store(artifacts: Path) -> Shop:
     settings = existing_store(artifacts)
-    shop = Shop(with_store(settings, tables.read_events), with_store(settings, tables.read_items))
+    shop = with_store(settings, tables.read_shop)
     if shop.items.is_empty():
         raise DataError(
             "the store has no items; add some with `tandem import` or POST /items, "

@@ -14,6 +14,7 @@ from service.store.experiments.rules import Experiments
 from service.store.intake.rules import Intake
 from service.store.items.rules import Items
 from service.store.migrations import Migration, migrate
+from service.store.mirror.rules import Mirror
 from service.store.trends.rules import Trends
 from service.store.users.rules import Users
 from service.store.vectors.rules import Vectors
@@ -51,6 +52,7 @@ class Store:
                 connection, settings, self.clock, self.documents, self.users, self.attribution
             )
         )
+        self.mirror = self.register(Mirror(connection, settings, self.clock))
         self.intake = self.register(Intake(connection, settings))
         self.users.followers += [self.experiments, self.intake]  # after the ledger that one reads
 

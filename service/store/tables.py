@@ -1,16 +1,21 @@
 """Whole tables into and out of the store."""
 
 import time
+from functools import partial
 
 import polars as pl
 from rich.console import Console
 from rich.progress import track
 
-from models.data.tables import LOG_SCHEMA, table_from_items
+from models.data.aliases import with_resolved_items
+from models.data.catalogue import Catalogue, has_descriptions
+from models.data.tables import LOG_SCHEMA, Shop, table_from_items
 from models.data.undoing import without_undone
 from service.settings import DAY
+from service.store.item_names import listing_in, with_own_ids
+from service.store.orders.importing import without_reported
 from service.store.store import Store
-from service.store.users.protocol import Event, Listing, Sender
+from service.store.users.protocol import Event, Sender
 from service.store.users.rules import Tally
 
 BATCH = 1000  # small enough that a running service's writes never wait long
@@ -39,16 +44,13 @@ EXPOSURE_SCHEMA = pl.Schema(
 
 
 async def import_events(store: Store, events: pl.DataFrame, now: float) -> Tally:
-    sender = Sender.UNDATED_FILE if events["timestamp"].has_nulls() else Sender.BACKEND
+    is_dated = not events["timestamp"].has_nulls()
+    sender = Sender.BACKEND if is_dated else Sender.UNDATED_FILE
     table = _identified(events).with_columns(pl.col("timestamp").fill_null(now))
     # By user, for fewer and larger writes; and the longest idle first, to be the first evicted.
     table = table.sort(pl.col("timestamp").max().over("user_id"), "user_id", maintain_order=True)
-    items = {item.item_id: item for item in await store.items.live()}
-
-    def catalogue(item_id: str) -> Listing:
-        item = items.get(item_id)
-        return Listing(item.product_id, item.price) if item else Listing(item_id, None, False)
-
+    catalogue = Catalogue([], await store.items.live())
+    listing = partial(listing_in, catalogue)
     console = Console(stderr=True)
     starts = range(0, len(table), BATCH)
     tallies = [Tally(0, 0, 0)]
@@ -57,7 +59,11 @@ async def import_events(store: Store, events: pl.DataFrame, now: float) -> Tally
     ):
         rows = table.slice(start, BATCH).select(Event._fields).iter_rows()
         batch = await store.attribution.with_buyers([Event(*row) for row in rows])
-        tallies.append(await store.users.add(batch, time.time(), sender, catalogue=catalogue))
+        now = time.time()
+        new = await without_reported(store, catalogue, batch, now, is_dated=is_dated)
+        new = await with_own_ids(store.users, new, catalogue, now, check_views=True)
+        tallies.append(await store.users.add(new, now, sender, catalogue=listing))
+        tallies.append(Tally(0, len(batch) - len(new), 0))
     await store.sweep(time.time())
     return Tally(*map(sum, zip(*tallies, strict=True)))
 
@@ -77,7 +83,7 @@ async def read_events(store: Store) -> pl.DataFrame:
         pl.DataFrame(page, schema=LOG_SCHEMA, orient="row") async for page in store.users.log(now)
     ]
     events = pl.concat([LOG_SCHEMA.to_frame(), *pages]).sort("timestamp", maintain_order=True)
-    events = without_undone(events)
+    events = with_resolved_items(without_undone(events), await read_items(store))
     # Only a wrong clock dates an event further ahead than a file or a request may. Left so, a few
     # of them would make all the others look old to a training.
     latest, timestamp = store.clock.latest(now), pl.col("timestamp")
@@ -88,6 +94,15 @@ async def read_events(store: Store) -> pl.DataFrame:
 
 async def read_items(store: Store) -> pl.DataFrame:
     return table_from_items(await store.items.live())
+
+
+async def read_shop(store: Store) -> Shop:
+    """What training reads. A blank item that nobody has met stays out, as it does of lists."""
+    events, items = await read_events(store), await store.items.live()
+    if has_descriptions(items):
+        met = set(events["item_id"].unique())
+        items = [item for item in items if not item.is_blank or item.item_id in met]
+    return Shop(events, table_from_items(items))
 
 
 async def read_clicks(store: Store) -> pl.DataFrame:

@@ -16,6 +16,7 @@ from service.worker.document_sync import DocumentSync
 from service.worker.exposures import ExposureBuffer
 from service.worker.inference_queue import InferenceQueue
 from service.worker.jobs import Job
+from service.worker.late_aliases import LateAliases
 from service.worker.serving import ActiveBundle, Serving
 from service.worker.store_monitor import StoreMonitor
 from service.worker.text_indexer import TextIndexer
@@ -78,6 +79,7 @@ class Worker:
             Job(self.store.attribution.flush, every=1),
             Job(self.exposures.flush, every=0.25),
             Job(lambda: self.store.intake.flush(time.time()), every=1),
+            Job(LateAliases(self.store, self._active).step, every=1),
             Job(self._update_gauges, every=0.5),
             Job(lambda: self.store.sweep(time.time()), every=10),
         ]

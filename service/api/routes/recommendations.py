@@ -98,7 +98,8 @@ async def _serve(
     for wanted in body.filters():
         access.check_attributes(caller, wanted.attribute_names())
     access.budget.charge(caller, costs.page_cost(queries) - 1)  # it paid one unit on arrival
-    shopper = Shopper(user_id, follow_merges=caller.is_backend) if user_id else None
+    follows = caller.is_backend or caller.is_customer
+    shopper = Shopper(user_id, follow_merges=follows) if user_id else None
     served = await lists.recommend(
         request.state.worker, planned, shopper, is_costly=costs.is_costly
     )

@@ -9,7 +9,7 @@ import json
 import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self, TypeVar
 
@@ -147,6 +147,18 @@ class Ledger:
             for entry in sorted([*self.entries, *new_entries], key=lambda entry: entry.timestamp)
         ]
         return replace(self, clicks=all_clicks, entries=credited)
+
+    def with_products(self, products: Mapping[str, str], window: float) -> Self:
+        """With the entries of these item ids under their products, unless they are credited."""
+
+        def renamed(entry: Entry) -> Entry:
+            product_id = products.get(entry.item_id, entry.product_id)
+            if entry.origin or product_id == entry.product_id:
+                return entry
+            clicks = [click for click in self.clicks if click.product_id == product_id]
+            return _credited(entry._replace(product_id=product_id), clicks, window)
+
+        return replace(self, entries=list(map(renamed, self.entries)))
 
     def without(self, unwanted: Callable[[Click | Entry], bool]) -> Self:
         clicks = [click for click in self.clicks if not unwanted(click)]

@@ -170,6 +170,25 @@ class Attribution(Entity, Follower):
         ((version, text),), _ = await self._storage.read([digest(user_id)], [])
         return Orders(version, Ledger.from_text(text).orders())
 
+    async def name_products(self, user_id: str, products: Mapping[str, str], now: float) -> None:
+        """Say which products some item ids turned out to be, so that their sales are credited."""
+
+        def edit(draft: Draft) -> None:
+            before = draft.ledgers[digest(user_id)]
+            if (after := before.with_products(products, self._window)) != before:
+                count_change(draft.counts, before, after)
+                draft.ledgers[digest(user_id)] = after
+
+        await self._ledgers.edit([digest(user_id)], [], now, edit)
+
+    async def buyers(self, order_ids: Iterable[str]) -> dict[str, str]:
+        """Who placed each of those orders that the reports count."""
+        found = {}
+        async for part in Pace().slices(dict.fromkeys(order_ids)):
+            user_ids = await self._storage.buyers([digest(order_id) for order_id in part])
+            found |= {order: user for order, user in zip(part, user_ids, strict=True) if user}
+        return found
+
     async def with_buyers(self, events: Sequence[Event]) -> list[Event]:
         """Give a refund that names no shopper to its order's buyer; if there is none, drop it."""
 
@@ -177,14 +196,15 @@ class Attribution(Entity, Follower):
             from_file = f"{GUEST_PREFIX}{event.order_id}"
             return event.event_type == "refund" and event.user_id in ("", from_file)
 
-        orders = list({event.order_id for event in events if lacks_buyer(event)})
+        orders = {event.order_id or "" for event in events if lacks_buyer(event)}
         if not orders:
             return list(events)
-        found = await self._storage.buyers([digest(order or "") for order in orders])
-        buyers = dict(zip(orders, found, strict=True))
-        buyers |= {e.order_id: e.user_id for e in events if e.event_type == "purchase"}
+        buyers = await self.buyers(orders)
+        buyers |= {
+            e.order_id: e.user_id for e in events if e.event_type == "purchase" and e.order_id
+        }
         named = (
-            e._replace(user_id=buyers[e.order_id] or e.user_id) if lacks_buyer(e) else e
+            e._replace(user_id=buyers.get(e.order_id or "", e.user_id)) if lacks_buyer(e) else e
             for e in events
         )
         return [event for event in named if event.user_id or event.event_type != "refund"]

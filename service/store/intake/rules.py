@@ -49,6 +49,18 @@ class Intake(Entity, Follower):
         pending.add(Payloads(days=days, last_received=now, last_detail=detail))
         return is_first
 
+    async def take_unknown(self, is_known: Callable[[str], bool], now: float) -> set[str]:
+        """Strike off the unknown ids that have become known. Only one worker gets each."""
+        taken: set[str] = set()
+
+        def edit(summary: Summary) -> None:
+            taken.clear()
+            taken.update(filter(is_known, summary.unknown))
+            summary.unknown = {i: seen for i, seen in summary.unknown.items() if i not in taken}
+
+        await self._change(edit, now)
+        return taken
+
     async def mark_generated(self, now: float) -> None:
         """Say for good that this store holds simulated shoppers."""
         await self._change(lambda summary: setattr(summary, "generated", True), now)

@@ -4,6 +4,7 @@ docs/catalogue.md states the rule: for each field the latest write wins, and a b
 kept apart so that a rollback can take them out.
 """
 
+import dataclasses
 import logging
 import math
 import time
@@ -12,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from models.core.errors import DataError
+from models.data.catalogue import Catalogue
 from models.data.tables import Item
 from service.pacing import Pace
 from service.store.connections import Connection
@@ -90,6 +92,8 @@ class Items(Entity):
 
         `date` is a tick of the clock from before the file was read, so that a post made since wins.
         """
+        if "title" not in fields:
+            items = await self._under_own_ids(items)
         listed = {item.item_id for item in items}
         if replace and not allow_retire:
             records = (await self.records()).values()
@@ -103,6 +107,21 @@ class Items(Entity):
         missing = [i for i, r in (await self.records()).items() if r.live and i not in listed]
         still_live = await self._import((removal("retired", i, date) for i in missing), now)
         return len(missing) - still_live
+
+    async def _under_own_ids(self, items: Sequence[Item]) -> Sequence[Item]:
+        """A stock or price feed may name an item by an alias, and a product by its variants'."""
+        live = await self.live()
+        if not any(item.aliases for item in live):
+            return items
+        catalogue = Catalogue([], live)
+        own, aliased = [], []
+        for item in items:
+            if catalogue.resolve(item.item_id) == item.item_id:
+                own.append(item)
+            else:
+                holders = catalogue.with_alias(item.item_id)
+                aliased += [dataclasses.replace(item, item_id=one.item_id) for one in holders]
+        return list({item.item_id: item for item in (*aliased, *own)}.values())
 
     async def import_inferred(
         self, items: Sequence[Item], fields: Collection[str], now: float

@@ -122,6 +122,16 @@ class Users(Entity):
         counts = Counter(outcome for _, outcome in results)
         return Tally(counts[Outcome.STORED], counts[Outcome.DUPLICATE], counts[Outcome.ERASED])
 
+    async def recount(
+        self, events: Sequence[Event], catalogue: Callable[[str], Listing], now: float
+    ) -> None:
+        """Count stored events whose items were unknown at first: in trends, and views as clicks."""
+        await self._count_trends(events, catalogue, None, now)
+        views = (event for event in events if event.event_type == "view")
+        records = [Recorded(e, False, catalogue(e.item_id).product_id, True) for e in views]
+        for follower in self.followers:
+            await follower.recorded(records, Sender.BACKEND, now)
+
     async def _count_trends(
         self,
         new: Sequence[Event],
@@ -140,7 +150,7 @@ class Users(Entity):
             undone = {e.item_id for e in user.undone if e.item_id in items or e.order_id in orders}
             await self._trends.transfer(undone, user_id, None, now)
             items |= undone
-            counted += [event for event in user.events if event.item_id in items]
+            counted += [e for e in user.events if e.item_id in items or e.order_id in orders]
         actions = (
             Action(event.user_id, event.item_id, event.event_type, event.timestamp)
             for event in counted
