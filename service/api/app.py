@@ -28,6 +28,7 @@ from service.api.routes import (
     recommendations,
     reports,
     status,
+    trackers,
     users,
 )
 from service.metrics import Metrics
@@ -74,6 +75,7 @@ def create_app(settings: Settings) -> FastAPI:
     ):
         app.include_router(group.router, responses=refusals)
     app.include_router(reports.router, responses=refusals)
+    app.include_router(trackers.router, responses=refusals)
     app.include_router(status.open_router)
     # Uptime monitors and some load balancers probe with HEAD.
     app.head("/health", include_in_schema=False)(status.health)

@@ -57,6 +57,7 @@ class ConnectorStatus(BaseModel):
     name: str
     title: str
     used: int = Field(description="Payloads of the last 7 days, as in `unusable`.")
+    ignored: int = Field(description="A tracker's standard events that are about no product.")
     last_received_at: datetime | None
     unusable: list[UnusablePayloads]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from service.app.connectors.payloads import EXPLANATIONS
 from service.settings import Settings
 from service.settings.connectors import CONNECTORS, Connector
-from service.store.intake.deliveries import USED, Deliveries, Payloads
+from service.store.intake.deliveries import IGNORED, USED, Deliveries, Payloads
 
 TITLES: dict[Connector, str] = {
     "shopify": "Shopify",
@@ -31,6 +31,7 @@ class ConnectorHealth:
     name: Connector
     title: str
     used: int
+    ignored: int
     last_received_at: float | None
     unusable: list[Unusable]  # the most frequent cause first
 
@@ -49,6 +50,6 @@ def connector_health(
         ]
         unusable.sort(key=lambda one: -one.payloads)
         last = max((some.last_received for some in outcomes.values()), default=None)
-        used = outcomes.get(USED, Payloads()).count(days)
-        healths.append(ConnectorHealth(name, TITLES[name], used, last, unusable))
+        used, ignored = (outcomes.get(one, Payloads()).count(days) for one in (USED, IGNORED))
+        healths.append(ConnectorHealth(name, TITLES[name], used, ignored, last, unusable))
     return healths

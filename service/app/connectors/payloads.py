@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import from_json
 
 from service.settings.connectors import Connector
-from service.store.intake.deliveries import USED
+from service.store.intake.deliveries import IGNORED, USED
 from service.worker.worker import Worker
 
 log = logging.getLogger("tandem")
@@ -28,6 +28,7 @@ class Cause(StrEnum):
     NO_USER = "no_user"
     NO_ITEM = "no_item"
     MERGE_CONFLICT = "merge_conflict"
+    FROM_A_PAGE = "from_a_page"
 
 
 # What is wrong with such payloads, and what to do about it.
@@ -46,6 +47,10 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     Cause.MERGE_CONFLICT: (
         "join a guest to a second customer",
         "Give the browser a new guest id when a customer logs out.",
+    ),
+    Cause.FROM_A_PAGE: (
+        "come from a page, where anyone can read their key",
+        "Change the key, and send them from the shop's server.",
     ),
 }
 
@@ -92,9 +97,18 @@ def parse(model: type[P], data: Any) -> P:
 
 def count_used(worker: Worker, connector: Connector, payloads: int = 1) -> None:
     """Call this once they are stored. A repeat, or one that rightly changes nothing, counts too."""
+    _count(worker, connector, USED, payloads)
+
+
+def count_ignored(worker: Worker, connector: Connector, payloads: int) -> None:
+    """For a tracker's standard events that are about no product, such as page views."""
+    _count(worker, connector, IGNORED, payloads)
+
+
+def _count(worker: Worker, connector: Connector, outcome: str, payloads: int) -> None:
     if payloads:
-        worker.metrics.payloads.labels(connector, USED).inc(payloads)
-        worker.store.intake.note_payloads(connector, USED, payloads, "", time.time())
+        worker.metrics.payloads.labels(connector, outcome).inc(payloads)
+        worker.store.intake.note_payloads(connector, outcome, payloads, "", time.time())
 
 
 def count_unusable(worker: Worker, connector: Connector, error: UnusableError) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-USED = "used"  # every other outcome is the cause for which a payload could not be used
+# Every other outcome is the cause for which a payload could not be used.
+USED, IGNORED = "used", "ignored"
 
 
 class Payloads(BaseModel):

@@ -51,7 +51,7 @@ async def _find_note(
     """What connectors have said of the order, or else what a file or the backend has."""
     names = spellings(report.names)
     time = report.time if report.lines else None
-    item_ids = [_item_id(line, catalogue) for line in report.lines]
+    item_ids = [line_item_id(line, catalogue) for line in report.lines]
 
     def is_same(name: str, note: OrderNote) -> bool:
         if name in report.names:
@@ -154,7 +154,7 @@ def _purchases(events: Iterable[Event]) -> list[Event]:
     return [event for event in events if event.event_type == "purchase"]
 
 
-def _item_id(line: Line, catalogue: Catalogue) -> str:
+def line_item_id(line: Line, catalogue: Catalogue) -> str:
     """The item that the line names, or else the product, or else its first name as it is."""
     ids = [catalogue.resolve(name) for name in line.names if name]
     ids.sort(key=lambda name: (catalogue.item(name) is None, catalogue.row(name) is None))
@@ -162,8 +162,8 @@ def _item_id(line: Line, catalogue: Catalogue) -> str:
 
 
 def _stored_id(bought: Sequence[str], catalogue: Catalogue, line: Line) -> str:
-    """The name that the order already has for the line's item, or else `_item_id`."""
-    item_id = _item_id(line, catalogue)
+    """The name that the order already has for the line's item, or else `line_item_id`."""
+    item_id = line_item_id(line, catalogue)
     for name in bought:
         if catalogue.resolve(name) == item_id:
             return name

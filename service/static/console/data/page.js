@@ -117,6 +117,7 @@ function connectorPanel(connectors) {
       cell: (one) => (one.last_received_at ? ago(one.last_received_at) : "None yet"),
     },
     { label: "Used", cell: (one) => count(one.used), isNumber: true },
+    { label: "Ignored", cell: (one) => count(one.ignored), isNumber: true },
     {
       label: "Could not be used",
       cell: (one) => (one.unusable.length ? h("div", {}, one.unusable.map(cause)) : "None"),
