@@ -4,8 +4,9 @@ from typing import Any
 
 from models.data.readers.nested import read_record
 from models.data.readers.vendors.segment import LINES, PATHS
+from service.app.connectors.messages import LOG_IN, Rows
 from service.app.connectors.payloads import Cause, UnusableError
-from service.app.connectors.trackers import LOG_IN, Outcome, receive
+from service.app.connectors.trackers import Outcome, receive
 from service.worker.worker import Worker
 
 _PATHS = {
@@ -21,7 +22,7 @@ _EVENT_OF_CALL |= {"page": "page_view", "screen": "screen_view", "group": "join_
 async def receive_segment(worker: Worker, messages: list[Any], call: str | None) -> Outcome:
     """`call` is the type of a message that has none, as the route names it."""
 
-    def read(message: dict[str, Any]) -> list[dict[str, str]]:
+    def read(message: dict[str, Any]) -> Rows:
         kind = message.get("type") or call
         if kind == "track":
             return read_record(message, _PATHS, LINES)
