@@ -5,21 +5,23 @@ from typing import Literal
 
 OrderState = Literal["sold", "not yet", "undone"]
 
-# Those of Shopify, WooCommerce, Magento, PrestaShop, BigCommerce and Etsy.
+# Those of Shopify, WooCommerce, Magento, PrestaShop, BigCommerce and Etsy. A failed payment can be
+# tried again, so it undoes nothing.
 _ORDER_STATUSES: dict[OrderState, str] = {
     "sold": """paid, authorized, partially paid, partially refunded, processing, complete,
         completed, shipped, partially shipped, delivered, fulfilled, unfulfilled, dispatched,
         invoiced, confirmed, success, succeeded, payment accepted, remote payment accepted,
         processing in progress, on backorder (paid), awaiting fulfillment, awaiting shipment,
         awaiting pickup""",
-    "not yet": """pending, pending payment, payment pending, payment review, unpaid, not paid,
+    "not yet": """pending, pending payment, payment pending, payment review, suspected fraud,
+        unpaid, not paid,
         on hold, holded, draft, auto draft, checkout draft, incomplete, abandoned, quote,
         awaiting payment, awaiting check payment, awaiting bank wire payment, pending paypal,
-        awaiting cash on delivery validation, on backorder (not paid)""",
-    "undone": """cancelled, canceled, refunded, fully refunded, returned, failed, void, voided,
-        expired, trash, deleted, declined, denied, rejected, fraud, suspected fraud, chargeback,
-        reversed, payment error, payment failed, storniert, annulé, annulée, remboursé,
-        remboursée, cancelado, reembolsado, annullato, rimborsato, geannuleerd""",
+        awaiting cash on delivery validation, on backorder (not paid), failed, declined,
+        denied, payment error, payment failed""",
+    "undone": """cancelled, canceled, refunded, fully refunded, returned, void, voided, expired,
+        trash, deleted, rejected, fraud, chargeback, reversed, storniert, annulé, annulée,
+        remboursé, remboursée, cancelado, reembolsado, annullato, rimborsato, geannuleerd""",
 }
 _SHOWN = "active, publish, published, enabled, live, online, visible, public"
 _NOT_SHOWN = """draft, auto draft, archived, unlisted, private, pending, future, trash, deleted,

@@ -97,8 +97,8 @@ def _with_datetimes(table: pl.DataFrame) -> pl.DataFrame:
 
 def _with_html_escaped(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(
-        _escaped(table["title"], values.decode_entities),
-        _escaped(table["brand"], values.decode_entities),
+        _escaped(table["title"], values.plain_text),
+        _escaped(table["brand"], values.plain_text),
         _escaped(table["description"], values.plain_text),
         pl.col("categories", "tags").list.eval(
             pl.element().str.replace_all(r"&(#?\w+;)", "&amp;$1")

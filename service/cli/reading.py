@@ -5,9 +5,11 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
+import polars as pl
 import typer
 
 from models.core.errors import ConfigError
+from models.data.readers.account import printable
 from models.data.readers.options import DateOrder, DecimalMark, ReadOptions
 from models.data.readers.reading import Reading, read_shop
 from models.data.tables import EVENT_TYPES, UNDOING_TYPES, SentType
@@ -26,17 +28,19 @@ EventsOption = Annotated[
 ]
 ItemsOption = Annotated[
     Path | None,
-    _option(
-        "--items", "FILE", "Products: those formats, or a Shopify, WooCommerce or Google export."
-    ),
+    _option("--items", "FILE", "Products: those formats, or a platform's export or feed."),
 ]
 ColumnOption = Annotated[
     list[str] | None,
-    _option("--column", "FIELD=NAME", "The column that holds a field, as in item_id=StockCode."),
+    _option(
+        "--column", "FIELD=NAME", "The column or dotted path that holds a field, as in item_id=SKU."
+    ),
 ]
 EventTypeOption = Annotated[
     list[str] | None,
-    _option("--event-type", "NAME=TYPE", "What an event name means, as in pv=view or ad=ignore."),
+    _option(
+        "--event-type", "NAME=TYPE", "What an event name or order status means, as in pv=view."
+    ),
 ]
 EncodingOption = Annotated[
     str | None, _option("--encoding", "NAME", "For text that is not UTF-8, as in cp1252.")
@@ -47,6 +51,15 @@ DateOrderOption = Annotated[
 DecimalOption = Annotated[
     DecimalMark | None, _option("--decimal", "point|comma", "How to read a number like 1,250.")
 ]
+DryRunOption = Annotated[
+    bool,
+    typer.Option(
+        "--dry-run",
+        help="Show how the files are read, and change nothing.",
+        rich_help_panel="Files",
+    ),
+]
+_SHOWN_ROWS, _SHOWN_CHARACTERS = 5, 80
 
 
 def read_options(
@@ -81,6 +94,24 @@ def read_files(events: Path | None, items: Path | None, options: ReadOptions) ->
     reading = read_shop(events, items, options)
     print(reading.account, file=sys.stderr)
     return reading
+
+
+def show_samples(reading: Reading) -> None:
+    """Print a few items and events as they were read, spread over the whole of each table."""
+    moment = pl.from_epoch((pl.col("timestamp") * 1e3).cast(pl.Int64), "ms")
+    events = reading.log.with_columns(moment.dt.to_string("%F %T UTC"))
+    for name, table in (("items", reading.shop.items), ("events", events)):
+        rows = table.gather_every(max(table.height // _SHOWN_ROWS, 1)).head(_SHOWN_ROWS)
+        if rows.height:
+            print(f"{rows.height} of {table.height:,} {name}, as read:")
+        for row in rows.iter_rows(named=True):
+            given = [f for f in row if name == "events" or f in reading.item_fields]
+            for field in (field for field in given if row[field] not in (None, [])):
+                text = " | ".join(row[field]) if isinstance(row[field], list) else str(row[field])
+                cut = "..." if len(text) > _SHOWN_CHARACTERS else ""
+                print(f"  {field:<12} {printable(text[:_SHOWN_CHARACTERS])}{cut}")
+            print()
+    print("This was a dry run; nothing was changed.")
 
 
 def _pairs(flag: str, given: list[str] | None, example: str) -> dict[str, str]:

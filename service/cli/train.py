@@ -44,10 +44,15 @@ def train(
     encoding: reading.EncodingOption = None,
     date_order: reading.DateOrderOption = None,
     decimal: reading.DecimalOption = None,
+    dry_run: reading.DryRunOption = False,
 ) -> None:
     """Train on a shop's events and items, and make the new bundle the active one."""
     if from_store and (events or items):
         raise ConfigError("--from-store takes no files. Add them first with `tandem import`.")
+    options = reading.read_options(column, event_type, encoding, date_order, decimal)
+    if dry_run:
+        reading.show_samples(reading.read_files(events, items, options))
+        return
     started_at = time.time()
     items_file.note_training(out, started_at)
     run = training.start_run(seed, device, minutes)
@@ -61,7 +66,6 @@ def train(
 
         shop, fields = shop_from_store(out), list(ITEM_SCHEMA)
     else:
-        options = reading.read_options(column, event_type, encoding, date_order, decimal)
         read = reading.read_files(events, items, options)
         shop, fields = read.shop, list(read.item_fields)
         if items and not allow_retire:

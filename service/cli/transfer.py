@@ -1,6 +1,7 @@
 """`tandem import` and `tandem export`: between a shop's files and the store."""
 
 import asyncio
+import dataclasses
 import sys
 import time
 from collections.abc import Awaitable, Callable
@@ -9,10 +10,11 @@ from itertools import combinations
 from pathlib import Path
 from typing import Annotated, TypeVar
 
+import polars as pl
 import typer
 
 from models.core.errors import ConfigError, DataError
-from models.data.tables import Shop, items_from_table
+from models.data.tables import Shop, items_from_table, table_from_items
 from models.data.writing import check_suffix, export_events, export_items, write_timed
 from service.cli import fetch
 from service.cli import reading as flags
@@ -46,6 +48,7 @@ def import_files(
     encoding: flags.EncodingOption = None,
     date_order: flags.DateOrderOption = None,
     decimal: flags.DecimalOption = None,
+    dry_run: flags.DryRunOption = False,
     fetch_timeout: fetch.TimeoutOption = fetch.DEFAULT_SECONDS,
     fetch_limit: fetch.SizeOption = fetch.DEFAULT_MEGABYTES,
 ) -> None:
@@ -56,11 +59,17 @@ def import_files(
     options = flags.read_options(
         column, event_type, encoding, date_order, decimal, stores_users=True
     )
-    date = _catalogue_date(artifacts, now) if items else None
+    options = dataclasses.replace(options, stored_items=lambda: _stored_catalogue(artifacts))
+    date = _catalogue_date(artifacts, now) if items and not dry_run else None
     with fetch.local_copy(items, fetch_timeout, fetch_limit) as items_file:
         reading = flags.read_files(events, items_file, options)
     if replace and reading.shop.items.is_empty():
         raise DataError(f"{items_file} has no items, so --replace would retire the whole catalogue")
+    if replace and reading.stock_only:
+        raise DataError(f"{items_file} holds stock counts and no catalogue; leave out --replace")
+    if dry_run:
+        flags.show_samples(reading)
+        return
     settings = store_to_fill(artifacts)
 
     async def store_them(store: Store) -> None:
@@ -88,6 +97,16 @@ def _catalogue_date(artifacts: Path, now: float) -> float | None:
     if settings.store_file and not settings.store_file.exists():
         return None
     return with_store(store_to_fill(artifacts), lambda store: store.items.clock.tick(now))
+
+
+def _stored_catalogue(artifacts: Path) -> pl.DataFrame | None:
+    """None unless the store has a real one. Items that were guessed from events are none."""
+    settings = _bulk_settings(artifacts)
+    if settings.store_file and not settings.store_file.exists():
+        return None
+    records = with_store(settings, lambda store: store.items.records()).values()
+    real = [record.item for record in records if record.live and not record.inferred]
+    return table_from_items(real) if real else None
 
 
 def export_files(

@@ -18,6 +18,7 @@ class FileAccount:
     unused_columns: list[str] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)  # reason: rows
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # what may be misread, and its flag
 
     def __str__(self) -> str:
         lines = [f"{self.path} ({self.layout}): {self.used:,} {self.role} from {self.rows:,} rows"]
@@ -27,7 +28,8 @@ class FileAccount:
             lines.append(f"  not used: {few(self.unused_columns, 12)}")
         lines += [f"  skipped {rows:,}: {reason}" for reason, rows in self.skipped.most_common()]
         lines += [f"  note: {note}" for note in self.notes]
-        return "\n".join(map(_printable, lines))
+        lines += [f"  warning: {warning}" for warning in self.warnings]
+        return "\n".join(map(printable, lines))
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,6 @@ def few(names: list[str], limit: int = 3) -> str:
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
 
 
-def _printable(line: str) -> str:
+def printable(line: str) -> str:
     """Control characters from a file must not reach the terminal."""
     return "".join(char if char.isprintable() else " " for char in line)

@@ -72,7 +72,9 @@ class Calendar:
         return calendar.timegm(day.timetuple()) + self.shift
 
 
-def settle_order(dates: Mapping[str, Calendar], given: DateOrder | None) -> DateOrder:
+def settle_order(
+    dates: Mapping[str, Calendar], given: DateOrder | None, usual: DateOrder | None
+) -> DateOrder:
     """The one order that fits every date. A two-digit year comes last unless the user says so."""
     orders: list[DateOrder] = [given] if given else ["dmy", "mdy"]
     readings = {text: date.midnights() for text, date in dates.items()}
@@ -82,6 +84,8 @@ def settle_order(dates: Mapping[str, Calendar], given: DateOrder | None) -> Date
             against = f"--date-order {given}" if given else "the dates above it; see --date-order"
             raise BadValueError(text, f"does not fit {against}")
         orders = fitting
+    if usual in orders:
+        return usual
     for text, midnights in readings.items():
         if len({midnights[order] for order in orders}) > 1:
             raise BadValueError(

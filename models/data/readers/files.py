@@ -25,6 +25,7 @@ JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _ARCHIVE_SUFFIXES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".bz2", ".xz", ".zst")
 _LAYOUTS = {".parquet": "Parquet", ".pq": "Parquet"} | dict.fromkeys(JSON_SUFFIXES, "JSON")
+_EMPTY = "the file is empty; export it again, with a row of column names above the data"
 _BATCH = 20_000  # JSON records that are held as Python objects at a time
 
 
@@ -66,6 +67,8 @@ def load_sheet(path: Path, role: str, options: ReadOptions) -> Sheet:
         raise DataError(f"{path} is an archive; unpack it, or compress the file with gzip")
     account = FileAccount(path, role, _LAYOUTS.get(suffix, "workbook"), rows=0)
     with explained(path, options.encoding):
+        if path.is_file() and not path.stat().st_size:
+            raise DataError(f"{path}: {_EMPTY}")
         if suffix in (".parquet", ".pq", ".xml", ".rss", ".atom", *_WORKBOOK_SUFFIXES):
             with open_file(path, "rb") as file:
                 if suffix in _WORKBOOK_SUFFIXES:
@@ -84,7 +87,7 @@ def load_sheet(path: Path, role: str, options: ReadOptions) -> Sheet:
     stores_numbers = suffix in (".parquet", ".pq", *JSON_SUFFIXES, *_WORKBOOK_SUFFIXES)
     sheet = Sheet(table, account, "point" if stores_numbers else None)
     if not sheet.names:
-        raise sheet.error("the file is empty")
+        raise sheet.error(_EMPTY)
     sheet.skip(pl.all_horizontal(pl.exclude(ROW).is_null()), "blank row")
     return sheet
 

@@ -3,24 +3,42 @@
 import polars as pl
 
 from models.data.readers.account import few
-from models.data.readers.items import complete_items, parse_item_text
+from models.data.readers.items import complete_items, note_case_twins, parse_item_text
 from models.data.readers.sheet import ROW, Sheet
 
 ITEM_FIELDS = ("title", "price", "brand", "categories", "tags", "group_id", "url", "image_url")
-_RECENT_LINES = 25  # an item's price is the median of this many
+_RECENT_LINES = 25  # a price that none of an item's last lines has is no longer its price
+
+# A charge's title is one of these words with nothing but the others around it, so that
+# "Next Day Carriage" is a charge and "Carriage Clock" is not.
+_CHARGE_WORDS = """postage shipping carriage delivery freight courier handling p&p s&h discounts?
+    coupons? rebate tips? gratuity manual charges? fees? surcharges? commission adjust
+    adjustments? debt write-?off rounding refund tax vat duty duties samples versand(?:kosten)?
+    porto rabatt gutschrift livraison frais envío envio spedizione verzendkosten frete"""
+_WORDS_AROUND = """next same day overnight express standard priority economy free flat rate local
+    international domestic overseas saturday first second 1st 2nd class tracked extra additional
+    upgrade costs? bank card credit payment service packing packaging insurance protection order
+    sales price bad customs import code and & of for off de di port gastos spese ups dhl dpd fedex
+    usps ground [0-9%.]+"""
+_ANY_WORD = "|".join(f"{_CHARGE_WORDS} {_WORDS_AROUND}".split())
+_GAP = r"[\s:,/()+-]+"
 _CHARGE = (
-    r"(?i)^(?:(?:\w+ )?postage|shipping|carriage|delivery|freight|discount|tip|manual|\w+ fees?"
-    r"|(?:shipping|delivery|handling|service|payment|bank) (?:cost|charge)s?)$"
+    rf"(?i)^(?:(?:(?:{_ANY_WORD}){_GAP})*(?:{'|'.join(_CHARGE_WORDS.split())})"
+    rf"(?:{_GAP}(?:{_ANY_WORD}))*\)?|\w+ (?:postage|fees?|surcharge))$"
 )
 
 
-def skip_charges(sheet: Sheet) -> None:
+def skip_charges(sheet: Sheet, catalogue: pl.DataFrame | None) -> None:
     """Skip postage and fees, which are on many orders and would lead everyone's list."""
     if sheet.has("title"):
-        lines = sheet.table.filter(pl.col("title").str.contains(_CHARGE))
+        distinct = sheet.table["title"].unique()
+        is_charge = pl.col("title").is_in(distinct.filter(distinct.str.contains(_CHARGE)).implode())
+        lines = sheet.table.filter(is_charge)
+        if catalogue is not None:
+            lines = lines.join(catalogue, on="item_id", how="anti", maintain_order="left")
         # A charge's id may also be on lines without a title; a product's has other titles.
         titled = sheet.table.filter(pl.col("item_id").is_in(lines["item_id"].unique().implode()))
-        shares = titled.group_by("item_id").agg(pl.col("title").str.contains(_CHARGE).mean())
+        shares = titled.group_by("item_id").agg(is_charge.mean())
         charges = shares.filter(pl.col("title") > 0.5)["item_id"].implode()
         titles = lines.filter(pl.col("item_id").is_in(charges))["title"].unique(maintain_order=True)
         reason = f"a charge and not a product ({few(titles.to_list())})"
@@ -28,22 +46,26 @@ def skip_charges(sheet: Sheet) -> None:
 
 
 def items_of_lines(sheet: Sheet) -> tuple[pl.DataFrame, frozenset[str]]:
-    """Each item's commonest text and recent median price, since single lines carry typing
+    """Each item's commonest text and usual price, since single lines carry typing
     mistakes, notes and discounts."""
     fields = [name for name in ITEM_FIELDS if sheet.has(name)]
     items = sheet.table.select(ROW, "item_id").unique("item_id", keep="first", maintain_order=True)
     for name in fields:
         lines = sheet.table.lazy().select("item_id", name, "timestamp", ROW).drop_nulls(name)
         if name == "price":
-            recent = pl.col("price").sort_by("timestamp", ROW).tail(_RECENT_LINES)
+            # A run of sales at another channel's price must not displace one that still holds.
+            price = pl.col("price")
+            recent = price.sort_by("timestamp", ROW).tail(_RECENT_LINES)
+            current = price.filter(price.is_in(recent.implode()))
             usual = lines.filter(pl.col("price") > 0).group_by("item_id")
-            found = usual.agg(recent.quantile(0.5, "lower"))
+            found = usual.agg(current.quantile(0.5, "lower"))
         else:
             counts = lines.group_by("item_id", name).agg(pl.len(), pl.col(ROW).max())
             found = counts.group_by("item_id").agg(pl.col(name).sort_by("len", ROW).last())
         items = items.join(found.collect(), on="item_id", how="left", maintain_order="left")
     catalogue = Sheet(items, sheet.account)
     parse_item_text(catalogue)
+    note_case_twins(catalogue)
     if fields:
         sheet.note(f"the catalogue is the {items.height:,} items of these rows")
     return complete_items(catalogue.table), frozenset(["item_id", *fields])

@@ -10,6 +10,7 @@ from models.data.readers.account import FileAccount
 from models.data.readers.options import DecimalMark
 
 ROW = "\0row"  # the row's number as a spreadsheet shows it; no file's column has this name
+_SAMPLE = 1000  # cells
 
 
 class BadValueError(DataError):
@@ -43,11 +44,14 @@ class Sheet:
             else pl.repeat(None, pl.len(), dtype=pl.String).alias(name)
         )
 
+    def sample(self, name: str) -> list[str]:
+        """Enough of a column's distinct values to tell what it holds."""
+        return self.table[name].drop_nulls().head(_SAMPLE).unique(maintain_order=True).to_list()
+
     def keep(self, columns: Mapping[str, str]) -> None:
         """Keep only these columns, each under the name of its field."""
-        self.account.unused_columns = [n for n in self.names if n not in columns.values()]
         self.account.columns.update(columns)
-        self.table = self.table.select(ROW, **{f: pl.nth(self._at(c)) for f, c in columns.items()})
+        self.table = self.table.select(ROW, **{f: self.table[c] for f, c in columns.items()})
 
     def set(self, **columns: pl.Expr | pl.Series) -> None:
         self.table = self.table.with_columns(**columns)
@@ -61,11 +65,10 @@ class Sheet:
                     **{name: pl.coalesce(name, pl.when(pl.col(key).is_not_null()).then(first))}
                 )
 
-    def join_lists(self, name: str, other: str) -> None:
-        """Append the list column `other`, if there is one, to the list column `name`."""
+    def fall_back(self, name: str, other: str) -> None:
+        """Fill the empty cells of `name` from the column `other`, if there is one."""
         if self.has(other):
-            both = pl.concat_list(pl.col(name).fill_null([]), pl.col(other).fill_null([]))
-            self.set(**{name: both.list.unique(maintain_order=True)})
+            self.set(**{name: self.get(name).fill_null(pl.col(other))})
             self.credit(name, other)
 
     def credit(self, field: str, *parts: str) -> None:
@@ -99,12 +102,11 @@ class Sheet:
     def note(self, text: str) -> None:
         self.account.notes.append(text)
 
+    def warn(self, text: str) -> None:
+        self.account.warnings.append(text)
+
     def error(self, problem: str) -> DataError:
         return DataError(f"{self.account.path}: {problem}")
-
-    def _at(self, name: str) -> int:
-        # By position, since polars takes names such as "*" and "^x$" for patterns.
-        return self.table.get_column_index(name)
 
 
 def map_distinct(

@@ -48,8 +48,13 @@ def parse_time(value: str | float) -> float:
     return seconds
 
 
-def parse_times(column: pl.Series, order: DateOrder | None = None, ahead: float = DAY) -> pl.Series:
-    """A column of times. Its values together settle whether the day or the month comes first."""
+def parse_times(
+    column: pl.Series,
+    order: DateOrder | None = None,
+    ahead: float = DAY,
+    usual: DateOrder | None = None,
+) -> pl.Series:
+    """A column of times. Its values, or else `usual`, settle whether day or month comes first."""
     _refuse(column, column.str.contains(_ROUNDED), "was rounded by a spreadsheet; export again")
     text = column
     if column.drop_nulls().str.contains(_COMPACT).all():
@@ -59,7 +64,7 @@ def parse_times(column: pl.Series, order: DateOrder | None = None, ahead: float 
         seconds = seconds.fill_null(_iso_times(text))
     if seconds.null_count() > text.null_count():
         spelt = text.set(seconds.is_not_null(), None)
-        seconds = seconds.fill_null(_spelt_times(spelt, column, order))
+        seconds = seconds.fill_null(_spelt_times(spelt, column, order, usual))
     _refuse(column, seconds > time.time() + ahead, _IN_THE_FUTURE)
     _refuse(column, seconds < 0, _TOO_EARLY)
     return seconds
@@ -106,7 +111,9 @@ def _spelt_time(text: str) -> float:
     return orders.popitem()[1] + hours * 3600 + int(minute) * 60 + float(second.replace(",", "."))
 
 
-def _spelt_times(text: pl.Series, original: pl.Series, order: DateOrder | None) -> pl.Series:
+def _spelt_times(
+    text: pl.Series, original: pl.Series, order: DateOrder | None, usual: DateOrder | None
+) -> pl.Series:
     """Parse the time of day for the whole column at once, and then each distinct date once."""
     clock = text.str.extract(_CLOCK, 0).str.replace(",", ".").str.split_exact(":", 2)
     hour, minute, second = clock.struct.unnest().cast(pl.Float64).fill_null(0.0)
@@ -118,7 +125,7 @@ def _spelt_times(text: pl.Series, original: pl.Series, order: DateOrder | None) 
         if calendar is None or not calendar.midnights():
             raise BadValueError(example, _NOT_A_TIME)
         calendars[date], examples[example] = calendar, calendar
-    settled = settle_order(examples, order)
+    settled = settle_order(examples, order, usual)
     midnight = map_distinct(rest, lambda date: calendars[date].midnights()[settled], pl.Float64)
     half_day = map_distinct(rest, lambda date: calendars[date].half_day, pl.Boolean)
     _refuse(original, (hour > 24) | (half_day & (hour > 12)), _NOT_A_TIME)

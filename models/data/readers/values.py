@@ -5,16 +5,29 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 
 import polars as pl
 
+from models.data.ids import GUESTS, PLACEHOLDERS
 from models.data.readers.options import DecimalMark
 from models.data.readers.sheet import BadValueError, map_distinct
+from models.data.statuses import is_published
 
 MAX_ID_LENGTH = 256
-# What databases, spreadsheets and data frames write for "nothing".
-_NOTHING = ["NULL", "null", "\\N", "NaN", "nan", "None", "NA", "N/A", "n/a", "#N/A", "-", "–", "—"]  # noqa: RUF001
+ROUNDED_ID = r"^[0-9][.,][0-9]+E\+[0-9]{2}$"
+
+
+def _spellings(words: Iterable[str]) -> list[str]:
+    """Looking these up is several times faster than lowering the case of a whole column."""
+    return [spelling for w in words for spelling in {w, w.upper(), w.title(), w.capitalize()}]
+
+
+NO_ID = [*_spellings(PLACEHOLDERS), "NaN", "[object Object]"]
+NO_CUSTOMER = _spellings(GUESTS)
+# A field that is no id has more ways to say nothing, and "none" may be its value.
+_NOTHING = [*(word for word in NO_ID if word not in ("none", "NONE", "Nil")), "NA", "-", "–", "—"]  # noqa: RUF001
 
 _AMOUNT = re.compile(
     r"(?P<before>[^0-9]{0,12}?)(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<after>[^0-9]{0,12})"
@@ -35,6 +48,8 @@ _STOCK_WORDS = {
 
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _MARKUP = re.compile(r"</?[a-zA-Z][a-zA-Z0-9:]*(?:\s[^<>]*)?/?>|<!--[^<>]*-->")
+# Text such as `Cable <red>` has no end tag, and none of the tags that go without one.
+_IS_HTML = re.compile(r"</[a-z]|<!--|<(?:br|hr|img|p|li|div|span|meta|b|i|strong)\b", re.IGNORECASE)
 _UNSEEN = re.compile(r"<(script|style)\b[^<>]*>[^<]*(?:<(?!/?\1)[^<]*)*</\1>", re.IGNORECASE)
 _INLINE = re.compile(r"</?(?:a|b|i|u|em|strong|span|sub|sup)\b[^<>]*>", re.IGNORECASE)
 
@@ -48,8 +63,12 @@ def checked_ids(column: pl.Series) -> pl.Series:
     for bad, problem in (
         (column.str.len_chars() > MAX_ID_LENGTH, f"is over {MAX_ID_LENGTH} characters long"),
         (
-            column.str.contains(r"^[0-9][.,][0-9]+E\+[0-9]{2}$"),
+            column.str.contains(ROUNDED_ID),
             "is an id that a spreadsheet rounded; export again with the column as text",
+        ),
+        (
+            column.str.contains(r'^(?:\[?\s*\{\s*"|\["[^"]*",)'),
+            "is JSON and not one id; give --column a dotted path, as in item_id=items.sku",
         ),
     ):
         if bad.any():
@@ -100,13 +119,17 @@ def _readings(text: str) -> dict[DecimalMark, float]:
     return found
 
 
+def word_flag(text: str) -> bool | None:
+    word = re.sub(r"[\s_-]", "", text.rpartition("schema.org/")[2]).casefold()
+    return _STOCK_WORDS.get(word, is_published(text))
+
+
 def stock_flags(column: pl.Series) -> pl.Series:
-    """Yes or no, an availability word, or a stock count."""
+    """Yes or no, an availability word, a product's status, or a stock count."""
 
     def in_stock(text: str) -> bool:
-        word = re.sub(r"[\s_-]", "", text.rpartition("schema.org/")[2]).casefold()
-        if word in _STOCK_WORDS:
-            return _STOCK_WORDS[word]
+        if (flag := word_flag(text)) is not None:
+            return flag
         try:
             return max(_readings(text).values()) > 0
         except BadValueError:
@@ -131,7 +154,7 @@ def decode_entities(text: str) -> str:
 
 
 def plain_text(text: str) -> str:
-    """A description without its HTML."""
-    if _MARKUP.search(text):
+    """A title or a description without its HTML."""
+    if _IS_HTML.search(text):
         text = " ".join(_MARKUP.sub(" ", _INLINE.sub("", _UNSEEN.sub(" ", text))).split())
     return decode_entities(text).strip()

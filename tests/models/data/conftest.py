@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from models.data.readers.reading import ReadOptions, read_shop
@@ -5,11 +7,13 @@ from models.data.readers.reading import ReadOptions, read_shop
 
 @pytest.fixture
 def read(tmp_path):
-    """Save the given text or bytes as files, and read them."""
+    """Save the given text or bytes as files, and read them. A path is read as it is."""
 
     def save(content, name):
         if content is None:
             return None
+        if isinstance(content, Path):
+            return content
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
@@ -22,3 +26,9 @@ def read(tmp_path):
         return reading
 
     return read
+
+
+@pytest.fixture
+def exports():
+    """Small files in the vendors' formats, with invented values."""
+    return Path(__file__).parent / "readers" / "vendors" / "files"

@@ -28,7 +28,7 @@ def test_the_email_key_comes_from_the_environment_and_is_never_shown(monkeypatch
     [
         ({"column": ["StockCode"]}, "as in --column item_id=StockCode"),
         ({"column": ["item_id=a", "item_id=b"]}, "gives item_id twice"),
-        ({"event_type": ["pv=look"]}, "use view, wishlist, cart, purchase, ignore"),
+        ({"event_type": ["pv=look"]}, "use view, wishlist, cart, purchase, .*, ignore"),
     ],
 )
 def test_a_wrong_flag_shows_the_right_form(flags, message):

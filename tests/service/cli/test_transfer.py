@@ -144,3 +144,41 @@ def test_odd_values_from_http_survive_an_export_and_an_import(artifacts, run, tm
         http.delete("/items/ x ")
         assert "0 accepted, 2 duplicates" in run("import --events events.csv --items items.csv")
         assert http.get("/items/ x ").json() == before
+
+
+PRODUCTS = (
+    "Handle,Title,Option1 Name,Option1 Value,Variant SKU,Variant Price\n"
+    "tee,Tee,Size,S,T-S,20\ntee,,,M,,20\n"
+)
+ORDER = "Name,Financial Status,Created at,Lineitem name,Lineitem sku\n#1,{},2024-01-02,Tee - M,\n"
+
+
+def test_orders_join_the_stored_catalogue_and_a_later_refund_undoes_them(run, tmp_path):
+    run("import --items p.csv", p=PRODUCTS)
+    run("import --events o.csv", o=ORDER.format("paid"))
+    assert shop_from_store(tmp_path).events["item_id"].to_list() == ["tee/M"]
+    for _ in range(2):
+        run("import --events o.csv", o=ORDER.format("refunded"))
+        assert shop_from_store(tmp_path).events.is_empty()
+
+
+def test_an_inventory_export_changes_only_stock(run, tmp_path):
+    run("import --items p.csv", p=PRODUCTS)
+    stock = "Handle,SKU,Location,Available\ntee,T-S,A,0\ntee,T-S,B,0\nhat,TYPO,A,0\n"
+    assert "the catalogue lacks (TYPO)" in run("import --items s.csv", s=stock)
+    items = shop_from_store(tmp_path).items.select("item_id", "title", "price", "in_stock")
+    assert items.rows() == [("T-S", "Tee", 20, False), ("tee/M", "Tee", 20, True)]
+    with pytest.raises(TandemError, match="leave out --replace"):
+        run("import --items s.csv --replace")
+
+
+@pytest.mark.parametrize("command", ["import --artifacts made", "train --out made"])
+def test_a_dry_run_shows_what_was_read_and_writes_nothing(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "p.csv").write_text(PRODUCTS)
+    (tmp_path / "o.csv").write_text(ORDER.format("paid"))
+    tandem(*f"{command} --items p.csv --events o.csv --dry-run".split())
+    printed = capsys.readouterr()
+    assert "<- Variant Price" in printed.err
+    assert "item_id      tee/M" in printed.out and "2024-01-02 00:00:00 UTC" in printed.out
+    assert not (tmp_path / "made").exists()

@@ -1,5 +1,10 @@
 """Google Analytics 4: its BigQuery export, and the events of its Measurement Protocol."""
 
+from dataclasses import replace
+
+from models.data.readers.layout import headed
+from models.data.readers.vendors import plain
+
 LINES = ("items", "params.items")
 PATHS = {
     "user_id": ("user_id",),
@@ -16,3 +21,17 @@ PATHS = {
     "price": ("items.price", "params.items.price"),
     "recommendation_id": ("event_params.recommendation_id", "params.recommendation_id"),
 }
+_CATALOGUE_PATHS = {
+    "title": ("items.item_name",),
+    "brand": ("items.item_brand",),
+    "categories": ("items.item_category",),
+}
+
+# A flattened export has none of the nested paths, and goes by the usual names.
+EVENTS = replace(
+    plain.EVENTS,
+    name="GA4 events",
+    signatures=[headed("event name", "user pseudo id, event params, ecommerce")],
+    paths={**PATHS, **_CATALOGUE_PATHS, "user_id": ("user_id", "customer_id")},
+    tracks_everything=True,
+)

@@ -1,5 +1,10 @@
 """Segment's and RudderStack's messages, after Segment's e-commerce specification, version 2."""
 
+from dataclasses import replace
+
+from models.data.readers.layout import headed
+from models.data.readers.vendors import plain
+
 LINES = ("properties.products",)
 
 
@@ -21,3 +26,30 @@ PATHS = {
     "event_id": ("messageId",),
     "recommendation_id": _of_product("recommendation_id"),
 }
+# What only a file has. A warehouse's table has the properties as columns, and `products` as JSON.
+_FILE_PATHS = {
+    "user_id": ("customer_id",),
+    "item_id": (
+        "products.product_id",
+        "products.id",
+        "products.sku",
+        "item_id",
+        "product_id",
+        "sku",
+    ),
+    "sku": ("products.sku", "sku"),
+    "event_type": ("type",),
+    "quantity": ("products.quantity", "quantity"),
+    "price": ("products.price", "price"),
+    "title": (*_of_product("name"), "products.name"),
+    "brand": _of_product("brand"),
+    "categories": _of_product("category"),
+}
+
+EVENTS = replace(
+    plain.EVENTS,
+    name="Segment events",
+    signatures=[headed("event", "anonymous id"), headed("event", "type", "properties")],
+    paths={name: PATHS.get(name, ()) + _FILE_PATHS.get(name, ()) for name in PATHS | _FILE_PATHS},
+    tracks_everything=True,
+)

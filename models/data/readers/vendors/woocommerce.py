@@ -1,104 +1,141 @@
-"""WooCommerce's product export."""
+"""WooCommerce's product export, whose column names are translated and whose values are not."""
+
+import re
 
 import polars as pl
 
-from models.data.readers import values
-from models.data.readers.columns import find_column, has_columns, keep_columns
-from models.data.readers.items import category_paths, set_paired_attributes
+from models.data.readers.layout import Layout, headed
 from models.data.readers.options import ReadOptions
-from models.data.readers.sheet import Sheet, map_distinct
-from models.data.readers.vendors.sales import apply_sale_prices
+from models.data.readers.sheet import Sheet
 
 OFF_SHELF = ("hidden", "search")  # the catalogue visibilities of a product that is not listed
+_VISIBILITIES = {"visible": "1", "catalog": "1", **dict.fromkeys(OFF_SHELF, "0")}
+_TYPE = re.compile(r"(simple|variable|variation|grouped|external)(-\w+|, \w+)*")
+_VISIBILITY = re.compile("|".join(_VISIBILITIES))
+_MAX_PLACE = 10  # the type and the visibility are among the first columns
+
+# In English, German, French, Spanish, Italian, Dutch, Portuguese and Polish.
+_SKU = "sku; artikelnummer; ugs; cod; ref"
 _COLUMNS = {
-    "item_id": "sku",
-    "id": "",
-    "group_id": "parent",
-    "title": "name",
-    "description": "",
-    "short_description": "",
-    "brand": "brands",
-    "categories": "",
-    "tags": "",
-    "price": "regular price",
-    "sale_price": "",
-    "sale_from": "date sale price starts",
-    "sale_to": "date sale price ends",
-    "in_stock": "",
-    "published": "",
-    "visibility": "visibility in catalog",
-    "url": "external url",
-    "image_url": "images",
+    "item_id": _SKU,
+    "sku": _SKU,
+    "number": "id; identyfikator",
+    "barcode": "gtin upc ean or isbn; gtin upc ean oder isbn; gtin upc ean ou isbn; "
+    "gtin upc ean o isbn; gtin upc ean of isbn",
+    "group_id": "parent; übergeordnetes produkt; superior; genitore; hoofd; ascendente; "
+    "pai; nadrzędny",
+    "title": "name; nom; nombre; nome; naam; nazwa",
+    "description": "beschreibung; descripción; descrizione; beschrijving; descrição; opis",
+    "short_description": "kurzbeschreibung; description courte; descripción corta; "
+    "breve descrizione; korte beschrijving; korte omschrijving; descrição curta; krótki opis",
+    "brand": "brands; marken; marques; marcas; marchi; merken; marki",
+    "categories": "kategorien; catégories; categorías; categorie; categorieën; "
+    "categorias; kategorie",
+    "tags": "schlagwörter; étiquettes; etiquetas; tag; etichette; tagi",
+    "price": "regular price; regulärer preis; tarif régulier; prix de base; precio normal; "
+    "prezzo di listino; reguliere prijs; preço normal; preço; cena",
+    "sale_price": "angebotspreis; tarif promo; prix de vente; precio rebajado; prezzo in offerta; "
+    "actieprijs; preço promocional; cena promocyjna",
+    "sale_from": "date sale price starts; datum an dem angebotspreis beginnt; "
+    "date de début de promo; día en que empieza el precio rebajado; "
+    "data di partenza del prezzo in saldo; startdatum actieprijs; "
+    "data de preço promocional começa em; data rozpoczęcia promocji",
+    "sale_to": "date sale price ends; datum an dem angebotspreis endet; date de fin de promo; "
+    "día en que termina el precio rebajado; termine data del prezzo di vendita; "
+    "einddatum actieprijs; data de preço promocional termina em; data zakończenia promocji",
+    "in_stock": "vorrätig; en stock; en inventario; existencias; op voorraad; em estoque; "
+    "em stock; w magazynie; na stanie",
+    "published": "veröffentlicht; publié; publicado; pubblicato; gepubliceerd; opublikowano",
+    "visibility": "visibility in catalog; visibility in catalogue; sichtbarkeit im katalog; "
+    "visibilité dans le catalogue; visibilidad en el catálogo; visibilità nel catalogo; "
+    "zichtbaarheid in catalogus; visibilidade no catálogo; widoczność w katalogu",
+    "url": "external url; externe url; url externe; url externa; url esterno",
+    "image_url": "images; bilder; imágenes; immagine; immagini; afbeeldingen; imagens; obrazki",
 }
-_INHERITED = ("title", "description", "brand", "categories", "tags", "image_url")
+# In any language a full export has these columns, at these distances from the visibility, and
+# from the height, which is the last of four measures with a unit in their name.
+_FROM_VISIBILITY = {"title": -3, "published": -2, "visibility": 0, "short_description": 1}
+_FROM_VISIBILITY |= {"description": 2, "sale_from": 3, "sale_to": 4, "in_stock": 7}
+_FROM_HEIGHT = {"sale_price": 3, "price": 4, "categories": 5, "tags": 6, "image_url": 8}
+_FROM_HEIGHT |= {"group_id": 11, "url": 15}
+_TAX_STATUS = 5  # from the visibility
+_ATTRIBUTE = re.compile(r"att?r[iy]but|eigenschap|egenskap|атрибут|属性|속성", re.IGNORECASE)
+_NAME_WORD = re.compile(r"name|nom|naam|nazwa", re.IGNORECASE)
+_VALUE_WORD = re.compile(r"val[uoe]|wert|waarde|warto", re.IGNORECASE)
 
 
-def is_product_export(sheet: Sheet) -> bool:
-    return has_columns(sheet, "id, sku", "type", "regular price, visibility in catalog")
+def _place_of(sheet: Sheet, is_value: re.Pattern[str]) -> int | None:
+    """The first column of which most values fit; plug-ins add product types of their own."""
+    for place, name in enumerate(sheet.names[:_MAX_PLACE]):
+        fits = sheet.table[name].drop_nulls().str.contains(f"^(?:{is_value.pattern})$")
+        if fits.sum() * 2 > len(fits):
+            return place
+    return None
 
 
-def name_product_columns(sheet: Sheet, options: ReadOptions) -> None:
-    """One item for each simple product and each variation; a variable product is a group."""
-    pairs: list[tuple[str, str]] = []
-    while find_column(sheet, name := f"attribute {len(pairs) + 1} name"):
-        pairs.append((name, name.replace("name", "values")))
-    names = _COLUMNS | {name: "" for pair in pairs for name in pair}
-    # Variations name their parent by these two, whichever column is chosen as the item id.
-    keys = sheet.table.select(**{n: sheet.get(find_column(sheet, n) or n) for n in ("sku", "id")})
-    keep_columns(sheet, "WooCommerce products", names, options)
-    sheet.set(**keys.to_dict())
-    _name_items(sheet)
-    _read_text(sheet)
-    _read_visibility(sheet)
-    _join_variations(sheet)
-    apply_sale_prices(sheet, options)
-    set_paired_attributes(sheet, pairs)
-    sheet.parse_lists("tags", lambda text: values.split_list(text, ","))
-    sheet.parse_lists("categories", lambda text: category_paths(text, ","))
+def _is_translated(sheet: Sheet) -> bool:
+    has_own_name = headed(";".join(_COLUMNS[f] for f in ("visibility", "published", "group_id")))
+    has_visibility = _place_of(sheet, _VISIBILITY) is not None
+    return _place_of(sheet, _TYPE) is not None and (has_visibility or has_own_name(sheet))
 
 
-def _name_items(sheet: Sheet) -> None:
-    sku, number = sheet.get("item_id"), sheet.get("id")
-    taken = number.is_in(sku.drop_nulls().implode())
-    sheet.set(item_id=sku.fill_null(pl.when(taken).then("id:" + number).otherwise(number)))
-    sheet.credit("item_id", "id")
+def _by_place(sheet: Sheet) -> dict[str, str]:
+    names, found = sheet.names, _attribute_pairs(sheet.names)
+    visibility = _place_of(sheet, _VISIBILITY)
+    units = "".join("u" if re.search(r"[(（]\w+\.?[)）]$", name) else " " for name in names)  # noqa: RUF001
+    height = units.find("uuuu") + 3
+    is_full = (
+        visibility in (6, 7)  # newer exports have a barcode before the name
+        and height - visibility in (14, 15)  # and a "low stock amount"
+        and len(names) > height + max(_FROM_HEIGHT.values())
+        and _place_of(sheet, _TYPE) == 1
+        and {*sheet.sample(names[visibility + _TAX_STATUS])} <= {"taxable", "shipping", "none"}
+    )
+    if is_full and visibility:
+        found |= {"number": names[0], "item_id": names[2], "sku": names[2]}
+        found |= {"barcode": names[3]} if visibility == 7 else {}
+        found |= {field: names[visibility + step] for field, step in _FROM_VISIBILITY.items()}
+        found |= {field: names[height + step] for field, step in _FROM_HEIGHT.items()}
+    return found
 
 
-def _read_text(sheet: Sheet) -> None:
-    if sheet.has("description") or sheet.has("short_description"):
-        both = pl.coalesce(sheet.get("description"), sheet.get("short_description"))
+def _attribute_pairs(names: list[str]) -> dict[str, str]:
+    """Each attribute has a few columns with its number, of which the first two are its pair."""
+    numbered: dict[str, list[str]] = {}
+    for name in names:
+        if _ATTRIBUTE.search(name) and ":" not in name and (number := re.search(r"[0-9]+", name)):
+            numbered.setdefault(number[0], []).append(name)
+    found = {}
+    for n, columns in numbered.items():
+        if len(columns) > 1:
+            found[f"option{n} name"] = next(filter(_NAME_WORD.search, columns), columns[0])
+            found[f"option{n} value"] = next(filter(_VALUE_WORD.search, columns), columns[1])
+    return found
+
+
+def _read_products(sheet: Sheet, options: ReadOptions) -> None:
+    for name in filter(sheet.has, ("description", "short_description")):
         # The export spells a line break as a backslash and an n.
-        sheet.set(description=both.str.replace_all(r"\n", " ", literal=True))
-        sheet.credit("description", "short_description")
-    if sheet.has("image_url"):
-        sheet.set(image_url=pl.col("image_url").str.replace(r",(?:\s|https?:).*", ""))
+        sheet.set(**{name: pl.col(name).str.replace_all(r"\n", " ", literal=True)})
     if sheet.has("brand"):
         sheet.set(brand=pl.col("brand").str.replace_all(r"\,", ",", literal=True))
+    vital = ("published", "in_stock", "price", "group_id")
+    lacking = [n for n in vital if not sheet.has(n) and options.chosen("items", n) is None]
+    if lacking and len(sheet.account.unused_columns) > 1:  # the type is never used
+        sheet.warn(
+            f"no column was recognised as {' or '.join(lacking)}; export all columns, "
+            f"or name each, as in --column {lacking[0]}=NAME"
+        )
 
 
-def _read_visibility(sheet: Sheet) -> None:
-    if sheet.has("published") or sheet.has("visibility"):
-        # 1 is published, 0 private, -1 a draft and 2 waiting for review.
-        sheet.set(published=sheet.get("published").replace("2", "0"))
-        sheet.parse("published", values.stock_flags)
-        off_shelf = sheet.get("visibility").str.to_lowercase().is_in(OFF_SHELF)
-        sheet.set(published=pl.col("published").fill_null(True) & ~off_shelf.fill_null(False))
-        sheet.credit("published", "visibility")
-
-
-def _join_variations(sheet: Sheet) -> None:
-    """A variation names its parent by SKU or as `id:123`, and lacks most of the parent's text."""
-    if not sheet.has("group_id"):
-        return
-    keys = sheet.table.select("sku", by_number="id:" + sheet.get("id"))
-    places = {key: place for place, row in enumerate(keys.iter_rows()) for key in row}
-    parents = sheet.table.select(
-        pl.all().gather(map_distinct(sheet.table["group_id"], places.get, pl.Int64))
-    )
-    for name in filter(sheet.has, _INHERITED):
-        sheet.set(**{name: sheet.table[name].fill_null(parents[name])})
-    if sheet.has("published"):
-        sheet.set(published=sheet.table["published"] & parents["published"].fill_null(True))
-    sheet.set(group_id=parents["item_id"].fill_null(sheet.table["group_id"]))
-    is_parent = pl.col("item_id").is_in(pl.col("group_id").drop_nulls().implode())
-    sheet.skip(is_parent, "a variable product, whose variations are the items")
+PRODUCTS = Layout(
+    "WooCommerce products",
+    [headed("id, sku", "type", "regular price, visibility in catalog"), _is_translated],
+    _COLUMNS,
+    find=_by_place,
+    # 1 is published, 0 private, -1 a draft and 2 waiting for review.
+    values={"published": {"2": "0"}, "visibility": _VISIBILITIES},
+    separator=",",
+    lists_parents=True,
+    step=_read_products,
+)

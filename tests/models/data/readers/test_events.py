@@ -4,8 +4,10 @@ import hmac
 import pytest
 
 from models.core.errors import ConfigError, DataError
+from models.data.ids import hash_email
 from models.data.readers.reading import GUEST_PREFIX, read_ids
 from models.data.tables import EVENT_SCHEMA, ITEM_SCHEMA
+from models.data.undoing import WHOLE_ORDER
 
 ORDER_LINES = """\
 InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID,Country
@@ -147,7 +149,7 @@ def test_mistakes_name_their_cause(read, text, columns, message):
 
 
 def test_an_unknown_field_is_refused(read):
-    with pytest.raises(ConfigError, match="the fields are user_id, item_id"):
+    with pytest.raises(ConfigError, match=r"the fields are user_id, .*item_id"):
         read("user_id,item_id\nu,a\n", columns={"itemid": "item_id"})
 
 
@@ -161,7 +163,7 @@ def test_incomplete_and_unsold_rows_are_counted(read):
         "no item id": 1,
         "no time": 1,
         "no user id": 1,
-        "the order was cancelled, refunded or never paid": 2,
+        "the order was cancelled or refunded": 2,
     }
 
 
@@ -169,7 +171,7 @@ def test_events_of_items_that_the_catalogue_lacks_are_kept_and_counted(read):
     reading = read("user_id,item_id\nu,a\nu,g\nu,gone\nv,gone\n", "item_id,group_id\na,g\n")
     assert reading.shop.events.height == 4
     assert reading.shop.items["item_id"].to_list() == ["a"]
-    assert "2 events are of 1 items that the items file lacks (gone)" in str(reading.account)
+    assert "2 events are of 1 items that the catalogue lacks (gone)" in str(reading.account)
 
 
 def test_email_addresses_are_hashed_by_the_documented_rule(read):
@@ -195,3 +197,97 @@ def test_read_ids(tmp_path):
     assert read_ids(tmp_path / "ids.txt") == ["007", "7"]
     with pytest.raises(DataError, match=r"cannot read .*none\.txt: No such file"):
         read_ids(tmp_path / "none.txt")
+
+
+def test_guests_numbered_zero_are_strangers(read, exports):
+    path = exports / "woo-guest-zero.csv"
+    users = read(path, email_key="k").shop.events["user_id"].to_list()
+    assert users == [*(hash_email(f"{n}@example.com", "k") for n in ("ann", "bo", "cy")), "17"]
+    keyless = read(path, stores_users=True)
+    assert keyless.log["user_id"].to_list() == [*(f"{GUEST_PREFIX}50{n}" for n in "123"), "17"]
+    assert "set TANDEM_EMAIL_KEY" in keyless.account.events.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "nobody",
+    ["undefined", "null", "None", "NaN", "(not set)", "Guest", "-1", "0", "[object Object]"],
+)
+def test_a_placeholder_is_no_customer_and_no_order(read, nobody):
+    reading = read(f"user_id,item_id,order_id\n{nobody},a,1\n{nobody},b,2\n")
+    assert pairs(reading) == [(f"{GUEST_PREFIX}1", "a"), (f"{GUEST_PREFIX}2", "b")]
+    reading = read(f"user_id,item_id,order_id\nu,a,{nobody}\nu,a,{nobody}\n,b,{nobody}\n")
+    assert reading.shop.events.select("user_id", "order_id").rows() == [("u", None)] * 2
+
+
+def test_a_data_set_may_number_its_users_from_zero(read):
+    assert pairs(read("user,item\n0,a\n1,b\n")) == [("0", "a"), ("1", "b")]
+
+
+def test_a_placeholder_is_no_item_unless_the_catalogue_lists_it(read):
+    text = "user_id,item_id\nu,undefined\nu,null\nu,a\n"
+    assert pairs(read(text)) == [("u", "a")]
+    assert pairs(read(text, "item_id\nnull\na\n")) == [("u", "null"), ("u", "a")]
+
+
+def test_only_what_a_visitor_did_before_signing_in_is_the_customers(read):
+    reading = read(
+        "user_id,visitor_id,item_id,event,time\n"
+        ",v,after,view,40\n,v,before,view,10\nann,v,,login,20\n,w,other,view,15\n,,none,view,5\n"
+    )
+    assert pairs(reading) == [("v", "after"), ("ann", "before"), ("w", "other")]
+
+
+STATUSES = "user_id,item_id,order_id,status\n"
+
+
+def test_only_paid_orders_are_sold(read):
+    names = ["expired", "wc-pending", "wc-on-hold", "Pending Payment", "failed", "paid", "packed"]
+    text = STATUSES + "".join(f"u,{name},{name},{name}\n" for name in names)
+    reading = read(text)
+    assert reading.shop.events["item_id"].to_list() == ["paid", "packed"]
+    assert "(packed); say what one means with --event-type" in reading.account.events.warnings[0]
+    reading = read(text, event_types={"wc-on-hold": "purchase", "packed": None})
+    assert reading.shop.events["item_id"].to_list() == ["wc-on-hold", "paid"]
+    assert not reading.account.events.warnings
+
+
+def test_a_later_status_takes_back_an_order_or_just_its_line(read):
+    reading = read(
+        STATUSES + "u,a,1,paid\nu,b,1,\nu,c,2,paid\nu,d,2,returned\nu,a,1,refunded\nu,b,1,\n"
+    )
+    assert pairs(reading) == [("u", "c")]
+    refunds = reading.log.filter(event_type="refund").select("order_id", "item_id")
+    assert refunds.rows() == [("2", "d"), ("1", WHOLE_ORDER)]
+
+
+def test_names_of_shopifys_pixel_and_events_about_no_item(read):
+    reading = read(
+        "user_id,item_id,event\nu,a,product_added_to_cart\nu,a,checkout_completed\n"
+        "u,,click\nu,a,app_exception\nu,,newsletter_joined\n"
+    )
+    assert reading.shop.events["event_type"].to_list() == ["cart", "purchase"]
+    assert reading.account.events.skipped.total() == 3
+
+
+def test_charges_are_told_from_products_with_the_same_words(read):
+    charges = ["Next Day Carriage", "Adjust bad debt", "PACKING CHARGE", "Shipping (Express)"]
+    charges += ["Postage & Packing", "10% discount", "Versandkosten", "Frais de port", "PayPal fee"]
+    products = ["CARRIAGE CLOCK", "Baby carriage", "Portrait commission", "Coffee", "Card", "Q-Tip"]
+    lines = "".join(f"u,{n},{title}\n" for n, title in enumerate(charges + products))
+    assert read(f"user_id,item_id,title\n{lines}").shop.items["title"].to_list() == products
+
+
+@pytest.mark.parametrize(
+    ("prices", "usual"),
+    [([3.75] * 60 + [8.29, 8.29, 3.75] * 10, 3.75), ([3.75] * 60 + [4.25] * 25, 4.25)],
+    ids=["a run at another channel's price", "a lasting change"],
+)
+def test_the_usual_price(read, prices, usual):
+    lines = "".join(f"u,a,{price}\n" for price in prices)
+    assert read(f"user_id,item_id,price\n{lines}").shop.items["price"].to_list() == [usual]
+
+
+def test_ids_that_differ_only_by_case_are_pointed_out(read):
+    reading = read("user_id,item_id\nu,85A\nu,85a\nu,b\n")
+    assert reading.shop.items.height == 3
+    assert "1 item ids differ from another only by case (85a)" in str(reading.account)

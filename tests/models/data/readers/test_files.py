@@ -143,6 +143,8 @@ def test_a_header_alone_is_an_empty_table(read):
     ("suffix", "content", "message"),
     [
         (".csv", "", "the file is empty"),
+        (".xlsx", "", "the file is empty; export it again"),
+        (".xlsx", workbook(Sheet1=[]), "the file is empty; export it again"),
         (".jsonl", "\n", "the file is empty"),
         (
             ".csv",

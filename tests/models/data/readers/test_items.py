@@ -74,3 +74,29 @@ def test_one_tag_on_every_item(read):
 def test_mistakes_name_their_cause(read, text, message):
     with pytest.raises(DataError, match=message):
         read(items=text)
+
+
+def test_a_placeholder_or_zero_is_no_parent(read):
+    items = read(items="item_id,parent_id\na,0\nb,0\nc,(not set)\nd,7\n").shop.items
+    assert items["group_id"].to_list() == [None, None, None, "7"]
+
+
+def test_titles_lose_their_html_and_nothing_else(read, exports):
+    assert read(items=exports / "html-title.csv").shop.items["title"][0] == "Stoneware mug"
+    items = read(items="item_id,title\na,Mug<br>blue\nb,Cable <red>\n").shop.items
+    assert items["title"].to_list() == ["Mug blue", "Cable <red>"]
+
+
+def test_a_status_in_words_and_a_sale_price_need_no_flag(read):
+    reading = read(
+        items="sku,name,status,price,sale_price,sale_end\n"
+        "a,A,active,9,7,\nb,B,draft,9,0,\nc,C,Archived,9,7,2001-01-01\n"
+    )
+    rows = reading.shop.items.select("in_stock", "price").rows()
+    assert rows == [(True, 7), (False, 9), (False, 9)]
+    assert not reading.account.items.warnings
+
+
+def test_commas_separate_tags_in_a_file_without_bars(read):
+    assert read(items='id,tags\na,"x, y"\n').shop.items["tags"].to_list() == [["x", "y"]]
+    assert read(items='id,tags\na,"x, y|z"\n').shop.items["tags"].to_list() == [["x, y", "z"]]

@@ -97,3 +97,42 @@ def test_a_name_that_two_products_share_joins_neither(read):
     products = "Handle,Title,Option1 Value\nmug-1,Mug,Default Title\nmug-2,Mug,Default Title\n"
     reading = read("Name,Lineitem name\n#1,Mug\n", products)
     assert reading.shop.events["item_id"].to_list() == ["Mug"]
+
+
+def test_barcodes_and_shared_skus_are_aliases(read):
+    items = read(
+        items="Handle,Option1 Value,Variant SKU,Variant Barcode\n"
+        "tee,S,T-S,'0401\ntee,M,TWICE,4.00638E+12\ntee,L,TWICE,\n"
+    ).shop.items
+    assert items["aliases"].to_list() == [["0401"], ["TWICE"], ["TWICE"]]
+
+
+INVENTORIES = {
+    "a row for each location": "Handle,Title,Option1 Value,Option2 Value,SKU,Location,"
+    "Incoming (not editable),Available (not editable),On hand (current),On hand (new)\n"
+    "tee,Tee,S,Red,'0101,Shop,9,0,4,\ntee,Tee,S,Red,'0101,Depot,9,not stocked,,\n"
+    "tee,Tee,M,Red,TWICE,Shop,0,3,3,\ntee,Tee,M,Red,TWICE,Depot,0,-1,0,\n"
+    "new,New,Default Title,,NEW,Shop,0,1,1,\n",
+    "a column for each location": "Handle,Title,Option1 Value,Option2 Value,SKU,"
+    "HS Code,Shop,Depot\n"
+    "tee,Tee,S,Red,'0101,6109,0,not stocked\ntee,Tee,M,Red,TWICE,6109,3,-1\n"
+    "new,New,Default Title,,NEW,,1,\n",
+}
+
+
+@pytest.mark.parametrize("text", INVENTORIES.values(), ids=INVENTORIES)
+def test_inventory_is_stock_summed_over_locations(read, text):
+    reading = read(items=text)
+    stock = reading.shop.items.select("item_id", "in_stock").rows()
+    assert stock == [("0101", False), ("TWICE", True), ("NEW", True)]
+    assert reading.item_fields == {"item_id", "in_stock"} and not reading.account.items.warnings
+    catalogue = read(items=OLD_HEADER + ROWS).shop.items
+    reading = read(items=text, stored_items=lambda: catalogue)
+    stock = reading.shop.items.select("item_id", "in_stock").rows()
+    assert stock == [("0101", False), ("tee/M/Red", True)]
+    assert reading.account.items.skipped["an item that the catalogue lacks (NEW)"] == 1
+
+
+def test_another_systems_stock_by_location(read):
+    items = read(items="SKU,Warehouse,Qty\na,North,2\na,South,0\nb,North,0\n").shop.items
+    assert items.select("item_id", "in_stock").rows() == [("a", True), ("b", False)]

@@ -1,3 +1,5 @@
+import pytest
+
 from models.data.tables import items_from_table
 
 EXPORT = r"""ID,Type,SKU,Name,Published,Visibility in catalog,Short description,Description,Date sale price starts,Date sale price ends,In stock?,Sale price,Regular price,Categories,Tags,Images,Parent,Brands,Attribute 1 name,Attribute 1 value(s)
@@ -38,3 +40,74 @@ def test_a_shop_can_use_the_numeric_ids(read):
         ("12", "10"),
         ("21", "20"),
     ]
+
+
+def test_the_numbers_of_a_variation_and_its_parent_are_aliases(read):
+    assert read(items=EXPORT).shop.items["aliases"].to_list()[:3] == [["11", "10"], ["10"], ["21"]]
+
+
+HEADERS = {
+    "German": "ID,Typ,Artikelnummer,Name,Veröffentlicht,Sichtbarkeit im Katalog,Kurzbeschreibung,"
+    'Beschreibung,"Datum, an dem Angebotspreis beginnt","Datum, an dem Angebotspreis endet",'
+    "Vorrätig?,Angebotspreis,Regulärer Preis,Kategorien,Schlagwörter,Bilder,"
+    "Übergeordnetes Produkt,Marken,Attribut 1 Name,Attribut 1 Wert(e)",
+    "French": "ID,Type,UGS,Nom,Publié,Visibilité dans le catalogue,Description courte,Description,"
+    "Date de début de promo,Date de fin de promo,En stock ?,Tarif promo,Tarif régulier,Catégories,"
+    "Étiquettes,Images,Parent,Marques,Nom de l\u2019attribut 1,Valeur(s) de l\u2019attribut 1",
+    "Spanish": "ID,Tipo,SKU,Nombre,Publicado,Visibilidad en el catálogo,Descripción corta,"
+    "Descripción,Día en que empieza el precio rebajado,Día en que termina el precio rebajado,"
+    "¿En inventario?,Precio rebajado,Precio normal,Categorías,Etiquetas,Imágenes,Superior,Marcas,"
+    "Nombre del atributo 1,Valor(es) del atributo 1",
+    "Dutch": "ID,Type,Artikelnummer,Naam,Gepubliceerd,Zichtbaarheid in catalogus,"
+    "Korte omschrijving,Beschrijving,Startdatum actieprijs,Einddatum actieprijs,Op voorraad?,"
+    "Actieprijs,Reguliere prijs,Categorieën,Tags,Afbeeldingen,Hoofd,Merken,Naam eigenschap 1,"
+    "Waarde eigenschap 1",
+}
+
+
+@pytest.mark.parametrize("header", HEADERS.values(), ids=HEADERS)
+def test_a_translated_export_reads_as_the_english_one(read, header):
+    reading = read(items=f"{header}\n{EXPORT.partition(chr(10))[2]}")
+    assert reading.shop.items.equals(read(items=EXPORT).shop.items)
+    assert not reading.account.items.warnings
+
+
+def test_a_german_export_of_few_columns(read, exports):
+    items = read(items=exports / "woo-german.csv").shop.items
+    assert items.select("item_id", "group_id", "price", "in_stock").rows() == [
+        ("TEE-S", "TEE", 29.9, False),
+        ("KANNE", None, 19.9, False),
+    ]
+
+
+FULL_HEADER = (
+    "ID,Type,SKU,GTIN UPC EAN or ISBN,Name,Published,Is featured?,Visibility in catalog,"
+    "Short description,Description,Date sale price starts,Date sale price ends,Tax status,"
+    "Tax class,In stock?,Stock,Low stock amount,Backorders allowed?,Sold individually?,Weight (kg),"
+    "Length (cm),Width (cm),Height (cm),Allow customer reviews?,Purchase note,Sale price,"
+    "Regular price,Categories,Tags,Shipping class,Images,Download limit,Download expiry days,"
+    "Parent,Grouped products,Upsells,Cross-sells,External URL,Button text,Position"
+)
+FULL_ROWS = """
+1,variable,tee,,Tee,1,0,visible,,Soft,,,taxable,,1,,,0,0,,,,,1,,,,Tops,a,,t.jpg,,,,,,,,,0
+2,variation,tee-s,401,Tee - S,1,0,visible,,,,,taxable,parent,0,0,,0,0,,,,,0,,15,20,,,,,,,tee,,,,,,1
+3,simple,pot,,Pot,-1,0,visible,,,,,taxable,,1,5,,0,0,,,,,1,,,9,Home,,,,,,,,,,,,0
+4,simple,cap,,Cap,1,0,visible,,,,,taxable,,1,5,,0,0,,,,,1,,,7,Hats,,,,,,,,,,,,0
+"""
+
+
+def test_a_full_export_in_any_language_is_read_by_place(read):
+    names = enumerate(FULL_HEADER.split(","))
+    foreign = ",".join(f"欄{n}{' (cm)' if '(' in name else ''}" for n, name in names)
+    items = read(items=foreign + FULL_ROWS).shop.items
+    assert items.equals(read(items=FULL_HEADER + FULL_ROWS).shop.items)
+    assert items.select("item_id", "group_id", "price", "in_stock").rows() == [
+        ("tee-s", "tee", 15, False),
+        ("pot", None, 9, False),
+        ("cap", None, 7, True),
+    ]
+
+
+def test_a_few_columns_in_an_unknown_language_get_a_warning(read):
+    reading = read(items="ID,Tyyppi,Nimi,Julkaistu,Näkyvyys,Varastossa?\n1,simple,A,-1,visible,0\n")
+    assert "as in --column published=NAME" in str(reading.account)

@@ -1,0 +1,131 @@
+"""A layout describes one kind of file as data. Applying it names the columns after their fields."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from models.data.readers.columns import (
+    EVENT_COLUMNS,
+    ITEM_COLUMNS,
+    Names,
+    find_column,
+    usual_column,
+)
+from models.data.readers.nested import add_path_columns
+from models.data.readers.options import DateOrder, ReadOptions
+from models.data.readers.sheet import Sheet
+from models.data.readers.values import NO_ID
+
+FIELDS = {"events": EVENT_COLUMNS, "items": ITEM_COLUMNS}
+_LISTS = ("categories", "tags", "aliases")
+# An item's other ids, whose columns may be serving as its `item_id` too.
+_OTHER_IDS = ("sku", "number")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to recognise a vendor's file, which column holds what, and what its values mean.
+
+    Beside the fields of `FIELDS`, `columns` may name the parts that items.py and events.py put
+    together, such as `short_description`, and any that `step` needs.
+    """
+
+    name: str  # empty for a file of no known vendor
+    signatures: Sequence[Callable[[Sheet], bool]]  # any one of them is enough
+    columns: Names = field(default_factory=dict)
+    # A field's paths into nested JSON. Each row takes the first that has a value.
+    paths: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Finds the columns that are known by their place or their values, and not by a name.
+    find: Callable[[Sheet], Mapping[str, str]] = lambda _: {}
+    # For a field, what the vendor's own words stand for, in lower case.
+    values: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
+    # What is left to do that no table can say.
+    step: Callable[[Sheet, ReadOptions], None] = lambda *_: None
+    id_from: Sequence[str] = ()  # the fields from which `step` can make an item id
+    refusal: str = ""  # why this file cannot be used, and which one can
+
+    separator: str = "|"  # between tags, and between categories
+    attributes: Sequence[str] = ()  # the fields that become attributes
+    lists_parents: bool = False  # a product with variants has a row of its own, which is no item
+    stock_only: bool = False
+    joins_by_title: bool = False  # an order line may name its product by title alone
+    tracks_everything: bool = False  # the shop's own event names are to be expected
+    date_order: DateOrder | None = None  # where the dates themselves leave it open
+
+
+def headed(*wanted: str, without: str = "") -> Callable[[Sheet], bool]:
+    """The signature of a file with a column from each list of names, and none of `without`."""
+
+    def has(sheet: Sheet, names: str) -> bool:
+        return any(find_column(sheet, name) for name in re.split("[,;]", names) if name)
+
+    return lambda sheet: all(has(sheet, names) for names in wanted) and not has(sheet, without)
+
+
+def recognise(sheet: Sheet, layouts: Sequence[Layout], options: ReadOptions) -> Layout:
+    """The first layout that fits. The sheet gains a column for each nested path that is wanted."""
+    layout = next(layout for layout in layouts if any(s(sheet) for s in layout.signatures))
+    if layout.refusal:
+        raise sheet.error(f"this is {layout.name}, {layout.refusal}")
+    sheet.account.layout = layout.name or sheet.account.layout
+    paths = {**layout.paths, **{f: [c] for f, c in _choices(sheet, layout, options).items() if c}}
+    add_path_columns(
+        sheet,
+        [path for of_field in paths.values() for path in of_field],
+        item_paths=paths.get("item_id", ()),
+        list_paths=[path for name in _LISTS for path in paths.get(name, ())],
+    )
+    return layout
+
+
+def match_columns(sheet: Sheet, layout: Layout, options: ReadOptions) -> dict[str, str]:
+    """Field to column: the user's choices first, then the layout's. Notes those left unused."""
+    matched: dict[str, str | None] = {}
+    for name, wanted in _choices(sheet, layout, options).items():
+        if not wanted or find_column(sheet, wanted):
+            matched[name] = find_column(sheet, wanted) if wanted else None
+    taken = set(matched.values())
+    for name, paths in layout.paths.items():
+        found = list(dict.fromkeys(filter(None, (find_column(sheet, path) for path in paths))))
+        if found and name not in matched:
+            matched[name] = _first_of(sheet, found)
+            taken |= {*found, matched[name]}
+    for name, column in layout.find(sheet).items():
+        if name not in matched and (column not in taken or name in _OTHER_IDS):
+            matched[name] = column
+            taken.add(column)
+    for name, usual in layout.columns.items():
+        if name not in matched:
+            free = [c for c in sheet.names if c not in taken or name in _OTHER_IDS]
+            matched[name] = usual_column(sheet, name, usual, free)
+            taken.add(matched[name])
+    taken |= {column.partition(".")[0] for column in taken if column}
+    sheet.account.unused_columns = [column for column in sheet.names if column not in taken]
+    return {name: held for name in {**layout.columns, **matched} if (held := matched.get(name))}
+
+
+def apply(sheet: Sheet, layout: Layout, matched: Mapping[str, str], options: ReadOptions) -> None:
+    """Leave the sheet with a column for each field, in Tandem's own words."""
+    sheet.keep(matched)
+    for name, words in layout.values.items():
+        if sheet.has(name):
+            word = pl.col(name).str.to_lowercase()
+            meant = word.replace_strict(words, default=pl.col(name), return_dtype=pl.String)
+            sheet.set(**{name: meant})
+    layout.step(sheet, options)
+
+
+def _choices(sheet: Sheet, layout: Layout, options: ReadOptions) -> dict[str, str]:
+    role = sheet.account.role
+    chosen = {name: options.chosen(role, name) for name in {**FIELDS[role], **layout.columns}}
+    return {name: column for name, column in chosen.items() if column is not None}
+
+
+def _first_of(sheet: Sheet, columns: list[str]) -> str:
+    """The name of a column that has each row's first real value among these columns."""
+    if len(columns) > 1:
+        real = [sheet.table[c].set(sheet.table[c].is_in(NO_ID), None) for c in columns]
+        sheet.set(**{" or ".join(columns): pl.coalesce(real)})
+    return " or ".join(columns)

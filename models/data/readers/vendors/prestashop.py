@@ -1,0 +1,85 @@
+"""PrestaShop's product import file, and the export of its product list."""
+
+import polars as pl
+
+from models.data.readers import values
+from models.data.readers.items import attributes_json, parse_price
+from models.data.readers.layout import Layout, headed
+from models.data.readers.options import ReadOptions
+from models.data.readers.sheet import Sheet, map_distinct
+
+_WITH_TAX = "price tax included; price (tax incl.); final price; prix ttc; montant ttc"
+_WITHOUT_TAX = (
+    "price tax excluded; price (tax excl.); price tax excluded or price tax included; base price; "
+    "prix ht; montant ht"
+)
+
+
+def _features(text: str) -> str | None:
+    """`Material:Wool:1,Size:L:2`: a name, a value and a position."""
+    features = (feature.split(":") for feature in values.split_list(text, ","))
+    return attributes_json({parts[0]: parts[1] for parts in features if len(parts) > 1})
+
+
+def _read_products(sheet: Sheet, options: ReadOptions) -> None:
+    sheet.fall_back("price", "price_without_tax")
+    if sheet.has("sku"):
+        sheet.set(item_id=sheet.get("item_id").fill_null(pl.col("sku")))
+    if sheet.has("price") and (sheet.has("discount") or sheet.has("percent")):
+        for name in ("price", "discount", "percent"):
+            sheet.set(**{name: sheet.get(name)})
+            parse_price(sheet, name, options)
+        price, discount = pl.col("price"), pl.col("discount")
+        off = pl.when(discount > 0).then(discount).otherwise(price * pl.col("percent") / 100)
+        sheet.set(sale_price=(price - off).round(2))
+        sheet.credit("sale_price", "discount", "percent")
+    if sheet.has("in_stock"):
+        sells_on = sheet.get("when_sold_out") == "1"  # 0 denies orders; 2 is the shop's default
+        sheet.set(in_stock=pl.when(sells_on).then(pl.lit("1")).otherwise("in_stock"))
+        sheet.credit("in_stock", "when_sold_out")
+    if sheet.has("features"):
+        sheet.set(attributes=map_distinct(sheet.table["features"], _features, pl.String))
+        sheet.credit("attributes", "features")
+
+
+PRODUCTS = Layout(
+    "PrestaShop products",
+    [
+        headed("active (0/1), actif (0/1), categories (x y z), image urls (x y z)"),
+        headed("product id, id", "reference", "quantity", f"{_WITH_TAX}; {_WITHOUT_TAX}"),
+    ],
+    {
+        "item_id": "product id; id",
+        "sku": "reference; référence",
+        "barcode": "ean13; upc; isbn",
+        "title": "name; nom",
+        "description": "",
+        "short_description": "summary; récapitulatif",
+        "brand": "manufacturer; marque",
+        "categories": "category; catégories; catégorie",
+        "tags": "mots clés",
+        "price": f"{_WITH_TAX}; {_WITHOUT_TAX}",
+        "price_without_tax": _WITHOUT_TAX,
+        "discount": "discount amount",
+        "percent": "discount percent",
+        "sale_from": "discount from",
+        "sale_to": "discount to",
+        "in_stock": "quantity; quantité",
+        "when_sold_out": "out of stock action; action when out of stock; out of stock",
+        "published": "active; actif; status; état",
+        "visibility": "visibilité",
+        "orderable": "available for order",
+        "image_url": "image urls; image; photo",
+        "features": "feature",
+    },
+    values={"visibility": {"both": "1", "catalog": "1", "search": "0", "none": "0"}},
+    separator=",",
+    id_from=["sku"],
+    step=_read_products,
+)
+
+COMBINATIONS = Layout(
+    "PrestaShop's combinations file",
+    [headed("attribute (name:type:position)")],
+    refusal="whose rows would each replace their product; pass the products file as --items",
+)
