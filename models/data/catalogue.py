@@ -125,6 +125,17 @@ class Catalogue:
         key = ">".join(_steps(name)) if facet == "category" else _folded(name)
         return self._labelled.get((facet, key), NO_ROWS)
 
+    def category_path(self, name: str) -> str:
+        """The one category whose last level has this name; else the name itself."""
+        last = _folded(name)
+        labels = (label for label in self._labelled if label[0] == "category")
+        found = [label for label in labels if label[1].rpartition(">")[2] == last]
+        if len(found) != 1:
+            return name
+        item, depth = self.in_slot(self._labelled[found[0]][0]), found[0][1].count(">")
+        path = next(path for path in item.categories if found[0] in _ancestors(path))
+        return " > ".join([*map(str.strip, path.split(">")[:depth]), name])
+
     def column(self, column: Column) -> NDArray[Any]:
         """Its value for each slot."""
         if (values := self._columns.get(column)) is None:

@@ -30,7 +30,9 @@ from service.api.routes import (
     status,
     trackers,
     users,
+    webhooks,
 )
+from service.app.connectors.product_writer import ProductWriter
 from service.metrics import Metrics
 from service.settings import Settings
 from service.worker.lifecycle import running_worker
@@ -58,6 +60,7 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     access = app.state.access = Access(settings)
+    app.state.product_writer = ProductWriter()
     handle_errors(app)
     prepare_for_generators(app)
 
@@ -72,6 +75,7 @@ def create_app(settings: Settings) -> FastAPI:
         users,
         status,
         bundles,
+        webhooks,
     ):
         app.include_router(group.router, responses=refusals)
     app.include_router(reports.router, responses=refusals)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
+from models.data.catalogue import Catalogue
 from service.app.connectors.health import ConnectorHealth, connector_health
 from service.store.intake.summary import (
     KEPT_DAYS,
@@ -49,6 +50,7 @@ class DataHealth:
     latest: list[tuple[Latest, bool]]  # newest first, each with whether its item is known
     unknown: list[tuple[str, int]]  # ids that the catalogue still lacks, with their events
     connectors: list[ConnectorHealth]
+    blank: list[str]  # the ids of items that no list shows, because nothing describes them
     stock: Stock
     model_version: str
     trained_at: float
@@ -80,6 +82,7 @@ async def read_data_health(worker: Worker, now: float) -> DataHealth:
         latest=[(e, not e.item_id or known(e.item_id)) for e in reversed(summary.latest)],
         unknown=unknown.most_common(SAMPLES),
         connectors=connector_health(summary.deliveries, worker.settings, recent_days),
+        blank=await asyncio.to_thread(_blank_ids, catalogue),
         stock=await asyncio.to_thread(_stock, list(records.values())),
         model_version=manifest.version,
         trained_at=manifest.started_at,
@@ -90,6 +93,10 @@ def _day(summary: Summary, day: str) -> Day:
     counts = summary.dated.get(day, Counter())
     types = {label: count for label, count in counts.items() if label not in _TRAITS}
     return Day(day, types, counts[Trait.UNKNOWN_ITEM])
+
+
+def _blank_ids(catalogue: Catalogue) -> list[str]:
+    return [item.item_id for item in catalogue.items() if catalogue.is_hidden(item)]
 
 
 def _stock(records: Sequence[Record]) -> Stock:

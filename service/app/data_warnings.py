@@ -128,6 +128,14 @@ def _measuring(health: DataHealth) -> Iterator[DataWarning]:
 
 def _catalogue(health: DataHealth) -> Iterator[DataWarning]:
     stock = health.stock
+    if health.blank:
+        yield DataWarning(
+            "blank_items",
+            f"Nothing describes {len(health.blank):,} of the items, such as {health.blank[-1]!r}, "
+            "so no list shows them.",
+            "A stock or price update may have misspelt an id; then delete the item and correct "
+            "the id. Otherwise give it a title.",
+        )
     if not stock.in_stock:
         yield DataWarning(
             "nothing_in_stock",

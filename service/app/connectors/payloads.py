@@ -27,6 +27,7 @@ class Cause(StrEnum):
     UNKNOWN_TYPE = "unknown_type"
     NO_USER = "no_user"
     NO_ITEM = "no_item"
+    UNKNOWN_NUMBER = "unknown_number"
     MERGE_CONFLICT = "merge_conflict"
     FROM_A_PAGE = "from_a_page"
 
@@ -44,6 +45,10 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     ),
     Cause.NO_USER: ("name no shopper", "Send a user id, or else an anonymous id."),
     Cause.NO_ITEM: ("name no product", "Send each product's id or SKU."),
+    Cause.UNKNOWN_NUMBER: (
+        "name a product by a number that no product webhook has given",
+        "Have the platform send each product once, as by adding a tag to all of them.",
+    ),
     Cause.MERGE_CONFLICT: (
         "join a guest to a second customer",
         "Give the browser a new guest id when a customer logs out.",

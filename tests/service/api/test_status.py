@@ -59,6 +59,7 @@ SOUND = DataHealth(
     latest=[],
     unknown=[],
     connectors=[],
+    blank=[],
     stock=Stock(10, 10, 0, NOW),
     model_version="v",
     trained_at=NOW,

@@ -1,0 +1,1 @@
+"""WooCommerce's webhooks, with the payloads of its REST API v3."""
