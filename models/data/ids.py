@@ -13,7 +13,7 @@ PLACEHOLDERS = frozenset(
     | {"[object object]", "00000000-0000-0000-0000-000000000000"}
 )
 # What shop platforms write as the customer of every guest.
-GUESTS = frozenset({"0", "0.0", "-1", "-", "guest", "anonymous", "unknown", "false"})
+GUESTS = frozenset({"0", "0.0", "-1", "-", "na", "guest", "anonymous", "unknown", "false"})
 
 
 def real_id(value: object) -> str | None:

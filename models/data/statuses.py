@@ -1,6 +1,7 @@
 """What the status of an order or a product means, on whichever platform."""
 
 import re
+import unicodedata
 from typing import Literal
 
 OrderState = Literal["sold", "not yet", "undone"]
@@ -29,7 +30,9 @@ _NOT_SHOWN = """draft, auto draft, archived, unlisted, private, pending, future,
 
 
 def _key(status: str) -> str:
-    return re.sub(r"[\W_]+", "", status.casefold().removeprefix("wc-"))
+    return re.sub(
+        r"[\W_]+", "", unicodedata.normalize("NFKC", status).casefold().removeprefix("wc-")
+    )
 
 
 _ORDER_STATES = {

@@ -11,6 +11,7 @@ from models.data.readers.sheet import Sheet
 # beats the groups after it (they are separated by ";"). Two columns in one group are ambiguous.
 Names = Mapping[str, str]
 
+_IN_BRACKETS = re.compile(r"\s*[(\[\uff08].*[)\]\uff09]$")
 _ITEM_IDS = "item, product id, sku, stock code, variant id, variant sku, product sku, item sku, \
     product code, item code, article id, article number, item number, asin, lineitem sku"
 _IN_BOTH = {
@@ -100,7 +101,7 @@ def usual_column(sheet: Sheet, field: str, usual: str, free: list[str]) -> str |
     groups = _groups(field, usual)
     # "Price (EUR)" is a price, unless the whole of it is a name that is listed.
     unlisted = [c for c in free if not any(name_key(c) in group for group in groups)]
-    bare = {c: name_key(re.sub(r"\s*[(\[].*[)\]]$", "", c)) for c in unlisted}
+    bare = {c: name_key(_IN_BRACKETS.sub("", c)) for c in unlisted}
     for group in groups:
         found = [c for c in free if name_key(c) in group] or [c for c in bare if bare[c] in group]
         found = [c for c in found if sheet.table[c].count()] or found[:1]

@@ -31,6 +31,8 @@ def parse_items(
     sheet: Sheet, layout: Layout, options: ReadOptions
 ) -> tuple[pl.DataFrame, frozenset[str]]:
     """The items of a sheet whose columns are named after fields, and the fields that it gave."""
+    for name in filter(sheet.has, ("number", "barcode")):  # as a data frame saves whole numbers
+        sheet.set(**{name: pl.col(name).str.strip_suffix(".0")})
     if sheet.has("number"):
         number, own = pl.col("number"), sheet.get("item_id")
         is_taken = number.is_in(own.drop_nulls().implode())

@@ -11,6 +11,8 @@ from models.data.readers.options import ReadOptions
 from models.data.readers.sheet import Sheet, map_distinct
 from models.data.readers.values import NO_ID, plain_text
 
+UNPUBLISHED = "unpublished"  # an attribute that is "true" on a draft, and is none of its options
+
 
 def listed_ids(names: list[pl.Series], catalogue: pl.DataFrame) -> pl.Expr:
     """Each row's item by the first of its ids or aliases that names one, else its group."""
@@ -50,7 +52,8 @@ def _by_title(lines: pl.Series, catalogue: pl.DataFrame) -> pl.Series:
     found = defaultdict(set)
     rows = catalogue.drop_nulls("title").select("item_id", "group_id", "title", "attributes")
     for item_id, group_id, title, attributes in rows.iter_rows():
-        chosen = " / ".join(json.loads(attributes or "{}").values())
+        options = json.loads(attributes or "{}")
+        chosen = " / ".join(value for name, value in options.items() if name != UNPUBLISHED)
         if chosen:
             found[f"{title} - {chosen}"].add(item_id)
         found[title].add(group_id if chosen and group_id else item_id)

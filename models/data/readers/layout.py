@@ -1,8 +1,11 @@
 """A layout describes one kind of file as data. Applying it names the columns after their fields."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
@@ -15,7 +18,7 @@ from models.data.readers.columns import (
 )
 from models.data.readers.nested import add_path_columns
 from models.data.readers.options import DateOrder, ReadOptions
-from models.data.readers.sheet import Sheet
+from models.data.readers.sheet import Sheet, map_distinct
 from models.data.readers.values import NO_ID
 
 FIELDS = {"events": EVENT_COLUMNS, "items": ITEM_COLUMNS}
@@ -111,10 +114,17 @@ def apply(sheet: Sheet, layout: Layout, matched: Mapping[str, str], options: Rea
     sheet.keep(matched)
     for name, words in layout.values.items():
         if sheet.has(name):
-            word = pl.col(name).str.to_lowercase()
-            meant = word.replace_strict(words, default=pl.col(name), return_dtype=pl.String)
+            meant = map_distinct(sheet.table[name], partial(_meaning, words), pl.String)
             sheet.set(**{name: meant})
     layout.step(sheet, options)
+
+
+def _meaning(words: Mapping[str, str | None], text: str) -> str | None:
+    """A code is the same code after a spreadsheet has saved `2` as `2.0`."""
+    word = unicodedata.normalize("NFKC", text).lower()
+    with suppress(ValueError):
+        word = f"{float(word.replace(',', '.')):g}"
+    return words.get(word, text)
 
 
 def _choices(sheet: Sheet, layout: Layout, options: ReadOptions) -> dict[str, str]:

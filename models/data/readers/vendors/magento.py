@@ -41,7 +41,7 @@ def _read_products(sheet: Sheet, _: ReadOptions) -> None:
         sheet.set(orderable=pl.when(is_parent).then("in_stock"))
     sheet.fall_back("in_stock", "quantity")
     if sheet.has("in_stock"):
-        is_unmanaged = (sheet.get("managed") == "0") & sheet.get("as_configured").ne_missing("1")
+        is_unmanaged = (sheet.get("managed") == "no") & sheet.get("as_configured").ne_missing("yes")
         sheet.set(in_stock=pl.when(is_unmanaged).then(pl.lit("1")).otherwise("in_stock"))
         sheet.credit("in_stock", "managed", "as_configured")
     sheet.parse_lists("categories", _categories)
@@ -104,6 +104,8 @@ PRODUCTS = Layout(
     values={
         "store_view": {"admin": None},
         "published": {"2": "0"},  # disabled
+        "managed": {"0": "no"},
+        "as_configured": {"1": "yes"},
         "visibility": {
             **dict.fromkeys(("catalog, search", "catalog", "4", "2"), "1"),
             **dict.fromkeys(("not visible individually", "search", "1", "3"), "0"),

@@ -34,7 +34,7 @@ def _read_products(sheet: Sheet, options: ReadOptions) -> None:
         sheet.set(sale_price=(price - off).round(2))
         sheet.credit("sale_price", "discount", "percent")
     if sheet.has("in_stock"):
-        sells_on = sheet.get("when_sold_out") == "1"  # 0 denies orders; 2 is the shop's default
+        sells_on = sheet.get("when_sold_out") == "sell"
         sheet.set(in_stock=pl.when(sells_on).then(pl.lit("1")).otherwise("in_stock"))
         sheet.credit("in_stock", "when_sold_out")
     if sheet.has("features"):
@@ -72,7 +72,10 @@ PRODUCTS = Layout(
         "image_url": "image urls; image; photo",
         "features": "feature",
     },
-    values={"visibility": {"both": "1", "catalog": "1", "search": "0", "none": "0"}},
+    values={
+        "visibility": {"both": "1", "catalog": "1", "search": "0", "none": "0"},
+        "when_sold_out": {"1": "sell"},  # 0 denies orders, and 2 is the shop's default
+    },
     separator=",",
     id_from=["sku"],
     step=_read_products,

@@ -11,7 +11,8 @@ import polars as pl
 from models.data.readers import values
 from models.data.readers.account import few
 from models.data.readers.columns import name_key
-from models.data.readers.joining import listed_ids
+from models.data.readers.items import ATTRIBUTE
+from models.data.readers.joining import UNPUBLISHED, listed_ids
 from models.data.readers.layout import Layout, headed
 from models.data.readers.options import ReadOptions
 from models.data.readers.sheet import ROW, Sheet
@@ -38,8 +39,8 @@ _PRODUCT_WIDE = {
 }
 _ON_HAND = "available; available (not editable); on hand; on hand (current)"
 _QUANTITY = f"{_ON_HAND}; quantity; qty; stock"
-_COUNT = re.compile(r"-?[0-9]+|not stocked", re.IGNORECASE)
-_NO_LOCATION = re.compile(r"handle|title|option\d.*|sku|barcode|hscode|coo|variantpacked.*")
+_COUNT = re.compile(r"-?\d[\d.,E+ ]*|not stocked", re.IGNORECASE)
+_NO_LOCATION = re.compile(r"handle|title|option\d.*|sku|barcode|hscode|coo|binname|variantpacked.*")
 
 
 def variant_id(handle: str, sku: str | None, options: Iterable[str | None]) -> str:
@@ -83,6 +84,7 @@ def _read_products(sheet: Sheet, options: ReadOptions) -> None:
     sheet.fall_back("image_url", "product_image")
     sheet.parse_lists("tags", lambda text: values.split_list(text, ","))
     sheet.set(url="/products/" + pl.col("group_id"))
+    _mark_unpublished(sheet)
     if not sheet.has("in_stock"):
         sheet.note("the export has no inventory quantities, so no variant counts as sold out")
         return
@@ -94,12 +96,22 @@ def _read_products(sheet: Sheet, options: ReadOptions) -> None:
     sheet.credit("in_stock", "tracker", "policy")
 
 
+def _mark_unpublished(sheet: Sheet) -> None:
+    """The inventory export counts drafts too, and must be able to leave them off sale."""
+    flags = [name for name in ("published", "status") if sheet.has(name)]
+    for name in flags:
+        sheet.parse(name, values.stock_flags)
+    if flags and any(map(sheet.has, _OPTIONS)):
+        mark = pl.when(~pl.all_horizontal(flags)).then(pl.lit("true"))
+        sheet.set(**{ATTRIBUTE + UNPUBLISHED: mark})
+
+
 def _location_columns(sheet: Sheet) -> dict[str, str]:
     """The export of available quantities has a column for each location, in place of a row."""
     if headed(f"location; {_ON_HAND}")(sheet):
         return {}
     others = [name for name in sheet.names if not _NO_LOCATION.fullmatch(name_key(name))]
-    return {f"at {name}": name for name in others if all(map(_COUNT.fullmatch, sheet.sample(name)))}
+    return {f"at {name}": name for name in others if any(map(_COUNT.fullmatch, sheet.sample(name)))}
 
 
 def _read_inventory(sheet: Sheet, options: ReadOptions) -> None:
@@ -123,6 +135,10 @@ def _read_inventory(sheet: Sheet, options: ReadOptions) -> None:
         sheet.parse(name, lambda column: values.numbers(column, options.decimal, "point"))
     sheet.skip(pl.all_horizontal(pl.col(places).is_null()), "no stock count")
     sheet.set(in_stock=pl.sum_horizontal(places).sum().over("item_id") > 0)
+    if options.catalogue is not None:
+        is_marked = pl.col("attributes").str.json_path_match(f"$.{UNPUBLISHED}") == "true"
+        drafts = options.catalogue.filter(is_marked)["item_id"].implode()
+        sheet.set(in_stock=pl.col("in_stock") & ~pl.col("item_id").is_in(drafts))
     sheet.skip(~pl.col("item_id").is_first_distinct(), "added to the item's other locations")
     sheet.credit("in_stock", *(name for name in places if name != "in_stock"), "location")
     sheet.credit("item_id", "group_id", *_OPTIONS)

@@ -49,3 +49,8 @@ def test_sale_dates_labels_and_links(read):
     (pot,) = items_from_table(items)
     assert (pot.price, pot.url, pot.brand) == (9, "/pot.html", "Wendlow")
     assert (pot.categories, pot.attributes["care"]) == (("Pots, pans", "AC/DC"), "Wash, dry")
+
+
+def test_a_code_that_a_spreadsheet_gave_a_decimal(read):
+    items = read(items="sku,product_online\na,2.0\nb,1.0\n").shop.items
+    assert items["in_stock"].to_list() == [False, True]

@@ -136,3 +136,12 @@ def test_inventory_is_stock_summed_over_locations(read, text):
 def test_another_systems_stock_by_location(read):
     items = read(items="SKU,Warehouse,Qty\na,North,2\na,South,0\nb,North,0\n").shop.items
     assert items.select("item_id", "in_stock").rows() == [("a", True), ("b", False)]
+
+
+def test_inventory_leaves_a_draft_off_sale(read):
+    catalogue = read(items=OLD_HEADER + ROWS).shop.items
+    counts = "Handle,SKU,HS Code,Shop\nhat,HAT-S,,5.0\ntee,0101,,5.0\n"
+    items = read(items=counts, stored_items=lambda: catalogue).shop.items
+    assert items.select("item_id", "in_stock").rows() == [("HAT-S", False), ("0101", True)]
+    order = read("Name,Lineitem name\n#1,Hat - M\n", stored_items=lambda: catalogue)
+    assert order.shop.events["item_id"].to_list() == ["HAT-M"]
