@@ -5,8 +5,10 @@ from typing import Any
 
 from pydantic import Field
 
+from models.data import columns
 from models.data.aliases import named_by
 from models.data.catalogue import Catalogue
+from models.data.readers.vendors.shopify import variant_id
 from models.data.statuses import OrderState, order_state
 from service.app.connectors.fields import Id, MaybeId, Money, Numbered, Time
 from service.app.connectors.orders import (
@@ -36,6 +38,8 @@ class LineItem(Payload):
     sku: MaybeId = None
     variant_id: MaybeId = None
     product_id: MaybeId = None
+    title: str | None = None
+    variant_title: str | None = None  # its options, as in "Large / Red"
     quantity: float = 1
     price: Money = None
     discount_allocations: list[Discount] | None = None
@@ -43,7 +47,18 @@ class LineItem(Payload):
     def names(self, catalogue: Catalogue) -> list[str]:
         """A known number comes first, since variants may share a SKU. A tip has no name."""
         numbered = named_by(catalogue.with_alias(self.variant_id or ""))
-        return list(filter(None, (numbered, self.sku, self.variant_id, self.product_id)))
+        known = numbered or self._by_title(catalogue)
+        return list(filter(None, (known, self.sku, self.variant_id, self.product_id)))
+
+    def _by_title(self, catalogue: Catalogue) -> str | None:
+        """An export has no numbers, so only its title finds an imported variant without a SKU."""
+        if not (self.variant_id and self.title):
+            return None
+        options = self.variant_title.split(" / ") if self.variant_title else []
+        has_title = catalogue.column(columns.TITLE) == columns.key_of(self.title)
+        items = map(catalogue.in_slot, (has_title & catalogue.slot_listed).nonzero()[0])
+        found = [i.item_id for i in items if i.item_id == variant_id(i.product_id, None, options)]
+        return found[0] if len(found) == 1 else None
 
     @property
     def paid_for_one(self) -> float | None:
