@@ -1,8 +1,12 @@
 // Fills the page's lists, reports the product's view, and tells WordPress who the guest is.
 // lists.php sets `tandemPage`.
 
-import(`${tandemPage.url}/static/tandem.js`)
-  .then(({ Tandem }) => {
+Promise.all([
+  import(`${tandemPage.url}/static/tandem.js`),
+  // A consent plugin's script may come after this one.
+  document.readyState === "loading" && new Promise((on) => addEventListener("DOMContentLoaded", on)),
+])
+  .then(([{ Tandem }]) => {
     const { url, home, currency, product, cart, token, merged } = tandemPage;
     const GUEST_SECONDS = 30 * 24 * 3600;
     const consents = () => window.wp_has_consent?.("statistics") ?? true;

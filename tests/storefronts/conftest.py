@@ -1,0 +1,3 @@
+from tests.service.static.conftest import browser, page
+
+__all__ = ["browser", "page"]
