@@ -6,11 +6,13 @@ from collections import defaultdict
 import polars as pl
 
 from models.data.aliases import with_resolved_items
+from models.data.columns import CREATED_AT
 from models.data.readers.layout import Layout
 from models.data.readers.options import ReadOptions
 from models.data.readers.sheet import Sheet, map_distinct
 from models.data.readers.values import NO_ID, plain_text
 
+_MAX_OPTIONS = 3  # of a Shopify product
 UNPUBLISHED = "unpublished"  # an attribute that is "true" on a draft, and is none of its options
 
 
@@ -52,10 +54,11 @@ def _by_title(lines: pl.Series, catalogue: pl.DataFrame) -> pl.Series:
     found = defaultdict(set)
     rows = catalogue.drop_nulls("title").select("item_id", "group_id", "title", "attributes")
     for item_id, group_id, title, attributes in rows.iter_rows():
-        options = json.loads(attributes or "{}")
-        chosen = " / ".join(value for name, value in options.items() if name != UNPUBLISHED)
-        if chosen:
-            found[f"{title} - {chosen}"].add(item_id)
+        pairs = json.loads(attributes or "{}").items()
+        chosen = [value for name, value in pairs if name not in (UNPUBLISHED, CREATED_AT)]
+        # The options come first, and may be followed by attributes that the shop added.
+        for count in range(1, min(len(chosen), _MAX_OPTIONS) + 1):
+            found[f"{title} - {' / '.join(chosen[:count])}"].add(item_id)
         found[title].add(group_id if chosen and group_id else item_id)
     ids = {name: ids.pop() for name, ids in found.items() if len(ids) == 1}
 

@@ -1,7 +1,7 @@
 import pytest
 
 from models.data.readers.reading import GUEST_PREFIX
-from models.data.tables import Item, items_from_table
+from models.data.tables import Item, items_from_table, table_from_items
 
 OLD_HEADER = (
     "Handle,Title,Body (HTML),Vendor,Product Category,Type,Tags,Published,Status,Option1 Name,"
@@ -145,3 +145,10 @@ def test_inventory_leaves_a_draft_off_sale(read):
     assert items.select("item_id", "in_stock").rows() == [("HAT-S", False), ("0101", True)]
     order = read("Name,Lineitem name\n#1,Hat - M\n", stored_items=lambda: catalogue)
     assert order.shop.events["item_id"].to_list() == ["HAT-M"]
+
+
+def test_a_name_joins_a_variant_that_has_more_attributes_than_options(read):
+    attributes = {"Size": "M", "margin": "0.3", "created_at": "2024-01-01"}
+    catalogue = table_from_items([Item("T-M", "Tee", group_id="tee", attributes=attributes)])
+    order = read("Name,Lineitem name\n#1,Tee - M\n", stored_items=lambda: catalogue)
+    assert order.shop.events["item_id"].to_list() == ["T-M"]
