@@ -183,7 +183,7 @@ class Attribution(Entity, Follower):
 
     async def buyers(self, order_ids: Iterable[str]) -> dict[str, str]:
         """Who placed each of those orders that the reports count."""
-        found = {}
+        found: dict[str, str] = {}
         async for part in Pace().slices(dict.fromkeys(order_ids)):
             user_ids = await self._storage.buyers([digest(order_id) for order_id in part])
             found |= {order: user for order, user in zip(part, user_ids, strict=True) if user}

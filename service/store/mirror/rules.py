@@ -44,7 +44,7 @@ class Mirror(Entity):
 
     async def read(self, keys: Iterable[str]) -> dict[str, str]:
         """The texts of those keys that have one."""
-        found = {}
+        found: dict[str, str] = {}
         async for part in Pace().slices(keys):
             texts = await self._storage.read(part)
             found |= {key: text for key, text in zip(part, texts, strict=True) if text}

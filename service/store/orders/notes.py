@@ -18,11 +18,12 @@ PLATFORMS = ("shopify", "woocommerce")
 class OrderNote(BaseModel):
     names: list[str] = []
     platform: str | None = None  # the one that has reported it
-    # These five are set once its purchases are stored.
+    # These six are set once its purchases are stored.
     order_id: str | None = None  # that they are stored under
     source: str | None = None  # whose lines they are; None for a file or POST /events
     time: float | None = None
     item_ids: list[str] = []
+    numbered: dict[str, str] = {}  # the item id that each of the platform's numbers is stored as
     guest_digest: str | None = None  # of its buyer's id, if that is a guest's
 
     sold_at: float | None = None  # the latest time at which the platform called it sold

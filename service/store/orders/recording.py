@@ -105,16 +105,19 @@ def _new_events(
         note.order_id, note.source, note.time = report.names[0], report.source, report.time
     blank = Event(user_id, WHOLE_ORDER, "refund", "refund", report.time, note.order_id)
     bought = [event.item_id for event in _purchases(stored)]
-    events = []
+    events: list[Event] = []
     # Another source may call the same lines by names that nothing joins, so the first one's stand.
     if report.state == "sold" and report.source == note.source:
         sale = blank._replace(event_type="purchase", event_name="purchase")
-        events += _line_events(sale, report.lines, partial(_stored_id, bought, catalogue))
+        item_id_of = partial(_stored_id, note, bought, catalogue)
+        events += _line_events(sale, report.lines, item_id_of)
+        note.numbered |= {line.number: item_id_of(line) for line in report.lines if line.number}
         bought += [event.item_id for event in events]
         note.item_ids = sorted({*note.item_ids, *map(catalogue.resolve, bought)})
     for refund in note.waiting_refunds:
         refunding = blank._replace(timestamp=refund.time, event_id=refund.id)
-        events += _line_events(refunding, refund.lines, partial(_refunded_id, bought, catalogue))
+        item_id_of = partial(_refunded_id, note, bought, catalogue)
+        events += _line_events(refunding, refund.lines, item_id_of)
     note.waiting_refunds = []
     return [*events, *_change_of_state(note, blank, stored)]
 
@@ -142,7 +145,7 @@ def _line_events(
         if item_id := item_id_of(line):
             by_item[item_id].append(line)
     for item_id, same in by_item.items():
-        _, quantity, price = same[0]
+        quantity, price = same[0].quantity, same[0].price
         if len(same) > 1:
             quantity = sum(line.quantity or 1 for line in same)
             paid = [line.price * (line.quantity or 1) for line in same if line.price is not None]
@@ -161,8 +164,10 @@ def line_item_id(line: Line, catalogue: Catalogue) -> str:
     return ids[0] if ids else ""
 
 
-def _stored_id(bought: Sequence[str], catalogue: Catalogue, line: Line) -> str:
+def _stored_id(note: OrderNote, bought: Sequence[str], catalogue: Catalogue, line: Line) -> str:
     """The name that the order already has for the line's item, or else `line_item_id`."""
+    if line.number in note.numbered:
+        return note.numbered[line.number]
     item_id = line_item_id(line, catalogue)
     for name in bought:
         if catalogue.resolve(name) == item_id:
@@ -171,9 +176,9 @@ def _stored_id(bought: Sequence[str], catalogue: Catalogue, line: Line) -> str:
     return next(unknown, item_id)
 
 
-def _refunded_id(bought: Sequence[str], catalogue: Catalogue, line: Line) -> str:
+def _refunded_id(note: OrderNote, bought: Sequence[str], catalogue: Catalogue, line: Line) -> str:
     """One source may have named the product, where another names its variant."""
-    item_id = _stored_id(bought, catalogue, line)
+    item_id = _stored_id(note, bought, catalogue, line)
     row = catalogue.row(item_id)
     if item_id in bought or row is None:
         return item_id

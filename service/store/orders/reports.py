@@ -23,6 +23,7 @@ class Line(NamedTuple):
     names: Sequence[str | None]  # of its item, the most trusted first
     quantity: float | None = None
     price: float | None = None  # paid for one unit
+    number: str | None = None  # a platform's own for the item, which outlasts its other names
 
 
 class Refund(NamedTuple):

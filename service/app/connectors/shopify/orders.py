@@ -78,7 +78,9 @@ class Refund(Payload):
 
     def of_units(self, catalogue: Catalogue) -> list[reports.Refund]:
         lines = [
-            reports.Line(line.line_item.names(catalogue), line.quantity)
+            reports.Line(
+                line.line_item.names(catalogue), line.quantity, None, line.line_item.variant_id
+            )
             for line in self.refund_line_items or ()
             if line.quantity > 0
         ]
@@ -125,7 +127,7 @@ async def order(delivery: Delivery) -> None:
     catalogue, customer = worker.serving.recommender.catalogue, sent.customer or Customer()
     guests = (one.value for one in sent.note_attributes or () if one.name == GUEST_FIELD)
     lines = [
-        reports.Line(names, line.quantity, line.paid_for_one)
+        reports.Line(names, line.quantity, line.paid_for_one, line.variant_id)
         for line in sent.line_items
         if line.quantity > 0 and (names := line.names(catalogue))
     ]

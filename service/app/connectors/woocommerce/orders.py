@@ -20,11 +20,14 @@ class LineItem(Payload):
     quantity: float = 1
     total: float | None = None  # after discounts, and before tax
 
+    @property
+    def numbers(self) -> list[str]:
+        return [n for n in (self.variation_id, self.product_id) if n and n != "0"]
+
     def names(self, catalogue: Catalogue) -> list[str]:
         """A known number comes first, since a SKU may be inherited, or look like a number."""
-        numbers = [n for n in (self.variation_id, self.product_id) if n and n != "0"]
-        numbered = named_by(catalogue.with_alias(numbers[0])) if numbers else None
-        return list(filter(None, (numbered, self.sku, *numbers)))
+        numbered = named_by(catalogue.with_alias(self.numbers[0])) if self.numbers else None
+        return list(filter(None, (numbered, self.sku, *self.numbers)))
 
     @property
     def paid_for_one(self) -> float | None:
@@ -55,7 +58,7 @@ class Order(Payload):
 async def order(delivery: Delivery) -> None:
     worker, sent = delivery.worker, parse(Order, delivery.data)
     lines = [
-        Line(names, line.quantity, line.paid_for_one)
+        Line(names, line.quantity, line.paid_for_one, next(iter(line.numbers), None))
         for line in sent.line_items
         if line.quantity > 0 and (names := line.names(worker.serving.recommender.catalogue))
     ]

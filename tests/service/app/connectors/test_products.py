@@ -70,9 +70,10 @@ def test_a_shopify_product_becomes_its_variants(shop):
     assert (medium["item_id"], medium["price"], medium["in_stock"]) == ("wool-tee/M", 22.5, True)
 
 
-@pytest.mark.parametrize("hidden", [{"status": "draft"}, {"published_at": None}])
-def test_inventory_does_not_restock_an_unpublished_product(shop, hidden):
-    number = 200 + 50 * len(next(iter(hidden)))
+@pytest.mark.parametrize(
+    ("number", "hidden"), [(200, {"status": "draft"}), (250, {"published_at": None})]
+)
+def test_inventory_does_not_restock_an_unpublished_product(shop, number, hidden):
     variants = [shopify_variant(number + 1, f"CAP-{number}")]
     product = shopify_product(number, f"cap-{number}", variants, ago(9), **hidden)
     deliver(shop, product, shopify_level(number + 1, 9, ago(5)))
