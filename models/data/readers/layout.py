@@ -73,7 +73,11 @@ def recognise(sheet: Sheet, layouts: Sequence[Layout], options: ReadOptions) -> 
     if layout.refusal:
         raise sheet.error(f"this is {layout.name}, {layout.refusal}")
     sheet.account.layout = layout.name or sheet.account.layout
-    paths = {**layout.paths, **{f: [c] for f, c in _choices(sheet, layout, options).items() if c}}
+    paths = dict(layout.paths)
+    for name, column in _choices(sheet, layout, options).items():
+        # A choice that this file lacks is meant for the other file.
+        if not column or find_column(sheet, column) or sheet.has(column.partition(".")[0]):
+            paths[name] = [column]
     add_path_columns(
         sheet,
         [path for of_field in paths.values() for path in of_field],

@@ -73,3 +73,8 @@ def test_segment_joins_a_sign_in_a_variant_and_a_refund(read, tmp_path):
         ("7", "T-S", "cart", None),
         ("7", "MUG", "view", None),
     ]
+
+
+def test_a_column_that_is_chosen_for_the_items_file_leaves_the_paths_alone(read, exports):
+    reading = read(exports / "segment-nested.jsonl", "Ref\nMUG\n", columns={"item_id": "Ref"})
+    assert reading.shop.events["item_id"].to_list() == ["MUG", "MUG", "LAMP"]
