@@ -48,7 +48,7 @@ class LineItem(Payload):
         """A known number comes first, since variants may share a SKU. A tip has no name."""
         numbered = named_by(catalogue.with_alias(self.variant_id or ""))
         known = numbered or self._by_title(catalogue)
-        return list(filter(None, (known, self.sku, self.variant_id, self.product_id)))
+        return list(filter(None, (known, self.sku, self.variant_id or self.product_id)))
 
     def _by_title(self, catalogue: Catalogue) -> str | None:
         """An export has no numbers, so only its title finds an imported variant without a SKU."""

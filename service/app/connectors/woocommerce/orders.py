@@ -21,13 +21,14 @@ class LineItem(Payload):
     total: float | None = None  # after discounts, and before tax
 
     @property
-    def numbers(self) -> list[str]:
-        return [n for n in (self.variation_id, self.product_id) if n and n != "0"]
+    def number(self) -> str | None:
+        return next((n for n in (self.variation_id, self.product_id) if n and n != "0"), None)
 
     def names(self, catalogue: Catalogue) -> list[str]:
         """A known number comes first, since a SKU may be inherited, or look like a number."""
-        numbered = named_by(catalogue.with_alias(self.numbers[0])) if self.numbers else None
-        return list(filter(None, (numbered, self.sku, *self.numbers)))
+        numbered = named_by(catalogue.with_alias(self.number or ""))
+        is_inherited = self.number == self.variation_id and _is_shared(self.sku, catalogue)
+        return list(filter(None, (numbered, None if is_inherited else self.sku, self.number)))
 
     @property
     def paid_for_one(self) -> float | None:
@@ -58,7 +59,7 @@ class Order(Payload):
 async def order(delivery: Delivery) -> None:
     worker, sent = delivery.worker, parse(Order, delivery.data)
     lines = [
-        Line(names, line.quantity, line.paid_for_one, next(iter(line.numbers), None))
+        Line(names, line.quantity, line.paid_for_one, line.number)
         for line in sent.line_items
         if line.quantity > 0 and (names := line.names(worker.serving.recommender.catalogue))
     ]
@@ -95,3 +96,9 @@ async def deletion(delivery: Delivery) -> None:
 async def customer_deletion(delivery: Delivery) -> None:
     buyer = platform_buyer(delivery.worker.settings, parse(Numbered, delivery.data).id, None)
     await erase_buyer(delivery.worker, buyer)
+
+
+def _is_shared(sku: str | None, catalogue: Catalogue) -> bool:
+    """Whether it names a whole product, and none of its variations."""
+    row = catalogue.row(sku or "")
+    return row is not None and catalogue.item(catalogue.resolve(sku or "")) is None
