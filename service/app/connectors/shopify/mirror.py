@@ -3,10 +3,12 @@
 An entry is the same after any order of deliveries, and so are the items.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from models.data.readers.joining import UNPUBLISHED
 from models.data.readers.vendors.shopify import is_for_sale
 from service.app.connectors.draft import Draft, Fields
 from service.app.connectors.entries import Description, Version
@@ -141,7 +143,11 @@ async def _publish(number: str, product: Product, draft: Draft) -> None:
         if not (latest and unseen):
             await draft.remove(item.item_id)  # from an export, and gone since
         elif (await draft.holder(item.item_id)).variant in (None, *unseen):
-            fields = {"group_id": latest.handle} | ({} if latest.is_published else _OFF_SALE)
+            fields: Fields = {
+                "group_id": latest.handle,
+                "attributes": _marked(item.attributes, latest),
+            }
+            fields |= {} if latest.is_published else _OFF_SALE
             await draft.write(item.item_id, fields, product.version.changed_at)
 
 
@@ -161,14 +167,13 @@ async def _write_variants(
             stock.product = number
         in_stock, as_of = _stock_of(product, variant, stock)
         shared = latest.description
-        fields = shared.fields() | {
+        attributes = shared.attributes(draft.item(item_id), variant.options, product.option_names)
+        fields: Fields = shared.fields() | {
             "group_id": latest.handle,
             "price": variant.price,
             "in_stock": in_stock,
             "image_url": variant.image_url or shared.image_url,
-            "attributes": shared.attributes(
-                draft.item(item_id), variant.options, product.option_names
-            ),
+            "attributes": _marked(attributes, latest),
             "aliases": (key, number, *product.codes[key], *product.handles),
         }
         await draft.write(item_id, fields, as_of)
@@ -183,6 +188,12 @@ def _wanted_ids(key: str, variant: Variant, latest: Snapshot, draft: Draft) -> l
     if sku and exported and sku in exported.aliases:
         sku = None
     return list(filter(None, (sku, variant.spelt_out, key)))
+
+
+def _marked(attributes: Mapping[str, str], latest: Snapshot) -> dict[str, str]:
+    """As an export marks a draft, so that an inventory file does not put it on sale."""
+    others = {name: value for name, value in attributes.items() if name != UNPUBLISHED}
+    return others if latest.is_published else others | {UNPUBLISHED: "true"}
 
 
 def _former_id(variant: Variant) -> list[str]:

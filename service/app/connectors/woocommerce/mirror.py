@@ -40,6 +40,7 @@ class Post(BaseModel):
     # From every delivery, old ones too, since events may still have a former name.
     codes: list[str] = []
     option_names: list[str] = []
+    skus: dict[str, float] = {}  # each with the last time at which it had it
     children: list[str] = []  # the variations that have named it as their parent
     # A deletion has no time, so these two hold the times of arrival.
     deletions: dict[str, float] = {}  # by delivery id
@@ -68,6 +69,9 @@ async def put_post(
     before = post.model_copy()
     post.codes = sorted({*post.codes, *said.codes})
     post.option_names = sorted({*post.option_names, *said.options})
+    if said.sku:
+        last = max(version.changed_at, post.skus.get(said.sku, 0))
+        post.skus = post.skus | {said.sku: last}
     if restored_at:
         post.restorations = {version.changed_at: restored_at} | post.restorations
     if version > post.version:
@@ -118,7 +122,9 @@ async def _write_item(number: str, post: Post, parent: Post | None, draft: Draft
     aliases = [number, *post.codes]
     if latest.parent and parent:
         fields |= _inherited(latest.parent, post, latest, parent, draft)
-        sku = None if sku == fields["group_id"] else sku
+        # Saving a variation saves its parent too, so a SKU that the parent had then is inherited.
+        if sku == fields["group_id"] or parent.skus.get(sku or "", 0) >= as_of:
+            sku = None
         aliases += [latest.parent, *parent.codes]
         if parent.latest:
             described = parent.latest.description

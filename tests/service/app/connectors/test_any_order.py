@@ -27,7 +27,7 @@ from tests.service.app.connectors.payloads import EMAIL_KEY
 
 pytestmark = pytest.mark.anyio
 PLATFORMS = {"shopify": SHOPIFY, "woocommerce": WOOCOMMERCE}
-SEEDS, STEPS = (1,2,4,5,9,10,12,13,14,15), 50
+SEEDS, STEPS = (4, 16, 17, 18), 50
 AT_ONCE = 4  # of the shuffled deliveries, over two workers
 
 

@@ -78,6 +78,9 @@ def test_inventory_does_not_restock_an_unpublished_product(shop, number, hidden)
     product = shopify_product(number, f"cap-{number}", variants, ago(9), **hidden)
     deliver(shop, product, shopify_level(number + 1, 9, ago(5)))
     assert stock(shop, f"CAP-{number}") == [False]
+    assert item(shop, number)["attributes"]["unpublished"] == "true"
+    deliver(shop, shopify_product(number, f"cap-{number}", variants, ago(4)))
+    assert "unpublished" not in item(shop, number)["attributes"]
 
 
 def test_locations_are_summed_and_untracked_stock_sells(shop):
@@ -160,6 +163,8 @@ def test_a_variation_takes_its_parents_fields_and_not_its_sku(shop):
     assert (large["group_id"], large["price"], large["attributes"]["Size"]) == ("MUG", 14, "L")
     assert sorted(large["variants"]) == ["2001", "MUG-L"]
     assert item(shop, "product-2000")["group_id"] == "MUG"
+    deliver(shop, woo_product(2000, "CUP", ago(50), type="variable", variations=[2001, 2002]))
+    assert sorted(item(shop, "CUP")["variants"]) == ["2001", "MUG-L"]
 
 
 def test_the_bin_and_back(shop):
