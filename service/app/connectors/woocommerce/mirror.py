@@ -117,7 +117,7 @@ async def _write_item(number: str, post: Post, parent: Post | None, draft: Draft
         post.item_id = None
         return
     sku, as_of, described = latest.sku, post.version.changed_at, latest.description
-    fields = described.fields() | {"group_id": None, "price": latest.price}
+    fields: Fields = described.fields() | {"group_id": None, "price": latest.price}
     fields["in_stock"] = latest.is_published and latest.in_stock
     aliases = [number, *post.codes]
     if latest.parent and parent:

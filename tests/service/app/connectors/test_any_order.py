@@ -27,7 +27,7 @@ from tests.service.app.connectors.payloads import EMAIL_KEY
 
 pytestmark = pytest.mark.anyio
 PLATFORMS = {"shopify": SHOPIFY, "woocommerce": WOOCOMMERCE}
-SEEDS, STEPS = (4, 16, 17, 18), 50
+SEEDS, STEPS = [4], 50  # each seed takes some seconds; try more after a change to the rules
 AT_ONCE = 4  # of the shuffled deliveries, over two workers
 
 

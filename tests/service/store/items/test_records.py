@@ -26,3 +26,13 @@ def test_changes_give_one_result_in_any_order_and_however_often(changes, data):
     result = reduce(Record.merged, changes)
     assert reduce(Record.merged, shuffled) == result
     assert decode(result.encode()) == result
+
+
+def test_aliases_follow_the_form_that_the_first_release_reads():
+    item = Item("a", "Tab\tbed", aliases=("1", "t\tab"))
+    record = change("posted", item, ["title", "aliases"], 5)
+    first_form, _, aliases = record.encode().partition("\t")
+    assert first_form == change("posted", Item("a", item.title), ["title"], 5).encode()
+    assert decode(record.encode()) == record
+    deleted = removal("deleted", "a", 6).encode()
+    assert decode(f"{deleted}\t{aliases}").item.aliases == ()
