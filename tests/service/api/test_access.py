@@ -62,7 +62,8 @@ def test_without_a_credential_only_the_open_routes_answer(private):
     spec = private.get("/openapi.json").json()["paths"]
     for path in spec.keys() - {"/health", "/ready"}:
         for method in spec[path]:
-            assert private.request(method, path).status_code == 401, path
+            is_off = "Connectors" in spec[path][method]["tags"]  # they have no secrets here
+            assert private.request(method, path).status_code == (404 if is_off else 401), path
 
 
 @pytest.mark.parametrize(

@@ -152,11 +152,6 @@ def test_a_wrong_or_missing_key_stores_nothing(server, products):
     assert (counts(server, "segment"), counts(server, "ga4")) == before
 
 
-def test_a_route_without_its_secret_is_off(http):
-    for path in ("/segment/v1/batch", "/ga4/mp/collect?api_secret="):
-        assert http.post(path, json={"writeKey": ""}).status_code == 404
-
-
 def test_single_calls_with_the_key_in_the_body(server, products):
     for call, message in [
         (

@@ -4,7 +4,6 @@ import base64
 import gzip
 import json
 import subprocess
-import sys
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -142,16 +141,15 @@ def test_an_address_signs_in_and_is_never_shown(feed, folder, capfd):
     assert "hush" not in "".join([*capfd.readouterr(), str(refusal.value)])
 
 
-def test_the_compose_service_fetches_again_after_a_failure(feed, folder):
+def test_the_compose_service_fetches_again_after_a_failure():
     compose = yaml.safe_load((Path(__file__).parents[3] / "docker-compose.yml").read_text())
     *shell, script = compose["services"]["feed"]["command"]
-    # The second pause fails, which ends the loop.
-    two_turns = 'sleep() { [ "$1" = 1h ] && [ $((turn += 1)) -lt 2 ]; }\n'
-    feed.answers = [answer(b"", status="503 Busy"), answer(CSV)]
-    settings = {"FEED_URL": feed.url + "/feed?a=1&b=2", "FEED_EVERY": "1h"}
-    env = environment(settings | {"FEED_OPTIONS": "--replace", "TANDEM_ARTIFACTS": str(folder)})
-    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
-    command = [*shell, two_turns + script.replace("$$", "$")]
-    log = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120).stderr
-    assert "answered 503" in log
-    assert prices(folder) == FED
+    # Every import fails, and so does the second pause, which ends the loop.
+    stand_ins = """tandem() { printf '%s|' "$@"; return 2; }
+    sleep() { echo "$1"; [ $((turn += 1)) -lt 2 ]; }
+    """
+    url = "http://127.0.0.1/feed?a=1&b=two words"
+    env = {"FEED_URL": url, "FEED_EVERY": "1h", "FEED_OPTIONS": "--replace --fetch-limit 9"}
+    command = [*shell, stand_ins + script.replace("$$", "$")]
+    output = subprocess.run(command, env=environment(env), capture_output=True, text=True).stdout
+    assert output.splitlines() == [f"import|--items|{url}|--replace|--fetch-limit|9|1h"] * 2
