@@ -1,9 +1,13 @@
 """One budget for each caller without the secret key. Its unit is one ordinary request."""
 
+import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from weakref import WeakValueDictionary
+
+from starlette.exceptions import HTTPException
 
 from service.api.caller import Caller
 from service.api.rates import MINUTE, RateLimit, too_many_requests
@@ -18,6 +22,7 @@ MAX_IN_FLIGHT = 32
 
 # A refusal, a probe or a preflight is far less work than ranking, but a flood of them is not.
 LIGHT_COST = 0.25
+MAX_WAIT_TO_READ = 1  # second; a part of the 5 that Shopify waits for an answer
 MAX_WAIT = 20  # seconds; under the 30 s that proxies commonly allow for an answer
 
 
@@ -36,20 +41,15 @@ class Budget:
         self._throttle = Throttle(COST_PER_SECOND * scale)
         self._max_in_flight = int(MAX_IN_FLIGHT * scale)
         self._in_flight: Counter[str] = Counter()
+        self._reading: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     @contextmanager
     def admit(self, caller: Caller) -> Iterator[None]:
         """Take the first unit of a request's cost and count it as open, or raise a 429."""
-        with self.in_flight(caller):
-            self._spend(self._accounts(caller), 1, paid=0)
-            yield
-
-    @contextmanager
-    def in_flight(self, caller: Caller) -> Iterator[None]:
-        """Count a request as open, or raise a 429."""
         accounts = self._accounts(caller)
         if any(self._in_flight[key] >= self._max_in_flight for key in accounts):
-            raise too_many_requests(f"over the limit of {self._max_in_flight} requests at once")
+            raise self._too_many_at_once()
+        self._spend(accounts, 1, paid=0)
         self._in_flight.update(accounts.keys())
         try:
             yield
@@ -58,6 +58,26 @@ class Budget:
                 self._in_flight[key] -= 1
                 if not self._in_flight[key]:
                     del self._in_flight[key]
+
+    @asynccontextmanager
+    async def reading(self, address: str) -> AsyncIterator[None]:
+        """Limits the unverified bodies that one address has in memory. Further ones wait unread.
+
+        They are not refused at once, since a vendor's burst comes from few addresses.
+        """
+        slots = self._reading.setdefault(address, asyncio.Semaphore(self._max_in_flight))
+        try:
+            async with asyncio.timeout(MAX_WAIT_TO_READ):
+                await slots.acquire()
+        except TimeoutError:
+            raise self._too_many_at_once() from None
+        try:
+            yield
+        finally:
+            slots.release()
+
+    def _too_many_at_once(self) -> HTTPException:
+        return too_many_requests(f"over the limit of {self._max_in_flight} requests at once")
 
     async def wait_for_turn(self, caller: Caller, cost: float, timeout: float = MAX_WAIT) -> bool:
         """Hold a request until the caller's earlier work is paid for. False if that timed out."""

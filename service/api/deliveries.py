@@ -12,7 +12,6 @@ from starlette.exceptions import HTTPException
 
 from service.api import bodies
 from service.api.access import access_of
-from service.api.caller import Caller
 from service.api.context import CurrentWorker
 from service.settings.connectors import SECRET_FIELDS, Connector
 
@@ -35,7 +34,7 @@ def verified_body(connector: Connector, is_genuine: Verifier) -> Callable[..., A
     async def read_if_genuine(request: Request, secret: str) -> bytes | None:
         access = access_of(request)
         # The sender is a stranger until this ends. After that it has no budget, like the backend.
-        with access.budget.in_flight(Caller(address=access.address(request))):
+        async with access.budget.reading(access.address(request)):
             body = await bodies.read_bytes(request, bodies.CONNECTOR_BODY)
             return body if is_genuine(request, body, secret) else None
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from service.api.budget import MAX_IN_FLIGHT, Budget
 from service.api.routes import webhooks
 from service.app.connectors.payloads import EXPLANATIONS, Cause
 from service.settings import Settings
@@ -102,3 +103,18 @@ def test_a_delivery_that_cannot_be_stored_in_time_is_told_to_retry(shop, monkeyp
     assert shop.get("/items/LATE").status_code == 404
     deliver(shop, delivery)
     assert shop.get("/items/LATE").status_code == 200
+
+
+@pytest.mark.anyio
+async def test_bodies_past_the_limit_of_an_address_wait_for_their_turn():
+    budget, being_read, most = Budget(Settings()), set(), []
+
+    async def read(number):
+        async with budget.reading("one address"):
+            being_read.add(number)
+            await asyncio.sleep(0.001)
+            most.append(len(being_read))
+            being_read.remove(number)
+
+    await asyncio.gather(*map(read, range(100)))
+    assert (len(most), max(most)) == (100, MAX_IN_FLIGHT)
