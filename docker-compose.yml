@@ -12,6 +12,10 @@ x-environment: &environment
   TANDEM_TRUSTED_PROXIES: ${SUBNET:-172.29.0.0/24}
   TANDEM_PUBLIC: ${TANDEM_PUBLIC:-false}
   TANDEM_CORS_ORIGINS: ${TANDEM_CORS_ORIGINS:-}
+  TANDEM_SHOPIFY_SECRET: ${TANDEM_SHOPIFY_SECRET:-}
+  TANDEM_WOOCOMMERCE_SECRET: ${TANDEM_WOOCOMMERCE_SECRET:-}
+  TANDEM_SEGMENT_WRITE_KEY: ${TANDEM_SEGMENT_WRITE_KEY:-}
+  TANDEM_GA4_SECRET: ${TANDEM_GA4_SECRET:-}
 
 x-serving: &serving
   build: {<<: *build, target: serving}
@@ -98,6 +102,29 @@ services:
         done
     volumes: ["artifacts:/artifacts", "secrets:/secrets:ro", "cache:/cache"]
     restart: unless-stopped
+    depends_on:
+      trainer: {condition: service_completed_successfully}
+
+  feed:
+    <<: *serving
+    profiles: [feed]
+    environment:
+      <<: *environment
+      FEED_URL: ${FEED_URL:-}
+      FEED_EVERY: ${FEED_EVERY:-1h}
+      FEED_OPTIONS: ${FEED_OPTIONS:-}
+    # A fetch that fails changes nothing, and the next one is tried in its turn.
+    command:
+      - sh
+      - -c
+      - |
+        : "$${FEED_URL:?put the address of the product feed in .env}"
+        while :; do
+          tandem import --items "$$FEED_URL" $$FEED_OPTIONS
+          sleep "$$FEED_EVERY" || exit
+        done
+    restart: unless-stopped
+    healthcheck: {disable: true}
     depends_on:
       trainer: {condition: service_completed_successfully}
 

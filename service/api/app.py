@@ -16,6 +16,7 @@ from service.api.cors import cors_options
 from service.api.errors import declared, handle_errors
 from service.api.guard import RequestGuardMiddleware
 from service.api.open_requests import OpenRequestMiddleware
+from service.api.openapi import prepare_for_generators
 from service.api.request_log import RequestLogMiddleware
 from service.api.routes import (
     bundles,
@@ -27,8 +28,11 @@ from service.api.routes import (
     recommendations,
     reports,
     status,
+    trackers,
     users,
+    webhooks,
 )
+from service.app.connectors.product_writer import ProductWriter
 from service.metrics import Metrics
 from service.settings import Settings
 from service.worker.lifecycle import running_worker
@@ -56,7 +60,9 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     access = app.state.access = Access(settings)
+    app.state.product_writer = ProductWriter()
     handle_errors(app)
+    prepare_for_generators(app)
 
     refusals = declared(400, 401, 403, 408, 413, 415, 422, 429, 503)
     for group in (
@@ -69,9 +75,11 @@ def create_app(settings: Settings) -> FastAPI:
         users,
         status,
         bundles,
+        webhooks,
     ):
         app.include_router(group.router, responses=refusals)
     app.include_router(reports.router, responses=refusals)
+    app.include_router(trackers.router, responses=refusals)
     app.include_router(status.open_router)
     # Uptime monitors and some load balancers probe with HEAD.
     app.head("/health", include_in_schema=False)(status.health)

@@ -24,7 +24,7 @@ class DataWarning(NamedTuple):
 
 def warnings_about(health: DataHealth) -> list[DataWarning]:
     """The gravest first."""
-    checks = (_arrival, _unknown_items, _purchases, _measuring, _catalogue, _model)
+    checks = (_arrival, _connectors, _unknown_items, _purchases, _measuring, _catalogue, _model)
     return [warning for check in checks for warning in check(health)]
 
 
@@ -50,6 +50,19 @@ def _arrival(health: DataHealth) -> Iterator[DataWarning]:
                     "event_type_stopped",
                     f"There were about {usual:,.0f} {kind} events a day, and none since yesterday.",
                     f"Look for a recent change to the code that sends {kind} events.",
+                )
+
+
+def _connectors(health: DataHealth) -> Iterator[DataWarning]:
+    for connector in health.connectors:
+        for some in connector.unusable:
+            if health.now - some.last_received_at < SILENCE_SECONDS:
+                example = f" (the last: {some.detail})" if some.detail else ""
+                yield DataWarning(
+                    "unusable_payloads",
+                    f"Payloads from {connector.title} {some.problem}{example}. "
+                    f"That lost {some.payloads:,} in {RECENT_DAYS} days.",
+                    some.advice,
                 )
 
 
@@ -115,6 +128,14 @@ def _measuring(health: DataHealth) -> Iterator[DataWarning]:
 
 def _catalogue(health: DataHealth) -> Iterator[DataWarning]:
     stock = health.stock
+    if health.blank:
+        yield DataWarning(
+            "blank_items",
+            f"Nothing describes {len(health.blank):,} of the items, such as {health.blank[-1]!r}, "
+            "so no list shows them.",
+            "A stock or price update may have misspelt an id; then delete the item and correct "
+            "the id. Otherwise give it a title.",
+        )
     if not stock.in_stock:
         yield DataWarning(
             "nothing_in_stock",

@@ -1,6 +1,7 @@
 """`tandem import` and `tandem export`: between a shop's files and the store."""
 
 import asyncio
+import dataclasses
 import sys
 import time
 from collections.abc import Awaitable, Callable
@@ -9,11 +10,13 @@ from itertools import combinations
 from pathlib import Path
 from typing import Annotated, TypeVar
 
+import polars as pl
 import typer
 
 from models.core.errors import ConfigError, DataError
-from models.data.tables import Shop, items_from_table
+from models.data.tables import Shop, items_from_table, table_from_items
 from models.data.writing import check_suffix, export_events, export_items, write_timed
+from service.cli import fetch
 from service.cli import reading as flags
 from service.cli.items_file import AllowRetireOption
 from service.cli.options import DEFAULT_ARTIFACTS, ArtifactsOption
@@ -27,7 +30,14 @@ BULK_TIMEOUT = 30  # seconds; no shopper is waiting
 
 def import_files(
     events: flags.EventsOption = None,
-    items: flags.ItemsOption = None,
+    items: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE|URL",
+            help="Products: those formats, or a platform's export or feed.",
+            rich_help_panel="Files",
+        ),
+    ] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Retire the items that the items file lacks.")
     ] = False,
@@ -38,6 +48,9 @@ def import_files(
     encoding: flags.EncodingOption = None,
     date_order: flags.DateOrderOption = None,
     decimal: flags.DecimalOption = None,
+    dry_run: flags.DryRunOption = False,
+    fetch_timeout: fetch.TimeoutOption = fetch.DEFAULT_SECONDS,
+    fetch_limit: fetch.SizeOption = fetch.DEFAULT_MEGABYTES,
 ) -> None:
     """Add a shop's files to the store. A running service follows at once."""
     if replace and items is None:
@@ -46,10 +59,17 @@ def import_files(
     options = flags.read_options(
         column, event_type, encoding, date_order, decimal, stores_users=True
     )
-    date = _catalogue_date(artifacts, now) if items else None
-    reading = flags.read_files(events, items, options)
+    options = dataclasses.replace(options, stored_items=lambda: _stored_catalogue(artifacts))
+    date = _catalogue_date(artifacts, now) if items and not dry_run else None
+    with fetch.local_copy(items, fetch_timeout, fetch_limit) as items_file:
+        reading = flags.read_files(events, items_file, options)
     if replace and reading.shop.items.is_empty():
-        raise DataError(f"{items} has no items, so --replace would retire the whole catalogue")
+        raise DataError(f"{items_file} has no items, so --replace would retire the whole catalogue")
+    if replace and reading.stock_only:
+        raise DataError(f"{items_file} holds stock counts and no catalogue; leave out --replace")
+    if dry_run:
+        flags.show_samples(reading)
+        return
     settings = store_to_fill(artifacts)
 
     async def store_them(store: Store) -> None:
@@ -77,6 +97,16 @@ def _catalogue_date(artifacts: Path, now: float) -> float | None:
     if settings.store_file and not settings.store_file.exists():
         return None
     return with_store(store_to_fill(artifacts), lambda store: store.items.clock.tick(now))
+
+
+def _stored_catalogue(artifacts: Path) -> pl.DataFrame | None:
+    """None unless the store has a real one. Items that were guessed from events are none."""
+    settings = _bulk_settings(artifacts)
+    if settings.store_file and not settings.store_file.exists():
+        return None
+    records = with_store(settings, lambda store: store.items.records()).values()
+    real = [record.item for record in records if record.live and not record.inferred]
+    return table_from_items(real) if real else None
 
 
 def export_files(
@@ -121,8 +151,7 @@ def export_files(
 
 def shop_from_store(artifacts: Path, started_at: float | None = None) -> Shop:
     settings = existing_store(artifacts)
-    events = with_store(settings, lambda store: tables.read_events(store, started_at))
-    shop = Shop(events, with_store(settings, tables.read_items))
+    shop = with_store(settings, lambda store: tables.read_shop(store, started_at))
     if shop.items.is_empty():
         raise DataError(
             "the store has no items; add some with `tandem import` or POST /items, "

@@ -4,6 +4,7 @@ docs/catalogue.md states the rule: for each field the latest write wins, and a b
 kept apart so that a rollback can take them out.
 """
 
+import dataclasses
 import logging
 import math
 import time
@@ -12,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from models.core.errors import DataError
+from models.data.catalogue import Catalogue
 from models.data.tables import Item
 from service.pacing import Pace
 from service.store.connections import Connection
@@ -23,7 +25,15 @@ from service.store.items.clock import MAX_SKEW, CatalogueClock
 from service.store.items.editor import Editor
 from service.store.items.layers import LayeredItem
 from service.store.items.protocol import REPLACED, Cursor, ItemStorage, LedgerChangedError
-from service.store.items.records import INFERRED, Record, change, decode, removal
+from service.store.items.records import (
+    FIRST_FIELDS,
+    INFERRED,
+    Record,
+    change,
+    decode,
+    keeping_aliases,
+    removal,
+)
 from service.store.items.redis import RedisItems
 from service.store.items.sqlite import SqliteItems
 from service.store.migrations import Migration
@@ -42,6 +52,7 @@ class Items(Entity):
     migrations = (
         Migration("items-1-tables", sqlite.TABLES),
         Migration("items-2-layers", sqlite.LAYERS),
+        Migration("items-3-aliases", sqlite.ALIASES),
     )
 
     def __init__(self, connection: Connection, pace: Pace) -> None:
@@ -81,6 +92,8 @@ class Items(Entity):
 
         `date` is a tick of the clock from before the file was read, so that a post made since wins.
         """
+        if "title" not in fields:
+            items = await self._under_own_ids(items)
         listed = {item.item_id for item in items}
         if replace and not allow_retire:
             records = (await self.records()).values()
@@ -94,6 +107,21 @@ class Items(Entity):
         missing = [i for i, r in (await self.records()).items() if r.live and i not in listed]
         still_live = await self._import((removal("retired", i, date) for i in missing), now)
         return len(missing) - still_live
+
+    async def _under_own_ids(self, items: Sequence[Item]) -> Sequence[Item]:
+        """A stock or price feed may name an item by an alias, and a product by its variants'."""
+        live = await self.live()
+        if not any(item.aliases for item in live):
+            return items
+        catalogue = Catalogue([], live)
+        own, aliased = [], []
+        for item in items:
+            if catalogue.resolve(item.item_id) == item.item_id:
+                own.append(item)
+            else:
+                holders = catalogue.with_alias(item.item_id)
+                aliased += [dataclasses.replace(item, item_id=one.item_id) for one in holders]
+        return list({item.item_id: item for item in (*aliased, *own)}.values())
 
     async def import_inferred(
         self, items: Sequence[Item], fields: Collection[str], now: float
@@ -160,6 +188,8 @@ class Items(Entity):
         overruled: set[str] = set()
 
         def imported(patch: Record, item: LayeredItem, clock: float) -> LayeredItem:
+            if patch.written[FIRST_FIELDS]:
+                patch = patch._replace(item=keeping_aliases(patch.item, item.merged))
             # A write dated after both clocks was not made during this import, whatever it says.
             latest = max(item.merged.stamps)
             if latest > max(clock, time.time()):
