@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +37,7 @@ class Draft:
 
     request: Resolved
     pins: list[Pin] = field(default_factory=list)  # by place, whether or not the list is that long
+    is_filled: bool = True  # as its strategy says
     ranked: list[Listed] = field(default_factory=list)  # without the pinned products
     lost: bool = False  # another list of the page took one of its products
 
@@ -70,24 +70,31 @@ def pins_of(request: Resolved, taken: set[int]) -> list[Pin]:
 
 
 def share_out(drafts: Sequence[Draft]) -> None:
-    """Cut the lists to length. A product that several want goes where it ranks highest."""
+    """Cut the lists to length. A product that several want goes where it ranks highest.
+
+    Lists of the shopper's own products choose first, since nothing else can fill them.
+    """
     titles = drafts[0].request.shopper.catalogue.row_column(columns.TITLE)
     taken = {pin.row for draft in drafts for pin in draft.shown_pins}
     taken_titles = {titles[row] for row in taken}
+    turns = [
+        (draft.is_filled, place, number, entry)
+        for number, draft in enumerate(drafts)
+        for place, entry in enumerate(draft.ranked)
+    ]
     kept: list[list[Listed]] = [[] for _ in drafts]
     rooms = [draft.room for draft in drafts]
-    for at_one_place in zip_longest(*(draft.ranked for draft in drafts)):
-        for draft, own, room, entry in zip(drafts, kept, rooms, at_one_place, strict=True):
-            if entry is None or len(own) == room:
-                continue
-            title = titles[entry.row]
-            is_twin = draft.request.query.diversity and title and title in taken_titles
-            if entry.row in taken or is_twin:
-                draft.lost = True
-            else:
-                own.append(entry)
-                taken.add(entry.row)
-                taken_titles.add(title)
+    for _, _, number, entry in sorted(turns):
+        if len(kept[number]) == rooms[number]:
+            continue
+        title = titles[entry.row]
+        is_twin = drafts[number].request.query.diversity and title and title in taken_titles
+        if entry.row in taken or is_twin:
+            drafts[number].lost = True
+        else:
+            kept[number].append(entry)
+            taken.add(entry.row)
+            taken_titles.add(title)
     for draft, own in zip(drafts, kept, strict=True):
         draft.ranked = own
 

@@ -137,8 +137,9 @@ class Recommender:
                 shopper = before.shopper
             else:
                 shopper = Shopper.of(query, self.catalogue, self.loaded, manifest.bare_event_type)
-            request = resolve(query, strategies.of(query), shopper, manifest)
-            drafts.append(Draft(request, page.pins_of(request, pinned)))
+            strategy = strategies.of(query)
+            request = resolve(query, strategy, shopper, manifest)
+            drafts.append(Draft(request, page.pins_of(request, pinned), strategy.is_filled))
             pinned.update(pin.row for pin in drafts[-1].pins)
         return drafts
 

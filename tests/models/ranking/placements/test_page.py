@@ -25,6 +25,13 @@ def test_a_product_goes_to_the_list_that_it_suits_better(camping):
     assert page(camping, trending, complements)[1] == alone
 
 
+def test_a_due_product_stays_in_buy_again_below_a_list_that_also_leads_with_it(camping):
+    bought = event("Coffee-1", "purchase", 19)
+    assert shown(camping, asked("home", bought))[0] == "Coffee-1"
+    home, again = page(camping, asked("home", bought), asked("buy-again", bought))
+    assert again == ["Coffee-1"] and len(home) == 8 and "Coffee-1" not in home
+
+
 def test_a_list_that_the_others_empty_is_filled_again(camping):
     lists = page(camping, *[asked("trending", k=4)] * 6)
     assert len({name for ids in lists for name in ids}) == 24
