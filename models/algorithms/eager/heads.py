@@ -30,11 +30,12 @@ class Pooling(nn.Module):
         super().__init__()
         self.recency = nn.Parameter(-torch.arange(1.0, length + 1).log() / 2)
         self.gain = nn.Parameter(torch.ones(()))
-        self.norm = width**0.5  # that of the encoder's states
+        self.norm: float = width**0.5  # that of the encoder's states
 
     def forward(self, vectors: Tensor, positions: Tensor) -> Tensor:
         weights = _by_distance(self.recency, positions, vectors.shape[1]).softmax(-1)
-        return weights @ functional.normalize(vectors, dim=-1) * (self.gain * self.norm)
+        means: Tensor = weights @ functional.normalize(vectors, dim=-1)
+        return means * (self.gain * self.norm)
 
 
 class Pointer(nn.Module):

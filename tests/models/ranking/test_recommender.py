@@ -26,7 +26,7 @@ def test_seen_products_are_left_out_by_the_rule(planted, rule, shown):
 def test_streams_say_which_decoders_proposed_a_product(planted):
     query = Query(0, [Entry("p20-1"), Entry("p20-2")], model="eager", merge="confidence")
     items = planted.recommend(query).items
-    assert items[0].streams == ("behavior", "semantic")
+    assert next(r for r in items if not r.is_cold).streams == ("behavior", "semantic")
     assert all(bool(r.streams) == (r.source == "eager") for r in items)
 
 

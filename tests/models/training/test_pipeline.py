@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from safetensors.numpy import load_file
 
+from models.algorithms import registry
 from models.algorithms.registry import MODELS
 from models.core.errors import ConfigError, DataError
 from models.data.tables import Item, Shop, table_from_items
@@ -104,7 +105,21 @@ def test_a_model_that_the_data_cannot_feed_is_left_out_or_refused():
         choose_models(["dymus"], data, default_settings(), run)
 
 
-def test_changing_the_test_events_changes_no_learned_array(tmp_path, encoder):
+def export_once_for_equal_weights(monkeypatch, trainer):
+    """Exporting takes most of a tiny training's time."""
+    export, graphs = trainer.export_graph, {}
+
+    def cached(owner, function, inputs, path):
+        key = path.name, *(t.detach().numpy().tobytes() for t in owner.state_dict().values())
+        if key not in graphs:
+            export(owner, function, inputs, path)
+            graphs[key] = path.read_bytes()
+        path.write_bytes(graphs[key])
+
+    monkeypatch.setattr(trainer, "export_graph", cached)
+
+
+def test_changing_the_test_events_changes_no_learned_array(tmp_path, encoder, monkeypatch):
     last = pl.col("timestamp") == pl.col("timestamp").max().over("user_id")
     altered = SHOP.events.with_columns(
         item_id=pl.when(last).then(pl.lit("new0")).otherwise("item_id")
@@ -113,6 +128,8 @@ def test_changing_the_test_events_changes_no_learned_array(tmp_path, encoder):
     settings = tiny_settings(encoder).changed(
         {"eager": {"behavior": steps, "generation": steps, "refit": steps}}
     )
+    for model in ("eager", "recformer"):
+        export_once_for_equal_weights(monkeypatch, registry.trainer(model))
     learned = []
     for events in (SHOP.events, altered):
         shop = Shop(events, SHOP.items)

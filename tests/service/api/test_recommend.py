@@ -114,7 +114,7 @@ def test_a_bad_field_is_named(http, path, body, field):
 
 
 def test_requests_at_the_limits_are_answered(http, products):
-    upsert(http, "x" * 256)
+    upsert(http, "x" * 256, brand="Acme")
     body = {"history": products[:10] * 100, "exclude": ["a"] * 1000, "k": 500}
     assert ids(http, "/recommend", **body, filter={"item_ids": ["x" * 256] * 7000}) == ["x" * 256]
 

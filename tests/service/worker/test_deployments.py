@@ -177,7 +177,7 @@ def test_every_acknowledged_write_survives_kill_9(deployment, products):
             for item in (f"{name}-{number}" for number in count()):
                 events = [view("writer", item), *click_and_order(worker, item)]
                 post(worker, "/events", events=events)
-                upsert(worker, item)
+                upsert(worker, item, brand="Acme")
                 acknowledged.append(item)
 
     with ThreadPoolExecutor(2) as pool:
@@ -207,7 +207,7 @@ def test_redis_frozen_stopped_and_restarted_empty(deployment, products):
     redis, (first, second) = deployment.redis, deployment.workers
     deleted, sold_out = products[12:14]
     post(first, "/events", events=[view("known", "stored")])
-    upsert(first, "posted")
+    upsert(first, "posted", brand="Acme")
     upsert(first, sold_out, in_stock=False)
     second.delete(f"/items/{deleted}")
 

@@ -55,9 +55,12 @@ def best_rows(states, n, eligible=EVERYTHING):
     return states.retrieve(n, eligible[None]).lists.rows[:n]
 
 
-def test_each_stream_is_a_distribution_over_real_products(exhaustive):
-    for scores in exhaustive.values():
-        assert np.exp(scores).sum() == pytest.approx(1, abs=1e-4)
+def test_each_stream_is_a_distribution_over_real_products(folder):
+    network = train.load_network(folder)
+    network.normaliser = None  # the mean of two distributions' logarithms is not one
+    with torch.no_grad():
+        for scores in network.log_probabilities([HISTORY]).values():
+            assert scores.exp().sum().item() == pytest.approx(1, abs=1e-4)
 
 
 @pytest.mark.parametrize("stream", STREAMS)

@@ -200,10 +200,8 @@ def expected(shop):
         eager = load_network(folder / "eager")
         for stream, log_probabilities in eager.log_probabilities(histories).items():
             values[f"eager.{stream}"] = log_probabilities[0, :3].numpy()
-        table = eager.items()
-        values["eager.direct"] = gap(
-            (table[:3] @ eager.read(table, histories).states[0, 0]).numpy()
-        )
+        context = eager.encode(eager.tables(), *eager.latest(histories))["behavior"]
+        values["eager.direct"] = gap((context.table[:3] @ context.states[0, 0]).numpy())
     values["eager.gap_to_top"] /= 2  # the mean of the two streams, where the score is their sum
     return BY_HAND | {name: with_new_as_weakest(own.clip(-15)) for name, own in values.items()}
 

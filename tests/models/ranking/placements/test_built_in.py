@@ -183,8 +183,8 @@ def test_new_arrivals_go_by_created_at_and_else_by_first_sight(snow):
     catalogue = snow.catalogue.with_first_seen(lambda item_id: seen.get(item_id, 0))
     recommender = changed(
         snow.with_catalogue(catalogue),
-        Item("later"),
-        Item("earlier"),
+        Item("later", "Hat"),
+        Item("earlier", "Scarf"),
         Item("backdated", attributes={"Created_At": "2001-01-01"}),
         Item("dated", attributes={"created_at": str(NOW - 300)}),
     )
