@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.core.arrays import NO_ROWS, Floats, Ints, Mask, spans
+from models.core.caching import cached_property
 
 Array = TypeVar("Array", bound=NDArray[Any])
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from models.core.arrays import NO_ROWS, Floats, Ints, Mask
+from models.core.caching import cached_property
 from models.core.lists import RowLists
 from models.data.repeats import Repeats, repeats_in
 from models.data.tables import PURCHASE

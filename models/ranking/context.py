@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from models.algorithms.interface import UserStates
 from models.algorithms.registry import MODELS
 from models.algorithms.states import DenseStates
 from models.core.arrays import Floats, Ints, Mask
+from models.core.caching import cached_property
 from models.core.lists import RowLists
 from models.data.catalogue import Catalogue
 from models.data.history import Histories

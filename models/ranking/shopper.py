@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from models.algorithms.repurchase.purchases import Purchases, purchases_in
 from models.core.arrays import NO_ROWS, Floats, Ints, distinct
+from models.core.caching import cached_property
 from models.core.lists import RowLists
 from models.data.catalogue import Catalogue
 from models.data.history import History

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from models.algorithms.interface import Features, Retrieved, TextScorer, TextSta
 from models.algorithms.registry import MODELS
 from models.algorithms.states import gap_to_top
 from models.core.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct
+from models.core.caching import cached_property
 from models.core.lists import RowLists
 from models.data.descriptions import describe
 from models.data.tables import Item

@@ -1,13 +1,13 @@
 """The heads of `heads.py`, for serving."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from models.algorithms.eager.model import LEAST_PROBABILITY, MIN_LEFT
 from models.algorithms.eager.search import Scored, Search
 from models.core.arrays import Floats, Ints, Mask, best, unit
+from models.core.caching import cached_property
 
 _RESCORED = 2  # candidates from the tree for each that is wanted
 
