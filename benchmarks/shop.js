@@ -61,7 +61,9 @@ export default function () {
   const kind = kinds[draw(kinds.length)];
   const [, route, body] = MIX[kind];
   const history = histories[exec.scenario.iterationInTest % histories.length];
-  http.post(__ENV.URL + route, JSON.stringify(body(history)), { headers, tags: { kind } });
+  const answer = http.post(__ENV.URL + route, JSON.stringify(body(history)), { headers, tags: { kind } });
+  // 503 is how an overloaded service is meant to answer, and would flood the log.
+  if (![200, 503].includes(answer.status)) console.warn(`${route}: ${answer.status} ${answer.error}`);
 }
 
 export function teardown() {

@@ -45,7 +45,7 @@ async def back_up(store: Store, path: Path, now: float) -> Counter[str]:
             aside.replace(path)
     except OSError as error:
         raise DataError(f"cannot write {path}: {error.strerror or error}") from None
-    return counts
+    return +counts  # without the empty entities, as the file is
 
 
 def check_backup(path: Path) -> Counter[str]:

@@ -108,9 +108,9 @@ def test_every_replica_follows_a_retraining_and_a_rollback(stack, sample_shop):
 
 
 def test_the_load_test_profile_reports_each_rate(stack):
-    report = stack.compose("--profile", "load-test", "run", "--rm", "load-test").stdout
-    print(report)
-    lines = [line.split() for line in report.splitlines()]
+    result = stack.compose("--profile", "load-test", "run", "--rm", "load-test")
+    print(result.stdout, result.stderr)
+    lines = [line.split() for line in result.stdout.splitlines()]
     start = next(number for number, words in enumerate(lines) if words[:1] == ["rate/s"])
     for expected, row in zip(("5", "10"), lines[start + 1 :], strict=False):
         rate, requests, *_, failed, _ = row

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.algorithms.eager.model import LEAST_PROBABILITY, MIN_LEFT
+from models.algorithms.eager.model import LEAST_PROBABILITY
 from models.algorithms.eager.search import Scored, Search
 from models.core.arrays import Floats, Ints, Mask, best, unit
 from models.core.caching import cached_property
@@ -100,6 +100,4 @@ class Pointed:
         rows, places = np.unique(self.events, return_inverse=True)
         total = 1 + float(self.odds.sum())
         scores = np.log(np.bincount(places, self.odds) / total + LEAST_PROBABILITY)
-        # The tree's share of those products goes back to the others.
-        left = max(1 - float(np.exp(self.tree.score(rows)).sum()), MIN_LEFT)
-        return rows, scores.astype(np.float32), np.float32(-np.log(total * left))
+        return rows, scores.astype(np.float32), np.float32(-np.log(total))

@@ -5,7 +5,6 @@ from models.algorithms.interface import Model
 
 STREAMS = ("behavior", "semantic")
 LEAST_PROBABILITY = 1e-30  # so that every logarithm is finite
-MIN_LEFT = 1e-3  # of a tree's probability outside the history; less would be mostly rounding
 
 EAGER = Model(
     name="eager",

@@ -11,7 +11,7 @@ from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.decoder import Stream
 from models.algorithms.eager.encoder import Encoder, ItemTable
 from models.algorithms.eager.heads import Normaliser, Pointer, Pooling
-from models.algorithms.eager.model import LEAST_PROBABILITY, MIN_LEFT
+from models.algorithms.eager.model import LEAST_PROBABILITY
 from models.algorithms.eager.tree import Tree
 from models.data.history import History, padded
 from models.nn.layers import BLOCKED
@@ -104,13 +104,14 @@ class Eager(nn.Module):
 
 
 def _with_repeats(totals: Tensor, choices: Tensor, rows: Tensor, positions: Tensor) -> Tensor:
-    """The history's products get the pointer's probabilities, and the others share the rest."""
+    """The history's products get the pointer's probabilities, and the others share the rest.
+
+    What the stream gave the former is dropped. Its estimate of that is too rough to hand on.
+    """
     rows = rows.where(torch.arange(rows.shape[1], device=rows.device) <= positions, rows[:, :1])
     same = (rows[:, :, None] == rows[:, None]).float()
     own = (same @ choices[:, 1:, None].exp())[..., 0]
-    left = 1 - (totals.gather(1, rows).exp() / same.sum(2)).sum(1, keepdim=True)
-    others = totals + (choices[:, :1] - left.clamp(min=MIN_LEFT).log())
-    return others.scatter(1, rows, (own + LEAST_PROBABILITY).log())
+    return (totals + choices[:, :1]).scatter(1, rows, (own + LEAST_PROBABILITY).log())
 
 
 def _exhaustive(stream: Stream, context: Context) -> Tensor:

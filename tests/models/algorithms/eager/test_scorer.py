@@ -57,7 +57,7 @@ def best_rows(states, n, eligible=EVERYTHING):
 
 def test_each_stream_is_a_distribution_over_real_products(folder):
     network = train.load_network(folder)
-    network.normaliser = None  # the mean of two distributions' logarithms is not one
+    network.normaliser = network.pointer = None  # which leaves the decoders
     with torch.no_grad():
         for scores in network.log_probabilities([HISTORY]).values():
             assert scores.exp().sum().item() == pytest.approx(1, abs=1e-4)
