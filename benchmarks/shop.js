@@ -1,4 +1,5 @@
 // A shop's mix of traffic at fixed arrival rates, for k6. See docs/speed.md.
+import { sleep } from "k6";
 import { SharedArray } from "k6/data";
 import exec from "k6/execution";
 import http from "k6/http";
@@ -56,6 +57,11 @@ RATES.forEach((rate, place) => {
   }
 });
 for (const kind of Object.keys(MIX)) options.thresholds[`http_req_duration{kind:${kind}}`] = [];
+
+// A proxy that has only just started answers 503 until it has found the replicas.
+export function setup() {
+  while (http.get(`${__ENV.URL}/ready`, { responseCallback: null }).status !== 200) sleep(1);
+}
 
 export default function () {
   const kind = kinds[draw(kinds.length)];

@@ -103,7 +103,7 @@ groups:
       - alert: TandemSlow
         expr: >-
           histogram_quantile(0.99, sum by (le) (
-          rate(tandem_request_seconds_bucket{route="/recommend",status="200"}[5m]))) > 0.25
+          rate(tandem_request_seconds_bucket{route=~"/recommend|/page",status="200"}[5m]))) > 0.25
         for: 10m
         labels: {severity: warning}
         annotations:

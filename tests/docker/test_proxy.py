@@ -64,7 +64,9 @@ def post_in_two_packets(proxy, path, body):
     return response.status, response.read()
 
 
-@pytest.mark.parametrize(("path", "size"), [("/similar", 20), ("/recommend", 30_000)])
+@pytest.mark.parametrize(
+    ("path", "size"), [("/similar", 20), ("/page", 20), ("/recommend", 30_000)]
+)
 def test_a_read_whose_body_comes_late_is_resent(proxy, path, size):
     assert post_in_two_packets(proxy, path, b"x" * size) == (200, b"x" * size)
 
