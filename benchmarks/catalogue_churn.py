@@ -47,6 +47,10 @@ def products(server):
     return server.http.get("/models").json()["catalogue"]["products"]
 
 
+def backlog(server):
+    return server.http.get("/models").json()["catalogue"]["vector_backlog"]
+
+
 def churn(server, artifacts, items, count, number):
     """Add `count` items and retire them. Returns the memory while they were there."""
 
@@ -84,7 +88,14 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         artifacts = copy_artifacts(options.artifacts, Path(folder))
         with Server(artifacts, {"TANDEM_LOG_REQUESTS": "false"}) as server:
-            measure(server, item_ids)  # the first requests fill caches
+            fresh_memory, _ = measure(server, item_ids)  # the first requests fill caches
+            # The first new products of any number bring the text encoder into memory, for good.
+            new = [
+                {"item_id": f"new-{n}", "title": f"{i.title} 2"} for n, i in enumerate(items[:50])
+            ]
+            post(server.http, "/items", items=new)
+            eventually(lambda: not backlog(server), PATIENCE)
+            print(f"before any new product: {fresh_memory:.0f} MB")
             first_memory, first_cost = measure(server, item_ids)
             print(f"start: {first_memory:.0f} MB, {first_cost:.2f} ms a request", flush=True)
             for number in range(1, options.rounds + 1):

@@ -20,6 +20,7 @@ class Graph:
         options.log_severity_level = 3
         if weights_file(path).exists():  # repacking would give each worker a copy of its own
             options.add_session_config_entry("session.disable_prepacking", "1")
+            options.enable_cpu_mem_arena = False  # it would keep its largest batch's memory
         self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         self._inputs = [entry.name for entry in self._session.get_inputs()]
 
