@@ -84,17 +84,17 @@ class ProductScorer(Protocol):
 class TextStates(Protocol):
     """A text model's encoding of a batch of product lists, as one query for each."""
 
-    def scan(self) -> Floats:
-        """[queries, products]: every score of a small catalogue. It may be approximate."""
+    def add_scan(self, totals: Floats) -> None:
+        """Add every score of a small catalogue to [queries, products]. They may be approximate."""
 
-    def shortlist(self, query: int, n: int, eligible: Mask) -> Ints:
-        """About n likely rows of a large catalogue, in any order."""
+    def shortlist(self, n: int, eligible: Mask) -> RowLists:
+        """For each query, about n likely rows of a large catalogue, in any order."""
 
     def score(self, candidates: RowLists) -> Floats:
         """A cosine for each candidate."""
 
     def features(self, candidates: RowLists) -> Features:
-        """Every feature that the model declares."""
+        """Every feature that the model declares. The first is its score."""
 
 
 class TextScorer(Protocol):

@@ -41,14 +41,6 @@ def leading(scores: Floats, n: int) -> Ints:
     return positions
 
 
-def first_allowed(rows: Ints, n: int, allowed: Mask) -> Ints:
-    """The first n rows that a mask allows, reading no further than it must."""
-    reach = n + SPARE
-    while len(found := rows[:reach][allowed[rows[:reach]]]) < n and reach < len(rows):
-        reach *= 8
-    return found[:n]
-
-
 def distinct(*parts: Ints) -> Ints:
     """The rows of all the parts, once each and sorted. On short arrays it beats `np.unique`."""
     rows = np.concatenate([NO_ROWS, *parts])

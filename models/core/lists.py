@@ -1,6 +1,6 @@
 """A batch of lists of product rows, of any lengths, held in two flat arrays."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from models.core import list_kernels
 from models.core.arrays import NO_ROWS, Floats, Ints, Mask, spans
 from models.core.caching import cached_property
 
@@ -37,6 +38,28 @@ class RowLists:
     def of_owners(owners: Ints, rows: Ints, count: int) -> "RowLists":
         """From the list that each row belongs to, in rising order."""
         return RowLists(owners.searchsorted(np.arange(count + 1)), rows)
+
+    @staticmethod
+    def of_best(scores: Floats, allowed: Mask, n: int) -> "RowLists":
+        """The n best allowed columns of each row of scores. Ties go to the earlier column."""
+        return RowLists(*list_kernels.best_rows(scores, allowed, n))
+
+    @staticmethod
+    def of_first(ranked: Ints, allowed: Mask, n: int | Ints) -> "RowLists":
+        """For each mask, the first n of the rows that it allows."""
+        return RowLists(*list_kernels.first_rows(ranked, allowed, np.full(len(allowed), n)))
+
+    @staticmethod
+    def union(parts: Sequence["RowLists"]) -> tuple["RowLists", Ints, Ints]:
+        """Several batches as one, with each list's rows distinct and sorted.
+
+        With the parts' entries numbered one part after another, it also returns the one that each
+        row came from, which is that nearest the head of its list; and where each of them went.
+        """
+        rows = np.concatenate([part.rows for part in parts])
+        given = np.concatenate([part.offsets for part in parts])
+        offsets, firsts, places = list_kernels.union_of(given, rows, len(parts))
+        return RowLists(offsets, rows[firsts]), firsts, places
 
     @staticmethod
     def empty(count: int) -> "RowLists":
@@ -77,7 +100,13 @@ class RowLists:
 
     def select(self, entries: Mask | Ints) -> "RowLists":
         """Some of the entries. Positions may reorder a list, but must keep the lists in order."""
+        if entries.dtype == bool:
+            return RowLists(list_kernels.kept_offsets(self.offsets, entries), self.rows[entries])
         return RowLists.of_owners(self.owners[entries], self.rows[entries], len(self))
+
+    def among(self, allowed: Mask) -> Mask:
+        """Whether each entry's row is allowed by its own list's mask."""
+        return list_kernels.allowed_entries(self.offsets, self.rows, allowed)
 
     def entries_of(self, lists: Ints) -> Ints:
         return spans(self.offsets[lists], self.lengths[lists])
@@ -99,16 +128,30 @@ class RowLists:
     def sums(self, values: NDArray[Any]) -> Floats:
         return np.bincount(self.owners, values, len(self)).astype(np.float64, copy=False)
 
-    def order_by(self, scores: Floats) -> Ints:
-        """The entries with each list's highest score first. Ties keep their order."""
-        return np.lexsort((-scores, self.owners))
+    def order_by(self, scores: Floats, n: int = 2**31) -> Ints:
+        """The entries with each list's highest score first, up to n. Ties keep their order."""
+        return list_kernels.top_entries(self.offsets, scores, NO_ROWS, n)[1]
+
+    def top(self, scores: Floats, n: int) -> tuple["RowLists", Floats]:
+        """Each list's n best rows, best first, and their scores. Ties go to the lower row."""
+        offsets, entries = list_kernels.top_entries(self.offsets, scores, self.rows, n)
+        return RowLists(offsets, self.rows[entries]), scores[entries]
+
+    def below_top(self, scores: Floats) -> Floats:
+        """Each score less the highest of its list."""
+        return list_kernels.below_top(self.offsets, scores, False)
+
+    def log_softmax(self, scores: Floats) -> Floats:
+        return list_kernels.below_top(self.offsets, scores, True)
+
+    def dots(self, table: Floats, vectors: Floats) -> Floats:
+        """Each entry's row of the table, times its own list's vector."""
+        return list_kernels.row_dots(self.offsets, self.rows, table, vectors)
 
     def find(self, other: "RowLists") -> tuple[Ints, Mask]:
-        """Where each of the other's entries is among these, and whether it is there at all.
+        """Where each of the other's entries is among these, and whether it is there at all."""
+        return list_kernels.find_entries(self.offsets, self.rows, other.offsets, other.rows)
 
-        These lists must each be sorted by row.
-        """
-        if not len(self.rows):
-            return np.zeros(len(other.rows), np.int64), np.zeros(len(other.rows), bool)
-        entries = np.minimum(self.keys.searchsorted(other.keys), len(self.rows) - 1)
-        return entries, self.keys[entries] == other.keys
+    def values_for(self, other: "RowLists", values: Floats) -> Floats:
+        """The rows of `values`, [entries, n], of the other's entries; zeros where these lack one."""
+        return list_kernels.look_up(self.offsets, self.rows, values, other.offsets, other.rows)

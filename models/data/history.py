@@ -12,8 +12,6 @@ from models.core.lists import RowLists
 from models.data.repeats import Repeats, repeats_in
 from models.data.tables import PURCHASE
 
-_ENCODED_AT_ONCE = 6  # more would spill out of the processor's cache, and pad short histories
-
 SeenRule = Literal["all", "purchased", "none"]  # which of a history's products a list leaves out
 
 
@@ -76,17 +74,6 @@ def padded(histories: Sequence[History], length: int) -> tuple[Ints, Ints, Ints]
         rows[i, :used] = history.rows[len(history) - used :]
         types[i, :used] = history.types[len(history) - used :]
     return rows, types, lengths
-
-
-def padded_groups(
-    histories: Histories, length: int
-) -> Iterator[tuple[list[int], Ints, Ints, Ints]]:
-    """Small groups of histories of like length: their positions, and then what `padded` gives."""
-    each = list(histories)
-    order = sorted(range(len(each)), key=lambda position: len(each[position]))
-    for start in range(0, len(order), _ENCODED_AT_ONCE):
-        positions = order[start : start + _ENCODED_AT_ONCE]
-        yield positions, *padded([each[position] for position in positions], length)
 
 
 def seen_rows(history: History, rule: SeenRule) -> Ints:

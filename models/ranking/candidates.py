@@ -22,13 +22,17 @@ class Candidates:
     def of(lists: RowLists, source: str, streams: Objects | None = None) -> "Candidates":
         count = len(lists.rows)
         streams = np.empty(count, object) if streams is None else streams
-        return Candidates(lists, np.zeros(count), np.full(count, source, object), streams)
+        sources = np.empty(count, object)
+        sources.fill(source)  # `np.full` would make a string for each entry
+        return Candidates(lists, np.zeros(count), sources, streams)
 
     @staticmethod
     def joined(parts: Sequence["Candidates"]) -> "Candidates":
         """Each request's lists, one after another."""
         owners = np.concatenate([part.lists.owners for part in parts])
-        return _gathered(parts, owners, owners.argsort(kind="stable"))
+        order, rows = owners.argsort(kind="stable"), [part.lists.rows for part in parts]
+        lists = RowLists.of_owners(owners[order], np.concatenate(rows)[order], len(parts[0].lists))
+        return Candidates(lists, *(column[order] for column in _columns(parts)))
 
     @staticmethod
     def pooled(parts: Sequence["Candidates"]) -> "Candidates":
@@ -36,17 +40,15 @@ class Candidates:
 
         A product's source is the part that ranked it highest.
         """
-        keys = np.concatenate([part.lists.keys for part in parts])
-        order = np.lexsort((np.concatenate([part.lists.places for part in parts]), keys))
-        keys, is_first = keys[order], np.ones(len(keys), bool)
-        np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
-        owners = np.concatenate([part.lists.owners for part in parts])
-        pool = _gathered(parts, owners, order[is_first])
-        if len(parts) > 1 and (scores := np.concatenate([part.scores for part in parts])).any():
-            pool = pool.with_scores(np.maximum.reduceat(scores[order], is_first.nonzero()[0]))
+        lists, firsts, places = RowLists.union([part.lists for part in parts])
+        scores, sources, streams = _columns(parts)
+        pool, start = Candidates(lists, scores[firsts], sources[firsts], streams[firsts]), 0
+        if len(firsts) < len(places) and scores.any():
+            np.maximum.at(pool.scores, places, scores)
         for part in parts:
             if len(part.streams) and part.streams[0] is not None:
-                pool.streams[pool.lists.keys.searchsorted(part.lists.keys)] = part.streams
+                pool.streams[places[start : start + len(part.streams)]] = part.streams
+            start += len(part.streams)
         return pool
 
     def select(self, entries: Mask | Ints) -> "Candidates":
@@ -57,7 +59,9 @@ class Candidates:
         return Candidates(self.lists, scores, self.sources, self.streams)
 
     def best_first(self) -> "Candidates":
-        return self.select(self.lists.order_by(self.scores))
+        order = self.lists.order_by(self.scores)
+        lists = RowLists(self.lists.offsets, self.lists.rows[order])
+        return Candidates(lists, self.scores[order], self.sources[order], self.streams[order])
 
     def take(self, requests: Ints) -> "Candidates":
         entries = self.lists.entries_of(requests)
@@ -70,11 +74,9 @@ class Candidates:
         return Candidates(lists, self.scores, self.sources, self.streams)
 
 
-def _gathered(parts: Sequence[Candidates], owners: Ints, entries: Ints) -> Candidates:
-    rows = np.concatenate([part.lists.rows for part in parts])
-    return Candidates(
-        RowLists.of_owners(owners[entries], rows[entries], len(parts[0].lists)),
-        np.concatenate([part.scores for part in parts])[entries],
-        np.concatenate([part.sources for part in parts])[entries],
-        np.concatenate([part.streams for part in parts])[entries],
+def _columns(parts: Sequence[Candidates]) -> tuple[Floats, Objects, Objects]:
+    return (
+        np.concatenate([part.scores for part in parts]),
+        np.concatenate([part.sources for part in parts]),
+        np.concatenate([part.streams for part in parts]),
     )

@@ -11,6 +11,7 @@ import numpy as np
 from models.bundle.manifest import Bundle
 from models.core.arrays import Floats, Mask
 from models.core.errors import ModelUnavailableError
+from models.core.kernels import compile_kernels
 from models.data.catalogue import Catalogue
 from models.live.statistics import LiveStatistics
 from models.ranking import page
@@ -82,6 +83,7 @@ class Recommender:
 
     def warm(self, now: float) -> None:
         """Run every model and strategy, so that a broken one fails here and not for a shopper."""
+        compile_kernels()
         ids = [item.item_id for item in islice(self.catalogue.items(), 3)]
         query = Query(now, [Entry(item_id) for item_id in ids], item_ids=ids[:1])
         queries = [replace(query, model=model) for model in self.models]

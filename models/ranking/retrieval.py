@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from models.algorithms.registry import MODELS
-from models.core.arrays import NO_ROWS, Ints, Mask, best, first_allowed
+from models.core.arrays import NO_ROWS, Ints, Mask, best
 from models.core.lists import RowLists
 from models.ranking.candidates import Candidates
 from models.ranking.context import RankingContext, States
@@ -72,9 +72,10 @@ class TextQuotaRetriever:
     def __call__(self, context: RankingContext, states: States) -> Candidates:
         text = states[TEXT]
         assert context.models.text and isinstance(text, SummedTextStates)
-        warm = text.retrieve_roughly(self.warm, context.eligible_warm)
-        cold = text.retrieve_roughly(self.cold, context.eligible_cold)
-        lists = RowLists.of(map(np.concatenate, zip(warm, cold, strict=True)))
+        lists = text.retrieve_roughly(self.warm, context.eligible_warm)
+        if context.models.has_cold:
+            cold = text.retrieve_roughly(self.cold, context.eligible_cold)
+            lists = RowLists.union([lists, cold])[0]
         best_first = RowLists(lists.offsets, lists.rows[lists.order_by(text.score(lists))])
         return Candidates.of(best_first, context.models.text.source)
 
@@ -91,7 +92,7 @@ class RepeatRetriever:
             return None
         own = context.histories.repeats
         order = own.products.order_by(own.signals.sum(axis=0))
-        is_eligible = context.eligible[own.products.owners, own.products.rows]
+        is_eligible = own.products.among(context.eligible)
         lists = own.products.select(order[is_eligible[order]])
         return Candidates.of(lists.select(lists.places < self.n), REPEAT_SOURCE)
 
@@ -122,8 +123,7 @@ class PopularRetriever:
         ranked, eligible = context.models.by_popularity, context.eligible
         if self.among == "warm":
             ranked, eligible = context.models.popularity.ranked, context.eligible_warm
-        lists = RowLists.of(first_allowed(ranked, self.n, allowed) for allowed in eligible)
-        return Candidates.of(lists, POPULAR_SOURCE)
+        return Candidates.of(RowLists.of_first(ranked, eligible, self.n), POPULAR_SOURCE)
 
 
 @dataclass(frozen=True)
@@ -139,17 +139,10 @@ class LiveRetriever:
 
     def __call__(self, context: RankingContext, states: States) -> Candidates:
         found, eligible = context.live_neighbours, context.among_unmet.eligible
-        allowed, trending = (
-            eligible[found.lists.owners, found.lists.rows],
-            context.models.live.trending,
-        )
-        lists = RowLists.of(
-            np.append(
-                found.lists.rows[part][best(found.evidence[part], self.paired, allowed[part])],
-                first_allowed(trending, self.trending, own),
-            )
-            for part, own in zip(found.lists.slices, eligible, strict=True)
-        )
+        allowed = found.lists.among(eligible)
+        paired, _ = found.lists.select(allowed).top(found.evidence[allowed], self.paired)
+        trending = RowLists.of_first(context.models.live.trending, eligible, self.trending)
+        lists = RowLists.of(map(np.concatenate, zip(paired, trending, strict=True)))
         return Candidates.of(lists, LIVE_SOURCE).with_scores(np.full(len(lists.rows), _FAINT))
 
 

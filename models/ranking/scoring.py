@@ -94,9 +94,7 @@ class NeighbourScorer:
 
 def log_probabilities(lists: RowLists, log_odds: Floats) -> Floats:
     """A softmax over each list, so that a boost means the same under every scorer."""
-    shifted = log_odds.astype(np.float64) - lists.reduce(np.maximum, log_odds)[lists.owners]
-    normalised: Floats = shifted - np.log(lists.sums(np.exp(shifted))[lists.owners])
-    return normalised
+    return lists.log_softmax(log_odds)
 
 
 def _mean_of_leaders(lists: RowLists, scores: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from models.algorithms.interface import Features, Retrieved, TextScorer, TextStates
 from models.algorithms.registry import MODELS
 from models.algorithms.states import gap_to_top
-from models.core.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct
+from models.core.arrays import Floats, Ints, Mask
 from models.core.caching import cached_property
 from models.core.lists import RowLists
 from models.data.descriptions import describe
@@ -35,46 +35,50 @@ class SummedTextStates:
 
     def closest(self, n: int, eligible: Mask) -> tuple[RowLists, Floats]:
         """The best rows and their scores: the exact best of twice as many rough candidates."""
-        lists = RowLists.of(self._candidates(*query, 2 * n) for query in enumerate(eligible))
-        scores = self.score(lists)
-        kept = lists.order_by(scores)[lists.places < n]
-        return lists.select(kept), scores[kept]
+        lists = self._candidates(2 * n, eligible)
+        return lists.top(self.score(lists), n)
 
     def retrieve_roughly(self, n: int, eligible: Mask) -> RowLists:
         """Skips the exact scores, for a caller that will score the rows anyway."""
-        if self.is_large:
-            return self.retrieve(n, eligible).lists
-        return RowLists.of(self._scanned_best(*query, n) for query in enumerate(eligible))
+        return self.retrieve(n, eligible).lists if self.is_large else self._scanned(n, eligible)
 
     def score(self, candidates: RowLists) -> Floats:
         total: Floats = reduce(np.add, (part.score(candidates) for part in self.parts))
         return total
 
     def features(self, candidates: RowLists) -> Features:
-        features = {GAP_FEATURE: gap_to_top(candidates, self.score(candidates))}
-        return features | {
-            k: v for part in self.parts for k, v in part.features(candidates).items()
-        }
+        parts = [part.features(candidates) for part in self.parts]
+        scores = reduce(np.add, (next(iter(part.values())) for part in parts))
+        features = {name: values for part in parts for name, values in part.items()}
+        return features | {GAP_FEATURE: gap_to_top(candidates, scores)}
 
     @cached_property
     def _scan(self) -> Floats:
-        total: Floats = reduce(np.add, (part.scan() for part in self.parts))
-        return total
+        totals = np.zeros((len(self.has_text), self.size), np.float32)
+        for part in self.parts:
+            part.add_scan(totals)
+        return totals
 
-    def _scanned_best(self, query: int, eligible: Mask, n: int) -> Ints:
-        if not self.has_text[query]:
-            return NO_ROWS
-        return best(self._scan[query, : len(eligible)], n, eligible)
+    def _scanned(self, n: int, eligible: Mask) -> RowLists:
+        return self._with_text(RowLists.of_best(self._scan, eligible, n))
 
-    def _candidates(self, query: int, eligible: Mask, n: int) -> Ints:
-        if not self.has_text[query]:
-            return NO_ROWS
-        if np.count_nonzero(eligible) <= min(self.size // _FEW_SHARE, _MOST_FEW):
-            return eligible.nonzero()[0]
-        if not self.is_large:
-            return self._scanned_best(query, eligible, n)
-        rows = distinct(*(part.shortlist(query, n, eligible) for part in self.parts))
-        return rows if 2 * len(rows) >= n else eligible.nonzero()[0]
+    def _candidates(self, n: int, eligible: Mask) -> RowLists:
+        most_few = min(self.size // _FEW_SHARE, _MOST_FEW)
+        takes_all = np.array([np.count_nonzero(own) <= most_few for own in eligible])
+        if takes_all.all():
+            return self._with_text(RowLists.of(own.nonzero()[0] for own in eligible))
+        if self.is_large:
+            found = RowLists.union([part.shortlist(n, eligible) for part in self.parts])[0]
+            takes_all |= (2 * found.lengths < n) & self.has_text
+        else:
+            found = self._scanned(n, eligible)
+        if takes_all.any():
+            each = zip(found, eligible, takes_all, strict=True)
+            found = RowLists.of(own.nonzero()[0] if all_ else rows for rows, own, all_ in each)
+        return self._with_text(found)
+
+    def _with_text(self, lists: RowLists) -> RowLists:
+        return lists if self.has_text.all() else lists.select(self.has_text[lists.owners])
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ import numpy as np
 from safetensors.numpy import save_file
 from scipy.sparse import vstack
 
-from models.algorithms.cooccurrence.config import SIGNALS, CooccurrenceConfig
+from models.algorithms.cooccurrence.config import SIGNALS, TABLES, CooccurrenceConfig
 from models.algorithms.cooccurrence.scorer import WEIGHTS, CooccurrenceScorer
 from models.algorithms.cooccurrence.tables import count_tables
 from models.core.arrays import Floats, best
+from models.core.lists import RowLists
 from models.data.dataset import TrainingData
 from models.data.history import Histories, seen_rows
 from models.nn.run import Run
@@ -17,6 +18,7 @@ from models.nn.run import Run
 _MIN_EXAMPLES, _MAX_EXAMPLES = 200, 8000  # with fewer, the default weights stay
 _NEGATIVES = 60  # the best products by each term, which a target must outrank
 _MAX_TARGETS = 5  # of one example
+_BATCH = 50
 
 
 def unsuitable(data: TrainingData, config: CooccurrenceConfig) -> str | None:
@@ -75,18 +77,28 @@ def _margins(
     margins: list[Floats] = []
     shares: list[float] = []
     popular = best(data.counts.astype(np.float32), _NEGATIVES)
-    for example in data.validation[:_MAX_EXAMPLES]:
+    examples = data.validation[:_MAX_EXAMPLES]
+    for start in range(0, len(examples), _BATCH):
         if not run.seconds_left:
             run.cut("rules: fitting its weights")
             break
-        (state,) = scorer.encode(Histories.of([example.history])).users
-        touched = state.touched
-        leaders = [touched[best(sums, _NEGATIVES, sums > 0)] for sums in state.counts(touched)]
-        negatives = np.concatenate([*leaders, popular, example.history.rows[-4 * _NEGATIVES :]])
-        negatives = np.setdiff1d(negatives, seen_rows(example.history, data.exclude_seen))
-        targets = example.targets[:_MAX_TARGETS]
-        signals = state.signals(negatives)
-        for target in np.flatnonzero(np.isin(negatives, targets)):
-            margins.append(signals - signals[:, [target]])
-            shares.append(example.weight / len(targets))
+        batch = examples[start : start + _BATCH]
+        states = scorer.encode(Histories.of([example.history for example in batch]))
+        near, sums = states.neighbours
+        leaders = [
+            near.select(own > 0).top(own[own > 0], _NEGATIVES)[0] for own in sums.T[: len(TABLES)]
+        ]
+        negatives = RowLists.of(
+            np.setdiff1d(
+                np.concatenate([*led, popular, example.history.rows[-4 * _NEGATIVES :]]),
+                seen_rows(example.history, data.exclude_seen),
+            )
+            for example, *led in zip(batch, *leaders, strict=True)
+        )
+        by_example = negatives.split(states.signals(negatives))
+        for example, rows, signals in zip(batch, negatives, by_example, strict=True):
+            targets = example.targets[:_MAX_TARGETS]
+            for target in np.flatnonzero(np.isin(rows, targets)):
+                margins.append(signals - signals[:, [target]])
+                shares.append(example.weight / len(targets))
     return margins, shares

@@ -5,25 +5,34 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.algorithms.eager.model import LEAST_PROBABILITY
-from models.algorithms.eager.search import Scored, Search
-from models.core.arrays import Floats, Ints, Mask, best, unit
-from models.core.caching import cached_property
+from models.algorithms.eager.search import StreamStates
+from models.core.arrays import Floats, Ints, Mask
+from models.core.kernels import FloatMatrix, FloatVector, IntVector, kernel
+from models.core.lists import RowLists
+from models.core.subroutines import dot
+from models.nn.inference import NOTHING
 
 _RESCORED = 2  # candidates from the tree for each that is wanted
+_HIGHEST_LOG_ODDS = 50.0
 
 
-def _event_weights(logits: Floats, biases: Floats, lengths: Ints, width: int) -> Floats:
-    """Unnormalised weights of padded events, with a bias for each distance from the newest."""
-    distances = lengths[:, None] - 1 - np.arange(width)
-    weights: Floats = np.exp(np.minimum(logits + biases[distances], 50)) * (distances >= 0)
-    return weights
-
-
-def pooled(vectors: Floats, lengths: Ints, recency: Floats, scale: Floats) -> Floats:
-    """[histories, width], from [histories, length, width]."""
-    weights = _event_weights(np.zeros(1, np.float32), recency, lengths, vectors.shape[1])
-    weights *= scale / weights.sum(axis=1, keepdims=True)
-    means: Floats = (weights[:, None] @ unit(vectors))[:, 0]
+@kernel
+def pooled(
+    table: FloatMatrix, offsets: IntVector, rows: IntVector, recency: FloatVector, scale: float
+) -> Floats:
+    """[histories, width]. `recency` is the log of the weight at each distance from the newest."""
+    means = np.zeros((len(offsets) - 1, table.shape[1]), np.float32)
+    for history in range(len(means)):
+        start, end, total = offsets[history], offsets[history + 1], 0.0
+        for distance in range(end - start):
+            total += np.exp(recency[distance])
+        for event in range(start, end):
+            row = rows[event]
+            if row != NOTHING:
+                length = np.sqrt(dot(table, row, table, row) + 1e-24)
+                weight = np.float32(scale * np.exp(recency[end - 1 - event]) / total / length)
+                for j in range(means.shape[1]):
+                    means[history, j] += weight * table[row, j]
     return means
 
 
@@ -44,18 +53,48 @@ class CompiledNormaliser:
 class Rescored:
     """A stream whose log-probability is the mean of the decoder's and of the direct one."""
 
-    tree: Search | Scored
+    tree: StreamStates
     items: Floats
-    state: Floats
-    log_total: np.float32
+    states: Floats
+    log_totals: Floats
 
-    def retrieve(self, n: int, eligible: Mask) -> Ints:
-        rows = self.tree.retrieve(_RESCORED * n, eligible)
-        return rows[best(self.score(rows), n)]
+    def retrieve(self, n: int, eligible: Mask) -> tuple[RowLists, Floats]:
+        found, scores = self.tree.retrieve(_RESCORED * n, eligible)
+        return found.top(self._with_direct(found, scores), n)
 
-    def score(self, rows: Ints) -> Floats:
-        direct = self.items.take(rows, axis=0) @ self.state - self.log_total
-        scores: Floats = (self.tree.score(rows) + direct) / 2
+    def score(self, candidates: RowLists, *, exact: bool) -> Floats:
+        return self._with_direct(candidates, self.tree.score(candidates, exact=exact))
+
+    def _with_direct(self, lists: RowLists, scores: Floats) -> Floats:
+        direct = lists.dots(self.items, self.states) - self.log_totals.repeat(lists.lengths)
+        means: Floats = (scores + direct) / 2
+        return means
+
+
+@dataclass(frozen=True)
+class Pointed:
+    """A stream in which the history's own products have the pointer's probabilities."""
+
+    tree: StreamStates
+    own: RowLists  # each history's distinct products
+    own_scores: Floats
+    shifts: Floats  # the log-probability of a new product, for each history
+
+    def retrieve(self, n: int, eligible: Mask) -> tuple[RowLists, Floats]:
+        if not (is_eligible := self.own.among(eligible)).any():
+            found, scores = self.tree.retrieve(n, eligible)
+            return found, scores + self.shifts.repeat(found.lengths)
+        others = eligible.copy()
+        others[self.own.owners, self.own.rows] = False
+        found, scores = self.tree.retrieve(n, others)
+        united, firsts, _ = RowLists.union([self.own.select(is_eligible), found])
+        shifted = scores + self.shifts.repeat(found.lengths)
+        return united.top(np.append(self.own_scores[is_eligible], shifted)[firsts], n)
+
+    def score(self, candidates: RowLists, *, exact: bool) -> Floats:
+        scores = self.tree.score(candidates, exact=exact) + self.shifts.repeat(candidates.lengths)
+        entries, is_own = self.own.find(candidates)
+        scores[is_own] = self.own_scores[entries[is_own]]
         return scores
 
 
@@ -65,39 +104,44 @@ class CompiledPointer:
     bias: Floats
     recency: Floats
 
-    def odds(self, memories: Floats, newest: Floats, lengths: Ints) -> Floats:
-        """[histories, length]: of repeating each event, against a new product."""
-        _, length, width = memories.shape
+    def over(
+        self, tree: StreamStates, events: RowLists, memories: Floats, newest: Floats
+    ) -> Pointed:
         queries = newest @ self.weight.T + self.bias
-        logits = (memories @ queries[:, 1:, None])[..., 0] / width**0.5 - queries[:, :1]
-        return _event_weights(logits, self.recency, lengths, length)
+        offsets, rows, *scores = _point(
+            events.offsets, events.rows, memories, queries, self.recency
+        )
+        return Pointed(tree, RowLists(offsets, rows), *scores)
 
 
-@dataclass(frozen=True)
-class Pointed:
-    """A stream in which the history's own products have the pointer's probabilities."""
-
-    tree: Search | Scored | Rescored
-    events: Ints
-    odds: Floats
-
-    def retrieve(self, n: int, eligible: Mask) -> Ints:
-        if not eligible[self.events].any():
-            return self.tree.retrieve(n, eligible)
-        own, others = self._own[0], eligible.copy()
-        others[own] = False
-        rows = np.append(own[eligible[own]], self.tree.retrieve(n, others))
-        return rows[best(self.score(rows), n)]
-
-    def score(self, rows: Ints) -> Floats:
-        own, own_scores, shift = self._own
-        places = own.searchsorted(rows).clip(max=len(own) - 1)
-        return np.where(own[places] == rows, own_scores[places], self.tree.score(rows) + shift)
-
-    @cached_property
-    def _own(self) -> tuple[Ints, Floats, np.float32]:
-        """The distinct products, their log-probabilities, and what all others' are shifted by."""
-        rows, places = np.unique(self.events, return_inverse=True)
-        total = 1 + float(self.odds.sum())
-        scores = np.log(np.bincount(places, self.odds) / total + LEAST_PROBABILITY)
-        return rows, scores.astype(np.float32), np.float32(-np.log(total))
+@kernel
+def _point(
+    offsets: IntVector,
+    rows: IntVector,
+    memories: FloatMatrix,
+    queries: FloatMatrix,
+    recency: FloatVector,
+) -> tuple[Ints, Ints, Floats, Floats]:
+    """The fields of `Pointed`. A query's first number is the logit of a new product."""
+    ends, own, used = np.zeros(len(offsets), np.int64), np.empty(len(rows), np.int64), 0
+    odds, scores = np.zeros(len(rows)), np.empty(len(rows), np.float32)
+    shifts, width = np.empty(len(queries), np.float32), memories.shape[1]
+    for history in range(len(queries)):
+        end, total = offsets[history + 1], 1.0
+        for event in range(offsets[history], end):
+            if rows[event] == NOTHING:
+                continue
+            match = 0.0
+            for j in range(width):
+                match += memories[event, j] * queries[history, 1 + j]
+            logit = match / width**0.5 - queries[history, 0] + recency[end - 1 - event]
+            place, weight = ends[history], np.exp(min(logit, _HIGHEST_LOG_ODDS))
+            while place < used and own[place] != rows[event]:
+                place += 1
+            own[place], used = rows[event], max(used, place + 1)
+            odds[place] += weight
+            total += weight
+        for place in range(ends[history], used):
+            scores[place] = np.log(odds[place] / total + LEAST_PROBABILITY)
+        ends[history + 1], shifts[history] = used, -np.log(total)
+    return ends, own[:used], scores[:used], shifts

@@ -35,27 +35,11 @@ class DecoderBlock(nn.Module):
         query = query[:, :, None].unflatten(-1, (self.heads, -1))
         weights = ((query * keys).sum(-1) * keys.shape[-1] ** -0.5).softmax(2)
         x = x + self.dropout(self.own_mix((weights[..., None] * values).sum(2).flatten(2)))
-        return self._consult(x, memory, bias), past
 
-    def family(self, x: Tensor, memory: Tensor, bias: Tensor) -> Tensor:
-        """`forward` for the root, in slot 0, and its children, whose whole past is the root."""
-        batch, codes, width = x.shape
-        projected = self.own_projection(self.norms[0](x))
-        query, keys, values = projected.view(batch, codes, 3 * self.heads, -1).chunk(3, 2)
-        scale, is_root = query.shape[-1] ** -0.5, torch.arange(codes)[:, None] == 0
-        to_root = (query * keys[:, :1]).sum(-1) * scale + is_root * BLOCKED
-        to_itself = (query * keys).sum(-1) * scale
-        # The third logit is that of the slot of zeros, which starts every past.
-        weights = torch.stack([to_root, to_itself, torch.zeros_like(to_root)], 1).softmax(1)
-        mixed = weights[:, 0, ..., None] * values[:, :1] + weights[:, 1, ..., None] * values
-        return self._consult(x + self.own_mix(mixed.view(batch, codes, width)), memory, bias)
-
-    def _consult(self, x: Tensor, memory: Tensor, bias: Tensor) -> Tensor:
         keys, values = self.memory_projection(memory).chunk(2, -1)
         attended = attend(self.query(self.norms[1](x)), keys, values, bias, self.heads)
         x = x + self.dropout(self.memory_mix(attended))
-        output: Tensor = x + self.dropout(self.feed_forward(self.norms[2](x)))
-        return output
+        return x + self.dropout(self.feed_forward(self.norms[2](x))), past
 
 
 class Stream(nn.Module):

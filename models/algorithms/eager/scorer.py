@@ -9,55 +9,50 @@ from typing import TypeVar
 
 import numpy as np
 
+from models.algorithms.eager.compiled_decoder import DecoderWeights, TreeWeights
 from models.algorithms.eager.compiled_heads import (
     CompiledNormaliser,
     CompiledPointer,
-    Pointed,
     Rescored,
     pooled,
 )
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.model import STREAMS
-from models.algorithms.eager.search import CompiledStream, Scored, Search
-from models.algorithms.eager.tree import Tree
+from models.algorithms.eager.search import CompiledStream, StreamStates, TreeSearch
 from models.algorithms.interface import Features, Retrieved
-from models.algorithms.states import LOWEST_SCORE, gap_to_top
-from models.core.arrays import Floats, Ints, Mask, distinct
+from models.algorithms.states import LOWEST_SCORE, gap_to_top, latest_events
+from models.core.arrays import Floats, Mask
 from models.core.lists import RowLists
-from models.data.history import Histories, padded_groups
-from models.nn.runtime import Graph, mapped_arrays
+from models.data.history import Histories
+from models.nn.inference import EncoderWeights, encode_events
+from models.nn.runtime import mapped_arrays
 
-_HIDDEN = np.float32(-1e4)  # added to the attention scores of padding
 # The streams that found a product, by a number with one bit for each.
 _FOUND_BY = np.array([(), STREAMS[:1], STREAMS[1:], STREAMS], object)
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
-Searches = Mapping[str, Search | Scored | Rescored | Pointed]
-_Trees = list[dict[str, Search | Scored]]  # for each history
 
 
 class EagerScorer:
     def __init__(self, folder: Path, threads: int = 1) -> None:
-        self.config = EagerConfig.load(folder)
+        self.config = config = EagerConfig.load(folder)
+        weights = mapped_arrays(folder / "weights.safetensors")
         tables = mapped_arrays(folder / "tables.safetensors")
         self._items = tables["items"]
-        self._encoder = Graph(folder / "encoder.onnx")
-        self.streams: dict[str, CompiledStream] = {}
-        for name in STREAMS:
-            if f"{name}.leaves" in tables:
-                tree = Tree(tables[f"{name}.leaves"])
-                levels = range(tree.depth if f"{name}.root" in tables else 0)
-                self.streams[name] = CompiledStream(
-                    tree=tree,
-                    decoder=Graph(folder / f"{name}.onnx"),
-                    root=tables.get(f"{name}.root"),
-                    children=[tables[f"{name}.children.{level}"] for level in levels[:-1]],
-                    biases=[tables[f"{name}.biases.{level}"] for level in levels],
-                    items=tables.get(f"{name}.items", self._items),
-                )
+        self._encoder = EncoderWeights.of(
+            _under("encoder.", weights), config.encoder_layers, config.heads
+        )
+        self.streams = {
+            name: CompiledStream(
+                DecoderWeights.of(own, config),
+                TreeWeights.of(own, tables.get(f"{name}.items", self._items)),
+            )
+            for name in STREAMS
+            if (own := _under(f"{name}.", weights))
+        }
         self._poolings = {
-            name: (tables[f"{name}.recency"], tables[f"{name}.scale"])
+            name: (tables[f"{name}.recency"], tables[f"{name}.scale"].item())
             for name in STREAMS
             if f"{name}.scale" in tables
         }
@@ -67,74 +62,36 @@ class EagerScorer:
         self._helpers = ThreadPoolExecutor(threads - 1, "decoder") if threads > 1 else None
 
     def encode(self, histories: Histories, merge: str = "sum") -> "EagerStates":
-        is_whole = self.streams["behavior"].root is None
-        behavior = np.empty((len(histories), self.config.width), np.float32)
-        searches: list[Searches] = [{}] * len(histories)
-        for positions, rows, types, counts in padded_groups(histories, self.config.history_length):
-            items = self._items[rows]
-            items[counts == 0] = 0
-            (memories,) = self._encoder(items, types)
-            lengths = np.maximum(counts, 1)
-            newest = memories[np.arange(len(lengths)), lengths - 1]
-            states = self._states(newest, items, rows, counts)
-            behavior[positions] = states["behavior"]
-            found = (self._scored_whole if is_whole else self._searches)(states, memories, lengths)
-            odds = self._pointer.odds(memories, newest, lengths) if self._pointer else None
-            totals = self._normaliser(states["behavior"]) if self._normaliser else None
-            for i, (position, count) in enumerate(zip(positions, counts.tolist(), strict=True)):
-                stream: Search | Scored | Rescored = found[i]["behavior"]
-                if totals is not None:
-                    stream = Rescored(
-                        found[i]["behavior"], self._items, behavior[position], totals[i]
-                    )
-                pointed = None
-                if odds is not None and count:
-                    pointed = Pointed(stream, rows[i, :count], odds[i, :count])
-                searches[position] = found[i] | {"behavior": pointed or stream}
-        return EagerStates(
-            searches, behavior, self._items, merge, None if is_whole else self._helpers
-        )
+        events, types = latest_events(histories, self.config.history_length)
+        memories = encode_events(self._encoder, self._items, events.offsets, events.rows, types)
+        newest = memories[events.offsets[1:] - 1]
+        states = self._states(newest, events)
+        searches: dict[str, StreamStates] = {
+            name: TreeSearch(stream, states[name], events.offsets, memories, self.config.beam)
+            for name, stream in self.streams.items()
+        }
+        behavior, own = searches["behavior"], states["behavior"]
+        if self._normaliser:
+            behavior = Rescored(behavior, self._items, own, self._normaliser(own))
+        if self._pointer:
+            behavior = self._pointer.over(behavior, events, memories, newest)
+        searches["behavior"] = behavior
+        return EagerStates(searches, own, self._items, merge, self._helpers)
 
-    def _states(self, newest: Floats, items: Floats, rows: Ints, counts: Ints) -> dict[str, Floats]:
+    def _states(self, newest: Floats, events: RowLists) -> dict[str, Floats]:
         """What each stream's decoder starts from."""
-        lengths = np.maximum(counts, 1)
-        if "behavior" in self._poolings:
-            newest = newest + pooled(items, lengths, *self._poolings["behavior"])
-        states = dict.fromkeys(self.streams, newest)
-        if "semantic" in self._poolings:
-            vectors = self.streams["semantic"].items[rows]
-            vectors[counts == 0] = 0
-            states["semantic"] = pooled(vectors, lengths, *self._poolings["semantic"])
-        return states
-
-    def _scored_whole(
-        self, states: Mapping[str, Floats], memories: Floats, lengths: Ints
-    ) -> _Trees:
-        bias = (np.arange(memories.shape[1]) >= lengths[:, None, None, None]) * _HIDDEN
-
-        def decode(name: str) -> Floats:
-            return self.streams[name].decoder(states[name][:, None], memories, bias)[0]
-
-        totals = _side_by_side(decode, {name: name for name in self.streams}, self._helpers)
-        return [
-            {name: Scored(s.tree, totals[name][:, i].ravel()) for name, s in self.streams.items()}
-            for i in range(len(lengths))
-        ]
-
-    def _searches(self, states: Mapping[str, Floats], memories: Floats, lengths: Ints) -> _Trees:
-        sizes = 2 * self.config.width * self.config.decoder_layers, self.config.beam
-        return [
-            {
-                name: Search(stream, states[name][i], memories[i, :length], *sizes)
-                for name, stream in self.streams.items()
-            }
-            for i, length in enumerate(lengths)
-        ]
+        means = {
+            name: pooled(self.streams[name].tree.items, events.offsets, events.rows, *pooling)
+            for name, pooling in self._poolings.items()
+            if name in self.streams
+        }
+        behavior = newest + means["behavior"] if "behavior" in means else newest
+        return {"behavior": behavior, "semantic": means.get("semantic", behavior)}
 
 
 @dataclass(frozen=True)
 class EagerStates:
-    searches: list[Searches]  # for each history, each stream's tree
+    searches: Mapping[str, StreamStates]
     encoder_states: Floats
     items: Floats
     merge: str  # sum, confidence, or a stream's name for that stream alone
@@ -142,24 +99,23 @@ class EagerStates:
 
     def retrieve(self, n: int, eligible: Mask) -> Retrieved:
         """Every row among either stream's best n: one can win the sum without leading either."""
-        found = [self._search(*user, n) for user in zip(self.searches, eligible, strict=True)]
-        lists = RowLists.of(distinct(*by_stream.values()) for by_stream in found)
+        found = _side_by_side(lambda s: s.retrieve(n, eligible)[0], self.searches, self.helpers)
+        lists, _, places = RowLists.union(list(found.values()))
         bits = np.zeros(len(lists.rows), np.int64)
-        for bit, name in enumerate(found[0]):
-            entries, _ = lists.find(RowLists.of(by_stream[name] for by_stream in found))
-            bits[entries] |= 1 << bit
-        order = lists.order_by(self.score(lists))
+        from_behavior = len(found["behavior"].rows)
+        bits[places[:from_behavior]] = 1
+        bits[places[from_behavior:]] += 2
+        order = lists.order_by(self._merged(self._by_stream(lists, exact=False)))
         return Retrieved(RowLists(lists.offsets, lists.rows[order]), _FOUND_BY[bits[order]])
 
     def score(self, candidates: RowLists) -> Floats:
-        return self._merged(self._by_stream(candidates))
+        return self._merged(self._by_stream(candidates, exact=True))
 
     def features(self, candidates: RowLists) -> Features:
-        streams = self._by_stream(candidates)
+        streams = self._by_stream(candidates, exact=False)
         merged = self._merged(streams) / (len(streams) if self.merge == "sum" else 1)
         # The encoder's own scores, without the decoders.
-        pairs = zip(candidates, self.encoder_states, strict=True)
-        direct = np.concatenate([self.items.take(rows, axis=0) @ state for rows, state in pairs])
+        direct = candidates.dots(self.items, self.encoder_states)
         features = {
             "eager.gap_to_top": gap_to_top(candidates, merged),
             "eager.direct": gap_to_top(candidates, direct),
@@ -169,15 +125,10 @@ class EagerStates:
             features[f"eager.{name}"] = np.maximum(scores, LOWEST_SCORE)
         return features
 
-    def _search(self, searches: Searches, eligible: Mask, n: int) -> dict[str, Ints]:
-        return _side_by_side(lambda search: search.retrieve(n, eligible), searches, self.helpers)
-
-    def _by_stream(self, candidates: RowLists) -> dict[str, Floats]:
-        pairs = list(zip(self.searches, candidates, strict=True))
-        return {
-            name: np.concatenate([searches[name].score(rows) for searches, rows in pairs])
-            for name in self.searches[0]
-        }
+    def _by_stream(self, candidates: RowLists, *, exact: bool) -> dict[str, Floats]:
+        # An estimate finds most of its prefixes decoded, and is not worth waking a thread for.
+        helpers = self.helpers if exact else None
+        return _side_by_side(lambda s: s.score(candidates, exact=exact), self.searches, helpers)
 
     def _merged(self, streams: Mapping[str, Floats]) -> Floats:
         if self.merge in streams:

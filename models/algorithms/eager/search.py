@@ -1,138 +1,99 @@
-"""Searching one stream's tree for one history."""
+"""Searching one stream's tree for a batch of histories."""
 
-from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from models.algorithms.eager.tree import EMPTY, Tree
-from models.core.arrays import SPARE, Floats, Ints, Mask, best, distinct, leading
-from models.nn.runtime import Graph
+from models.algorithms.eager.compiled_decoder import (
+    Decoded,
+    DecoderWeights,
+    TreeWeights,
+    ancestors_of,
+    best_leaves,
+    descend,
+    leaf_totals,
+)
+from models.core.arrays import Floats, Ints, Mask
+from models.core.lists import RowLists
 
-_FEW_BEAMS = 32  # with no more eligible products than this many beams, each is scored: exact
-
-
-@dataclass(frozen=True)
-class CompiledStream:
-    tree: Tree
-    decoder: Graph
-    root: Floats | None  # [1, width]; none if the decoder scores the whole tree at once
-    children: list[Floats]  # for each level above the last, [nodes, k, width]
-    biases: list[Floats]  # for each level, [nodes, k]
-    items: Floats  # the leaves' embeddings by row
-
-    def children_of(self, level: int, nodes: Ints) -> Floats:
-        if level < len(self.children):
-            return self.children[level].take(nodes, axis=0)
-        return self.items.take(self.tree.rows_under(nodes), axis=0)
+_FEW_PRODUCTS = 1024  # with no more eligible, every one is scored, and the search is exact
+_PRODUCTS_PER_BEAM = 80  # a search for more widens its beam in proportion
+_WIDENING = 4
 
 
-@dataclass(frozen=True, slots=True)
-class Scored:
-    """A tree that was scored whole, so there is nothing left to search."""
-
-    tree: Tree
-    totals: Floats  # of each leaf
-
-    def retrieve(self, n: int, eligible: Mask) -> Ints:
-        leaves = leading(self.totals, n + SPARE)
-        rows = self.tree.leaves.ravel()[leaves]
-        rows = rows[eligible[rows] & (rows != EMPTY)]
-        if len(rows) < n:
-            rows = eligible.nonzero()[0]
-        return rows[best(self.score(rows), n)]
-
-    def score(self, rows: Ints) -> Floats:
-        return self.totals[self.tree.leaf_of[rows]]
+class CompiledStream(NamedTuple):
+    decoder: DecoderWeights
+    tree: TreeWeights
 
 
-class _Level:
-    """The nodes of one level that have been through the decoder."""
+class StreamStates(Protocol):
+    """One stream's log-probabilities for a batch of histories."""
 
-    def __init__(self, nodes: int) -> None:
-        self.slot = np.full(nodes, -1, np.int32)
-        self.totals: Floats = np.empty(0)  # [slots, k]: the children's total log-probabilities
-        self.pasts: Floats = np.empty(0)
+    def retrieve(self, n: int, eligible: Mask) -> tuple[RowLists, Floats]:
+        """The n best eligible rows, or all there are, and their scores."""
 
-    def add(self, nodes: Ints, totals: Floats, pasts: Floats) -> None:
-        self.slot[nodes] = np.arange(len(self.totals), len(self.totals) + len(nodes))
-        if len(self.totals):
-            totals, pasts = np.vstack([self.totals, totals]), np.vstack([self.pasts, pasts])
-        self.totals, self.pasts = totals, pasts
+    def score(self, candidates: RowLists, *, exact: bool) -> Floats:
+        """Unless exact, it decodes one beam of each list's prefixes, and estimates the rest."""
 
 
-class Search:
-    """Decodes each prefix at most once, whether the beam or a given product asks for it."""
+class TreeSearch:
+    """Decodes each prefix at most once, whether a search or a given product asks for it."""
 
     def __init__(
-        self, stream: CompiledStream, state: Floats, memory: Floats, past_width: int, beam: int
+        self, stream: CompiledStream, states: Floats, offsets: Ints, memories: Floats, beam: int
     ) -> None:
-        self._stream, self._beam, self._state = stream, beam, state[None, None]
-        self._memory = memory[None]
-        self._start = np.zeros((1, 1, past_width), np.float32)
-        self._levels = [_Level(len(biases)) for biases in stream.biases]
+        """`memories` are the encoder's states, of which `offsets` gives each history's."""
+        self._decoder, self._tree = stream
+        self._beam = beam
+        projection = self._decoder.memory_pairs
+        self._context = states, offsets, memories @ projection[:, :-1] + projection[:, -1:]
+        inner, k = self._tree.biases.shape
+        self._widest = k ** (self._tree.depth - 1)
+        self._decoded = Decoded(
+            np.zeros((len(states), inner), np.int32),
+            np.ones(1, np.int64),
+            np.zeros((1, k), np.float32),
+            np.zeros((len(projection), 1, projection.shape[2]), np.float32),
+        )
 
-    def retrieve(self, n: int, eligible: Mask) -> Ints:
+    def retrieve(self, n: int, eligible: Mask) -> tuple[RowLists, Floats]:
         """Beam search. It widens until it has n eligible products, or all there are."""
-        tree, count = self._stream.tree, np.count_nonzero(eligible)
-        open_children = None
-        if 2 * count < len(eligible):  # otherwise a closed prefix is too rare to look for
-            rows: Ints = eligible.nonzero()[0]
-            if count <= _FEW_BEAMS * self._beam:
-                return rows[best(self.score(rows), n)]
-            open_children = [tree.open_children(rows, level) for level in range(tree.depth - 1)]
-        beam = self._beam
+        counts = [np.count_nonzero(own) for own in eligible]
+        beams = np.full(len(counts), self._beam * -(-n // _PRODUCTS_PER_BEAM))
+        is_open = np.ones(self._decoded.slots.shape, bool)
+        for history, count in enumerate(counts):
+            if 2 * count < eligible.shape[1]:  # otherwise a closed prefix is too rare to look for
+                rows = eligible[history].nonzero()[0]
+                is_open[history] = ancestors_of(self._tree, np.array([0, count]), rows)
+                beams[history] = max(beams[history], count if count <= _FEW_PRODUCTS else 0)
         while True:
-            nodes = np.zeros(1, np.int64)
-            for level in range(tree.depth - 1):
-                is_open = open_children[level][nodes].ravel() if open_children else None
-                kept = best(self._totals(level, nodes).ravel(), beam, is_open)
-                nodes = nodes[kept // tree.branches] * tree.branches + kept % tree.branches
-            rows = tree.rows_under(nodes).ravel()
-            totals = self._totals(tree.depth - 1, nodes).ravel()
-            found = rows[best(totals, n, eligible[rows] & (rows != EMPTY))]
-            if len(found) == min(n, count):
-                return found
-            beam *= 4
+            reached = self._descend(is_open, beams)
+            offsets, rows, scores = best_leaves(self._tree, self._decoded, reached, eligible, n)
+            found = RowLists(offsets, rows)
+            if not (is_short := found.lengths < np.minimum(counts, n)).any():
+                return found, scores
+            beams[is_short] *= _WIDENING
 
-    def score(self, rows: Ints) -> Floats:
-        if not len(rows):
-            return np.empty(0, np.float32)
-        tree = self._stream.tree
-        return self._total(tree.depth, tree.leaf_of[rows])
+    def score(self, candidates: RowLists, *, exact: bool) -> Floats:
+        lists = candidates.offsets, candidates.rows
+        beams = candidates.lengths if exact else np.full(len(candidates), self._beam)
+        reached = self._descend(ancestors_of(self._tree, *lists), beams)
+        return leaf_totals(self._tree, self._decoded, reached, *lists)
 
-    def _total(self, level: int, nodes: Ints) -> Floats:
-        """The log-probability of the path to each node."""
-        parents, digits = np.divmod(nodes, self._stream.tree.branches)
-        slots = self._expand(level - 1, parents)
-        return self._levels[level - 1].totals[slots, digits]
+    def _descend(self, is_open: Mask, beams: Ints) -> Ints:
+        beams = np.minimum(beams, self._widest)
+        self._make_room(len(beams) + (self._tree.depth - 1) * int(beams.sum()))
+        return descend(self._decoder, self._tree, self._decoded, *self._context, is_open, beams)
 
-    def _totals(self, level: int, nodes: Ints) -> Floats:
-        slots = self._expand(level, nodes)
-        return self._levels[level].totals[slots]
-
-    def _expand(self, level: int, nodes: Ints) -> Ints:
-        known = self._levels[level]
-        missing = nodes[known.slot[nodes] < 0]
-        if len(missing):
-            missing = distinct(missing)
-            known.add(missing, *self._decode(level, missing))
-        return known.slot[nodes]
-
-    def _decode(self, level: int, nodes: Ints) -> tuple[Floats, Floats]:
-        stream = self._stream
-        if level:
-            parents, digits = np.divmod(nodes, stream.tree.branches)
-            so_far = self._total(level, nodes)[:, None]
-            above = self._levels[level - 1]
-            tokens, past = (
-                stream.children[level - 1][parents, digits],
-                above.pasts[above.slot[parents]],
+    def _make_room(self, nodes: int) -> None:
+        slots, used, totals, pairs = self._decoded
+        if (taken := used.item()) + nodes > len(totals):
+            room = taken + 3 * nodes  # a request searches once, and then scores twice
+            self._decoded = Decoded(
+                slots,
+                used,
+                np.empty((room, totals.shape[1]), np.float32),
+                np.empty((len(pairs), room, pairs.shape[2]), np.float32),
             )
-        else:
-            assert stream.root is not None
-            so_far, tokens, past = np.zeros(1, np.float32), stream.root, self._start
-        hidden, pasts = stream.decoder(tokens + self._state, past[None], self._memory)
-        logits = (stream.children_of(level, nodes) @ hidden[0, :, :, None])[..., 0]
-        logits += stream.biases[level][nodes]
-        logits -= logits.max(axis=1, keepdims=True)
-        return logits + (so_far - np.log(np.exp(logits).sum(axis=1, keepdims=True))), pasts[0]
+            self._decoded.totals[:taken] = totals[:taken]
+            self._decoded.pairs[:, :taken] = pairs[:, :taken]

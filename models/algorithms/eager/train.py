@@ -11,7 +11,6 @@ from torch import Tensor
 
 from models.algorithms.eager.clustering import build_tree
 from models.algorithms.eager.config import EagerConfig
-from models.algorithms.eager.decoder import Stream
 from models.algorithms.eager.din import din_embeddings
 from models.algorithms.eager.encoder import Encoder, ItemTable
 from models.algorithms.eager.heads import Pooling
@@ -19,11 +18,10 @@ from models.algorithms.eager.losses import Objective
 from models.algorithms.eager.network import Eager
 from models.algorithms.eager.semantics import principal_components, semantic_embeddings
 from models.algorithms.eager.tree import Tree, tree_shape
-from models.algorithms.eager.whole import WholeTree
 from models.core.config import Schedule
 from models.data.dataset import TrainingData
 from models.data.history import History
-from models.nn.export import export_graph, load_weights, save_weights
+from models.nn.export import load_weights, save_weights
 from models.nn.loop import fit
 from models.nn.run import Run
 from models.nn.validation import validator
@@ -31,7 +29,6 @@ from models.nn.windows import Windows
 
 _MIN_STEPS = 30  # an epoch; a small shop gets smaller batches
 _DECAYED_STEPS = 150  # a longer epoch has as much weight decay in all as one of this length
-_WHOLE_BEAMS = 6  # up to this many beams wide, a tree is quicker to score whole than to search
 
 
 def unsuitable(data: TrainingData, config: EagerConfig) -> str | None:
@@ -101,30 +98,12 @@ def _summed(network: Eager) -> Callable[[list[History]], Tensor]:
 
 @torch.no_grad()
 def compile(folder: Path) -> None:
-    """Derive the graphs and their tables from the stored weights."""
+    """Work out the item tables, of which the weights hold only the parts."""
     network = load_network(folder)
-    width, by_stream = network.config.width, network.tables()
-    axes = {0: "batch", 1: "length"}
-    history = [(torch.zeros(3, 2, width), axes), (torch.zeros(3, 2, dtype=torch.long), axes)]
-    export_graph(network.encoder, network.encoder, history, folder / "encoder.onnx")
-
+    by_stream = network.tables()
     tables = {"items": by_stream["behavior"], **_head_tables(network)}
     if network.semantic_projection is not None:
         tables["semantic.items"] = by_stream["semantic"]
-    for name, stream in network.streams.items():
-        table = by_stream[name]
-        tables[f"{name}.leaves"] = stream.leaves
-        if stream.tree.depth == 2 and stream.tree.branches <= _WHOLE_BEAMS * network.config.beam:
-            whole = WholeTree(stream, table)
-            context = [
-                (torch.zeros(3, 1, width), {0: "batch"}),
-                (torch.zeros(3, 2, width), axes),
-                (torch.zeros(3, 1, 1, 2), {0: "batch", 3: "length"}),
-            ]
-            export_graph(whole, whole, context, folder / f"{name}.onnx")
-        else:
-            parts = _compile_steps(stream, table, folder / f"{name}.onnx")
-            tables |= {f"{name}.{part}": tensor for part, tensor in parts.items()}
     safetensors.torch.save_file(tables, folder / "tables.safetensors")
 
 
@@ -143,28 +122,6 @@ def _head_tables(network: Eager) -> dict[str, Tensor]:
         tables["pointer.weight"] = pointer.query.weight.data
         tables["pointer.bias"] = pointer.query.bias.data
         tables["pointer.recency"] = pointer.event_biases
-    return tables
-
-
-def _compile_steps(stream: Stream, table: Tensor, graph: Path) -> dict[str, Tensor]:
-    """What a beam needs: one step of the decoder, and each level's table of children."""
-
-    def step(x: Tensor, past: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        return stream.step(x, past, memory, torch.zeros(()))
-
-    digits = torch.zeros(1, 5, table.shape[1])
-    inputs = [
-        (digits, {1: "codes"}),
-        (stream.start(digits).repeat(1, 1, 2, 1), {1: "codes", 2: "digits"}),
-        (torch.zeros(1, 3, table.shape[1]), {1: "length"}),
-    ]
-    export_graph(stream, step, inputs, graph)
-    tables = {"root": stream.nodes[0].data}
-    for level, nodes in enumerate(stream.nodes):
-        children, biases = stream.children_of(level, torch.arange(len(nodes)), table)
-        tables[f"biases.{level}"] = biases
-        if level < stream.tree.depth - 1:  # the last level's children are rows of the item table
-            tables[f"children.{level}"] = children
     return tables
 
 

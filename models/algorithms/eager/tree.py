@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from models.core.arrays import Ints, Mask
+from models.core.arrays import Ints
 
 EMPTY = -1
 _SLACK = 1.15  # spare leaves, so that clusters need not be exactly equal
@@ -41,18 +41,6 @@ class Tree:
         """The leaf of each product row."""
         rows = self.leaves.ravel()
         used = np.flatnonzero(rows != EMPTY)
-        return used[np.argsort(rows[used])]
-
-    def ancestors(self, rows: Ints, level: int) -> Ints:
-        nodes: Ints = self.leaf_of[rows] // self.branches ** (self.depth - level)
-        return nodes
-
-    def rows_under(self, nodes: Ints) -> Ints:
-        """[nodes, k]: the product rows, or EMPTY, under nodes of the last inner level."""
-        return self.leaves.reshape(-1, self.branches)[nodes]
-
-    def open_children(self, rows: Ints, level: int) -> Mask:
-        """[nodes of the level, k]: does the child lead to one of the rows?"""
-        is_open = np.zeros(self.branches ** (level + 1), bool)
-        is_open[self.ancestors(rows, level + 1)] = True
-        return is_open.reshape(-1, self.branches)
+        leaves = np.empty_like(used)
+        leaves[rows[used]] = used
+        return leaves

@@ -15,8 +15,10 @@ from models.algorithms.recformer.model import RECFORMER
 from models.algorithms.recformer.neighbours import Neighbours
 from models.algorithms.recformer.text import ItemTokenizer, Tokens, by_length, stacked
 from models.algorithms.recformer.vectors import ItemVectors
-from models.core.arrays import NO_ROWS, Floats, Ints, Mask, unit
+from models.core.arrays import Floats, Ints, Mask, unit
+from models.core.kernels import FloatMatrix, IntVector, kernel
 from models.core.lists import RowLists
+from models.core.subroutines import dot
 from models.nn.runtime import Graph, mapped_arrays
 
 TOKENIZER = "tokenizer.json"
@@ -27,39 +29,60 @@ _EMBEDDED_AT_ONCE = 8
 @dataclass(frozen=True)
 class RecformerStates:
     items: ItemVectors
-    size: int
     query_vectors: Floats  # [queries, width]
-    product_vectors: list[Floats]  # for each query, those that it was pooled from
+    products: RowLists  # those that each query was pooled from
+    product_vectors: Floats
 
-    def scan(self) -> Floats:
-        return self.items.cosines(self.query_vectors, self.size, rough=True)
+    def add_scan(self, totals: Floats) -> None:
+        self.items.add_cosines(self.query_vectors, totals, rough=True)
 
-    def shortlist(self, query: int, n: int, eligible: Mask) -> Ints:
+    def shortlist(self, n: int, eligible: Mask) -> RowLists:
         index = self.items.search
         if not isinstance(index, Neighbours):
-            return NO_ROWS
-        return index.nearest(self.query_vectors[query], n, eligible)
+            return RowLists.empty(len(eligible))
+        pairs = zip(self.query_vectors, eligible, strict=True)
+        return RowLists.of(index.nearest(query, n, allowed) for query, allowed in pairs)
 
     def score(self, candidates: RowLists) -> Floats:
-        pairs = zip(candidates, self.query_vectors, strict=True)
-        return np.concatenate([self.items.of(rows) @ query for rows, query in pairs])
+        table, places = self.items.table_for(candidates.rows)
+        return RowLists(candidates.offsets, places).dots(table, self.query_vectors)
 
     def features(self, candidates: RowLists) -> Features:
-        values = np.zeros((len(RECFORMER.features), len(candidates.rows)), np.float32)
-        for own, rows, query, history in zip(
-            candidates.split(values),
-            candidates,
-            self.query_vectors,
-            self.product_vectors,
-            strict=True,
-        ):
-            if count := len(history):
-                vectors = self.items.of(rows)
-                pairs = history @ vectors.T
-                own[:3] = vectors @ query, pairs[0], pairs[min(1, count - 1)]
-                own[3:5] = pairs.max(axis=0), pairs.sum(axis=0) / count
-                own[5] = (history @ history[0]).sum() / count
+        table, places = self.items.table_for(candidates.rows)
+        history = self.query_vectors, self.products.offsets, self.product_vectors
+        values = _cosine_features(table, candidates.offsets, places, *history)
         return dict(zip(RECFORMER.features, values, strict=True))
+
+
+@kernel
+def _cosine_features(
+    table: FloatMatrix,
+    offsets: IntVector,
+    places: IntVector,
+    queries: FloatMatrix,
+    history_offsets: IntVector,
+    history: FloatMatrix,
+) -> Floats:
+    """In the order in which the model declares them."""
+    values = np.zeros((6, len(places)), np.float32)
+    for number in range(len(queries)):
+        start, count = (
+            history_offsets[number],
+            history_offsets[number + 1] - history_offsets[number],
+        )
+        coherence = 0.0
+        for other in range(start, start + count):
+            coherence += dot(history, start, history, other) / count
+        for entry in range(offsets[number], offsets[number + 1] if count else 0):
+            top, total = np.float32(-np.inf), np.float32(0)
+            for age in range(count):
+                cosine = dot(table, places[entry], history, start + age)
+                top, total = max(top, cosine), total + cosine
+                if age <= 1:
+                    values[1 + age, entry] = values[2, entry] = cosine
+            values[0, entry] = dot(table, places[entry], queries, np.int64(number))
+            values[3, entry], values[4, entry], values[5, entry] = top, total / count, coherence
+    return values
 
 
 class RecformerScorer:
@@ -84,16 +107,20 @@ class RecformerScorer:
 
     def encode(self, latest: RowLists, size: int) -> RecformerStates:
         """Pools stored vectors, so that a request encodes no text."""
-        vectors = [self.items.of(rows) for rows in latest]
-        return RecformerStates(self.items, size, np.array(list(map(self.pool, vectors))), vectors)
+        vectors, ages = self.items.of(latest.rows), latest.places
+        weights = self._recency.take(ages, mode="clip") * (ages < self.config.pooled_items)
+        pooled = latest.reduce(np.add, vectors.T * weights).T
+        return RecformerStates(self.items, unit(pooled + pooled @ self._turn), latest, vectors)
 
     def encode_products(self, products: RowLists, size: int) -> RecformerStates:
-        vectors = [self.items.of(rows) for rows in products]
-        queries = unit(np.array([own.sum(axis=0) for own in vectors]))
-        return RecformerStates(self.items, size, queries, vectors)
+        vectors = self.items.of(products.rows)
+        queries = unit(products.reduce(np.add, vectors.T).T)
+        return RecformerStates(self.items, queries, products, vectors)
 
     def score_descriptions(self, histories: Sequence[Sequence[str]], size: int) -> Floats:
-        return np.vstack([self.items.cosines(self.full_pass(h)[None], size) for h in histories])
+        scores = np.zeros((len(histories), size), np.float32)
+        self.items.add_cosines(np.array(list(map(self.full_pass, histories))), scores)
+        return scores
 
     def with_descriptions(self, rows: Ints, descriptions: Sequence[str]) -> Self:
         return self
@@ -116,12 +143,6 @@ class RecformerScorer:
         """A history's vector from the tokens of its items, newest first."""
         latest = descriptions[: self.config.history_items] or [""]
         return self._run(self._history_head, [self.tokenize(text) for text in latest])
-
-    def pool(self, vectors: Floats) -> Floats:
-        """A history's vector from its items' stored vectors, newest first."""
-        latest = vectors[: self.config.pooled_items]
-        pooled = self._recency[: len(latest)] @ latest
-        return unit(pooled + pooled @ self._turn)
 
     def _run(self, head: Graph, tokens: Sequence[Tokens]) -> Floats:
         types = stacked([t.types for t in tokens])

@@ -30,7 +30,7 @@ class ItemVectors:
 
     def of(self, rows: Ints) -> Floats:
         """Zeros for a product whose vector has not arrived."""
-        found: Floats = self.stored.take(rows, axis=0, mode="clip")
+        found: Floats = self.stored.take(rows, axis=0, mode="clip").astype(np.float32, copy=False)
         found[rows >= len(self.stored)] = 0
         if len(self.live_rows):
             places = self.live_rows.searchsorted(rows).clip(max=len(self.live_rows) - 1)
@@ -38,13 +38,20 @@ class ItemVectors:
             found[is_live] = self.live[places[is_live]]
         return found
 
-    def cosines(self, queries: Floats, size: int, *, rough: bool = False) -> Floats:
-        """[queries, size], in one pass over the stored vectors."""
-        result = np.zeros((len(queries), size), np.float32)
+    def table_for(self, rows: Ints) -> tuple[Floats, Ints]:
+        """A table with the rows' vectors, and their places in it. If it can, it copies nothing."""
+        is_stored = not len(self.live_rows) and rows.max(initial=0) < len(self.stored)
+        if is_stored and self.stored.dtype == np.float32:
+            return self.stored, rows
+        return self.of(rows), np.arange(len(rows))
+
+    def add_cosines(self, queries: Floats, totals: Floats, *, rough: bool = False) -> None:
+        """Add to [queries, products], in one pass over the stored vectors."""
+        rows = self.live_rows[: self.live_rows.searchsorted(totals.shape[1])]
+        before = totals.take(rows, axis=1)
         if rough and isinstance(self.search, Scan):
-            result[:, : len(self.stored)] = self.search(queries)
+            totals[:, : len(self.stored)] += self.search(queries)
         else:
-            result[:, : len(self.stored)] = queries @ self.stored.T
-        if within := self.live_rows.searchsorted(size):
-            result[:, self.live_rows[:within]] = queries @ self.live[:within].T
-        return result
+            totals[:, : len(self.stored)] += queries @ self.stored.T
+        if len(rows):
+            totals[:, rows] = before + queries @ self.live[: len(rows)].T

@@ -57,12 +57,9 @@ class S3Rec(nn.Module):
 
     def forward(self, rows: Tensor, types: Tensor, lengths: Tensor) -> Tensor:
         """The score of every row, for histories padded on the right."""
-        scores = self.newest_states(self.items(rows), types, lengths) @ self.items.weight.T
+        states = self.read_forwards(self.embed(rows, types))
+        scores = states_at(states, (lengths[:, None] - 1).clamp(min=0))[:, 0] @ self.items.weight.T
         return torch.where(lengths[:, None] > 0, scores, self.popularity)
-
-    def newest_states(self, items: Tensor, types: Tensor, lengths: Tensor) -> Tensor:
-        states = self.read_forwards(items + self.types(types))
-        return states_at(states, (lengths[:, None] - 1).clamp(min=0))[:, 0]
 
     def loss(self, batch: WindowBatch) -> Tensor:
         states = self.read_forwards(self.embed(batch.rows, batch.types))

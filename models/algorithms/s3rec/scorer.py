@@ -7,33 +7,31 @@ import numpy as np
 
 from models.algorithms.interface import Features, Retrieved
 from models.algorithms.s3rec.config import S3RecConfig
-from models.algorithms.states import gap_to_top
-from models.core.arrays import Floats, Mask, best
+from models.algorithms.states import gap_to_top, latest_events
+from models.core.arrays import Floats, Mask
 from models.core.lists import RowLists
-from models.data.history import Histories, padded_groups
-from models.nn.runtime import Graph, mapped_arrays
-
-GRAPH = "encoder.onnx"
+from models.data.history import Histories
+from models.nn.inference import EncoderWeights, encode_events
+from models.nn.runtime import mapped_arrays
 
 
 @dataclass(frozen=True, slots=True)
 class S3RecStates:
     items: Floats
-    popularity: Floats
-    states: list[Floats | None]  # none for an empty history, which gets popular products
+    popularity: Floats  # the scores for an empty history
+    states: Floats
+    is_empty: Mask
 
     def retrieve(self, n: int, eligible: Mask) -> Retrieved:
-        scores = (self.popularity if s is None else self.items @ s for s in self.states)
-        pairs = zip(scores, eligible, strict=True)
-        return Retrieved(RowLists.of(best(own, n, allowed) for own, allowed in pairs))
+        scores = self.states @ self.items.T
+        scores[self.is_empty] = self.popularity
+        return Retrieved(RowLists.of_best(scores, eligible, n))
 
     def score(self, candidates: RowLists) -> Floats:
-        return np.concatenate(
-            [
-                self.popularity[rows] if state is None else self.items.take(rows, axis=0) @ state
-                for state, rows in zip(self.states, candidates, strict=True)
-            ]
-        )
+        scores = candidates.dots(self.items, self.states)
+        if not self.is_empty.any():
+            return scores
+        return np.where(self.is_empty[candidates.owners], self.popularity[candidates.rows], scores)
 
     def features(self, candidates: RowLists) -> Features:
         return {"s3rec.gap_to_top": gap_to_top(candidates, self.score(candidates))}
@@ -41,18 +39,16 @@ class S3RecStates:
 
 class S3RecScorer:
     def __init__(self, folder: Path) -> None:
-        self._length = S3RecConfig.load(folder).history_length
-        self._graph = Graph(folder / GRAPH)
-        weights = mapped_arrays(folder / "weights.safetensors")
+        config, weights = S3RecConfig.load(folder), mapped_arrays(folder / "weights.safetensors")
+        self._length = config.history_length
+        self._encoder = EncoderWeights.of(weights, config.layers, config.heads)
         self._items, self._popularity = weights["items.weight"], weights["popularity"]
 
     def encode(self, histories: Histories, merge: str = "sum") -> S3RecStates:
-        states: list[Floats | None] = [None] * len(histories)
-        for positions, rows, types, lengths in padded_groups(histories, self._length):
-            (encoded,) = self._graph(self._items[rows], types, lengths)
-            for position, state, length in zip(positions, encoded, lengths, strict=True):
-                states[position] = state if length else None
-        return S3RecStates(self._items, self._popularity, states)
+        events, types = latest_events(histories, self._length)
+        states = encode_events(self._encoder, self._items, events.offsets, events.rows, types)
+        newest, is_empty = states[events.offsets[1:] - 1], histories.events.lengths == 0
+        return S3RecStates(self._items, self._popularity, newest, is_empty)
 
 
 def load(folder: Path, threads: int) -> S3RecScorer:

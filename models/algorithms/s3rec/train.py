@@ -12,11 +12,10 @@ from models.algorithms.s3rec.config import S3RecConfig
 from models.algorithms.s3rec.masking import Stretches
 from models.algorithms.s3rec.network import S3Rec
 from models.algorithms.s3rec.pretraining import Pretrainer
-from models.algorithms.s3rec.scorer import GRAPH
 from models.core.config import Schedule
 from models.data.dataset import TrainingData
 from models.data.history import History, padded
-from models.nn.export import export_graph, load_weights, save_weights
+from models.nn.export import load_weights, save_weights
 from models.nn.loop import fit
 from models.nn.run import Run
 from models.nn.validation import validator
@@ -58,14 +57,7 @@ def refit(data: TrainingData, run: Run, folder: Path) -> None:
 
 
 def compile(folder: Path) -> None:
-    network = _load(folder)
-    free = {0: "histories", 1: "events"}
-    inputs = [
-        (torch.zeros(3, 2, network.config.width), free),
-        (torch.zeros(3, 2, dtype=torch.long), free),
-        (torch.tensor([2, 1, 0]), {0: "histories"}),
-    ]
-    export_graph(network, network.newest_states, inputs, folder / GRAPH)
+    """The stored weights are what the scorer reads."""
 
 
 def reference(folder: Path) -> Callable[[list[History]], Tensor]:

@@ -4,54 +4,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from safetensors.numpy import save_file
-from scipy.sparse import csr_array, vstack
 
 from models.algorithms.tfidf.terms import TERMS, terms_of
-from models.core.arrays import NO_ROWS, Floats, Ints, Mask, best, distinct, spans, unit
+from models.core.arrays import NO_ROWS, Floats, Ints, Mask
+from models.core.lists import RowLists
+from models.core.sparse import SparseRows, SparseVectors
 from models.nn.runtime import mapped_arrays
 
 FILE = "words.safetensors"
-_SIEVE = 2**14
 _SHORTLIST_POSTINGS = 4000
+# A scan skips a term that this many products have. It weighs little, and is most of the work.
+_COMMON_POSTINGS, _COMMON_SHARE = 1000, 0.08
 _LONE_TERM_WEIGHT = 0.3  # a term that no other product has would only dilute the rest
-
-
-class TfidfQuery(NamedTuple):
-    terms: Ints  # sorted
-    weights: Floats  # [queries, terms], each of length one
 
 
 @dataclass(frozen=True)
 class _Table:
-    vectors: csr_array  # products by terms
+    vectors: SparseRows  # products by terms
 
     @cached_property
-    def postings(self) -> csr_array:
-        return self.vectors.T.tocsr()
-
-    def row(self, position: int) -> tuple[Ints, Floats]:
-        start, end = self.vectors.indptr[position : position + 2].tolist()
-        return self.vectors.indices[start:end], self.vectors.data[start:end]
-
-    def cosines(self, query: TfidfQuery, positions: Ints) -> Floats:
-        starts = self.vectors.indptr[positions]
-        lengths = self.vectors.indptr[positions + 1] - starts
-        entries = spans(starts, lengths)
-        terms = self.vectors.indices[entries]
-        # A small table of the terms' low bits rules out most entries before the binary search.
-        maybe = np.zeros(_SIEVE, bool)
-        maybe[query.terms % _SIEVE] = True
-        kept = maybe[terms & (_SIEVE - 1)].nonzero()[0]
-        places = query.terms.searchsorted(terms[kept])
-        values = self.vectors.data[entries[kept]]
-        values *= query.terms.take(places, mode="clip") == terms[kept]
-        owners = lengths.cumsum().searchsorted(kept, "right")
-        products = query.weights.take(places, axis=1, mode="clip") * values
-        return np.array([np.bincount(owners, row, len(positions)) for row in products])
+    def postings(self) -> SparseRows:
+        return SparseRows.of_matrix(self.vectors.matrix(TERMS).T.tocsr())
 
 
 @dataclass(frozen=True)
@@ -74,94 +51,80 @@ class TfidfIndex:
     @classmethod
     def load(cls, folder: Path) -> Self:
         stored = mapped_arrays(folder / FILE)
-        parts = (stored["data"], stored["indices"], stored["indptr"])
-        table = _Table(csr_array(parts, shape=(len(stored["indptr"]) - 1, TERMS)))
+        table = _Table(SparseRows.of(stored["indptr"], stored["indices"], stored["data"]))
         return cls(stored["rarity"], table, _Table(_vectors([], stored["rarity"])), NO_ROWS)
 
     def save(self, folder: Path) -> None:
-        vectors = self.stored.vectors
-        parts = {"data": vectors.data, "indices": vectors.indices, "indptr": vectors.indptr}
-        save_file(parts | {"rarity": self.idf}, folder / FILE)
+        starts, columns, values = self.stored.vectors
+        parts = {"data": values, "indices": columns, "indptr": starts, "rarity": self.idf}
+        save_file(parts, folder / FILE)
 
     def with_rows(self, rows: Ints, descriptions: Sequence[str]) -> Self:
         fresh = _vectors([terms_of(text) for text in descriptions], self.idf)
         rows, kept = np.unique(np.concatenate([rows, self.live_rows]), return_index=True)
-        live = _Table(csr_array(vstack([fresh, self.live.vectors], "csr")[kept]))
+        live = _Table(fresh.followed_by(self.live.vectors).take(kept))
         _ = live.postings  # built here, so that no request waits for it
         return replace(self, live=live, live_rows=rows)
 
     def has_terms(self, rows: Ints) -> Mask:
-        starts = self.stored.vectors.indptr
-        found: Mask = starts.take(rows + 1, mode="clip") > starts.take(rows, mode="clip")
+        lengths = self.stored.vectors.lengths(rows)
         if len(self.live_rows):
             places, is_live = self._live_places(rows)
-            starts = self.live.vectors.indptr
-            found[is_live] = (starts[places + 1] > starts[places])[is_live]
-        return found
+            lengths[is_live] = self.live.vectors.lengths(places[is_live])
+        return lengths > 0
 
-    def query(self, rows: Ints, weights: Floats) -> TfidfQuery:
-        """Each query is a sum of the rows, by weights [queries, rows]."""
-        parts = [self._row(row) for row in rows.tolist()]
-        listed = np.concatenate([NO_ROWS, *(terms for terms, _ in parts)])
-        terms = distinct(listed)
-        by_row = np.zeros((len(rows), len(terms)), np.float32)
-        owners = np.arange(len(rows)).repeat([len(terms) for terms, _ in parts])
-        values = np.concatenate([self.idf[:0], *(values for _, values in parts)])
-        by_row[owners, terms.searchsorted(listed)] = values
-        return TfidfQuery(terms, unit(weights @ by_row).astype(np.float32))
-
-    def cosines(self, query: TfidfQuery, size: int) -> Floats:
-        """[queries, size]."""
-        result = np.zeros((len(query.weights), size), np.float32)
-        postings = self.stored.postings[query.terms].T
-        for found, weights in zip(result, query.weights, strict=True):
-            found[: postings.shape[0]] = postings @ weights
+    def queries(self, products: RowLists, weights: Floats) -> SparseVectors:
+        """Sums of each list's products, by weights [entries, sums], each of length one."""
+        vectors = self.stored.vectors
         if len(self.live_rows):
-            within = self.live_rows.searchsorted(size)
-            live = query.weights @ self.live.postings[query.terms]
-            result[:, self.live_rows[:within]] = live[:, :within]
-        return result
+            places, is_live = self._live_places(products.rows)
+            vectors = vectors.take(products.rows).followed_by(self.live.vectors.take(places))
+            products = RowLists(products.offsets, np.arange(len(places)) + is_live * len(places))
+        terms, sums = vectors.sums(products, weights)
+        lengths = np.sqrt(terms.reduce(np.add, np.square(sums.T)) + 1e-24)
+        return SparseVectors(terms, sums / lengths.T.repeat(terms.lengths, axis=0))
 
-    def cosines_of(self, query: TfidfQuery, rows: Ints) -> Floats:
-        """[queries, rows], at a cost that does not grow with the catalogue."""
-        result = np.zeros((len(query.weights), len(rows)), np.float32)
-        stored = rows < self.stored.vectors.shape[0]
-        result[:, stored] = self.stored.cosines(query, rows[stored])
+    def add_cosines(self, queries: SparseVectors, totals: Floats) -> None:
+        """Add each list's first query's cosines to [queries, products], without common terms."""
+        terms, weights = queries.columns, queries.values[:, 0]
+        longest = max(_COMMON_POSTINGS, int(_COMMON_SHARE * totals.shape[1]))
+        if not len(self.live_rows):
+            return self.stored.postings.add_sums(terms, weights, totals, longest)
+        rows = self.live_rows[: self.live_rows.searchsorted(totals.shape[1])]
+        live = totals.take(rows, axis=1)
+        self.stored.postings.add_sums(terms, weights, totals, longest)
+        self.live.postings.add_sums(terms, weights, live, longest)
+        totals[:, rows] = live
+        return None
+
+    def cosines_of(self, queries: SparseVectors, candidates: RowLists) -> Floats:
+        """[candidates, queries of a list], at a cost that does not grow with the catalogue."""
+        cosines = self.stored.vectors.dots(candidates, queries)
         if len(self.live_rows):
-            places, is_live = self._live_places(rows)
-            result[:, is_live] = self.live.cosines(query, places[is_live])
-        return result
+            places, is_live = self._live_places(candidates.rows)
+            live = RowLists(candidates.offsets, places).select(is_live)
+            cosines[is_live] = self.live.vectors.dots(live, queries)
+        return cosines
 
-    def sharing_rare_terms(self, query: TfidfQuery, n: int, allowed: Mask) -> Ints:
-        """The stored rows that lead by the first query's rarest terms: a shortlist."""
-        postings = self.stored.postings
-        starts = postings.indptr[query.terms]
-        lengths = postings.indptr[query.terms + 1] - starts
-        order = np.argsort(lengths / (query.weights[0] + 1e-9), kind="stable")
-        read = order[lengths[order].cumsum() <= _SHORTLIST_POSTINGS]
-        entries = spans(starts[read], lengths[read])
-        rows, places = np.unique(postings.indices[entries], return_inverse=True)
-        products = postings.data[entries] * query.weights[0, read].repeat(lengths[read])
-        kept = allowed.take(rows, mode="clip") & (rows < len(allowed))
-        return rows[best(np.bincount(places, products).astype(np.float32), n, kept)]
+    def sharing_rare_terms(self, queries: SparseVectors, n: int, allowed: Mask) -> RowLists:
+        """The stored rows that lead by the rarest terms of each list's first query."""
+        postings, terms, weights = self.stored.postings, queries.columns, queries.values[:, 0]
+        lengths = postings.lengths(terms.rows)
+        order = terms.order_by(-lengths / (weights + 1e-9))
+        read = np.append(0, lengths[order].cumsum())
+        order = order[read[1:] - read[terms.offsets[terms.owners]] <= _SHORTLIST_POSTINGS]
+        found, sums = postings.sums(terms.select(order), weights[order, None])
+        is_allowed = found.among(allowed)
+        return found.select(is_allowed).top(sums[is_allowed, 0], n)[0]
 
     def _live_places(self, rows: Ints) -> tuple[Ints, Mask]:
         places = self.live_rows.searchsorted(rows).clip(max=len(self.live_rows) - 1)
         return places, self.live_rows[places] == rows
 
-    def _row(self, row: int) -> tuple[Ints, Floats]:
-        place = int(self.live_rows.searchsorted(row)) if len(self.live_rows) else 0
-        if place < len(self.live_rows) and self.live_rows[place] == row:
-            return self.live.row(place)
-        if row < self.stored.vectors.shape[0]:
-            return self.stored.row(row)
-        return NO_ROWS, self.idf[:0]
 
-
-def _vectors(terms: Sequence[Ints], idf: Floats) -> csr_array:
+def _vectors(terms: Sequence[Ints], idf: Floats) -> SparseRows:
     lengths = np.array([len(row) for row in terms], np.int32)
     columns = np.concatenate([np.empty(0, np.int32), *terms])
     owners, values = np.arange(len(terms)).repeat(lengths), idf[columns]
     values /= np.sqrt(np.bincount(owners, values**2))[owners]
-    starts = np.append(0, lengths.cumsum()).astype(np.int32)
-    return csr_array((values, columns, starts), shape=(len(terms), TERMS))
+    return SparseRows.of(np.append(0, lengths.cumsum()), columns, values)

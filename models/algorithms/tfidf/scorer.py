@@ -8,44 +8,37 @@ from typing import Self
 import numpy as np
 
 from models.algorithms.interface import LARGE_CATALOGUE, Features
-from models.algorithms.tfidf.index import TfidfIndex, TfidfQuery
+from models.algorithms.tfidf.index import TfidfIndex
 from models.core.arrays import Floats, Ints, Mask
 from models.core.lists import RowLists
+from models.core.sparse import SparseVectors
 
 _RECENCY = 0.6  # what a product of the history weighs, against the one after it
 
 
+@dataclass(frozen=True)
 class TfidfStates:
-    def __init__(self, index: TfidfIndex, queries: list[TfidfQuery], size: int) -> None:
-        self._index, self._queries, self._size = index, queries, size
-        # [queries, weightings, size], once a scan has made them: a look-up is then the cheaper way.
-        self._scanned: Floats | None = None
+    index: TfidfIndex
+    queries: SparseVectors
 
-    def scan(self) -> Floats:
-        if self._scanned is None:
-            self._scanned = np.array([self._index.cosines(q, self._size) for q in self._queries])
-        return self._scanned[:, 0]
+    def add_scan(self, totals: Floats) -> None:
+        self.index.add_cosines(self.queries, totals)
 
-    def shortlist(self, query: int, n: int, eligible: Mask) -> Ints:
-        """The index's leaders, and whatever has changed since it was built."""
-        index = self._index
-        live = index.live_rows[: index.live_rows.searchsorted(len(eligible))]
-        leaders = index.sharing_rare_terms(self._queries[query], n, eligible)
-        return np.concatenate([leaders, live[eligible[live]]])
+    def shortlist(self, n: int, eligible: Mask) -> RowLists:
+        """The index's leaders, and the best of whatever has changed since it was built."""
+        leaders = self.index.sharing_rare_terms(self.queries, n, eligible)
+        if not len(self.index.live_rows):
+            return leaders
+        live = RowLists.of([self.index.live_rows] * len(eligible))
+        live = live.select(live.among(eligible))
+        return RowLists.union([leaders, live.top(self.score(live), n)[0]])[0]
 
     def score(self, candidates: RowLists) -> Floats:
-        cosines: Floats = self._cosines(candidates)[0]
-        return cosines
+        return self.index.cosines_of(self.queries, candidates)[:, 0]
 
     def features(self, candidates: RowLists) -> Features:
-        whole_history, newest = self._cosines(candidates)
+        whole_history, newest = self.index.cosines_of(self.queries, candidates).T
         return {"text.tfidf_cosine": whole_history, "text.newest_tfidf_cosine": newest}
-
-    def _cosines(self, candidates: RowLists) -> Floats:
-        """[weightings, candidates]."""
-        if self._scanned is not None:
-            return self._scanned[candidates.owners, :, candidates.rows].T
-        return np.hstack(list(map(self._index.cosines_of, self._queries, candidates)))
 
 
 @dataclass(frozen=True)
@@ -62,14 +55,12 @@ class TfidfScorer:
 
     def encode(self, latest: RowLists, size: int) -> TfidfStates:
         """Two weightings: the history with its newest products counting most; the newest alone."""
-        ages = np.arange(latest.lengths.max())
-        weights = np.array([_RECENCY**ages, ages == 0], np.float32)
-        queries = [self.index.query(rows, weights[:, : len(rows)]) for rows in latest]
-        return TfidfStates(self.index, queries, size)
+        weights = np.array([_RECENCY**latest.places, latest.places == 0]).T
+        return TfidfStates(self.index, self.index.queries(latest, weights))
 
     def encode_products(self, products: RowLists, size: int) -> TfidfStates:
-        queries = [self.index.query(rows, np.ones((1, len(rows)))) for rows in products]
-        return TfidfStates(self.index, queries, size)
+        weights = np.ones((len(products.rows), 1))
+        return TfidfStates(self.index, self.index.queries(products, weights))
 
     def with_descriptions(self, rows: Ints, descriptions: Sequence[str]) -> Self:
         return replace(self, index=self.index.with_rows(rows, descriptions))

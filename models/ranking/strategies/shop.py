@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.core.arrays import Floats, Ints, first_allowed
+from models.core.arrays import Floats, Ints
 from models.core.errors import DataError
 from models.core.lists import RowLists
 from models.data import columns
@@ -62,7 +62,7 @@ class ArrivalRetriever:
 
     def __call__(self, context: RankingContext, states: States) -> Candidates:
         newest = context.catalogue.derived(_newest_first)
-        lists = RowLists.of(first_allowed(newest, self.n, allowed) for allowed in context.eligible)
+        lists = RowLists.of_first(newest, context.eligible, self.n)
         return Candidates.of(lists, "new_arrival").with_scores(1 / (lists.places + 4.0))
 
 

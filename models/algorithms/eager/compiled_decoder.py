@@ -1,0 +1,278 @@
+"""One stream's decoder and its beam search, as kernels.
+
+Nodes are numbered through the whole tree: the root is 0, and node n has the children n·k + 1 to
+n·k + k. The leaves follow the inner nodes.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from models.algorithms.eager.config import EagerConfig
+from models.algorithms.eager.tree import EMPTY, Tree
+from models.core.arrays import Floats, Ints, Mask
+from models.core.kernels import (
+    FloatMatrix,
+    FloatMatrixOut,
+    FloatStack,
+    FloatStackOut,
+    Int32MatrixOut,
+    IntMatrix,
+    IntVector,
+    IntVectorOut,
+    MaskMatrix,
+    for_kernels,
+    kernel,
+    subroutine,
+)
+from models.core.subroutines import dot, offer
+from models.nn.inference import (
+    NOTHING,
+    add,
+    attended,
+    exp_below_zero,
+    gelu,
+    linear,
+    normalised,
+    stacked,
+)
+
+_BLOCKED = -1e4  # the bias of a child with no product under it
+
+
+class TreeWeights(NamedTuple):
+    depth: int
+    leaves: IntVector  # the product row at each leaf, or EMPTY
+    leaf_of: IntVector  # each product row's node
+    nodes: FloatMatrix  # the inner nodes' embeddings
+    biases: FloatMatrix  # [inner nodes, k]
+    items: FloatMatrix  # the leaves' embeddings, by product row
+
+    @staticmethod
+    def of(weights: Mapping[str, np.ndarray], items: Floats) -> "TreeWeights":
+        tree = Tree(weights["leaves"])
+        k, leaves, levels = tree.branches, tree.leaves.ravel(), range(tree.depth)
+        nodes = np.vstack([weights[f"nodes.{level}"] for level in levels])
+        is_empty = [(leaves == EMPTY).reshape(k**level, k, -1).all(axis=2) for level in levels]
+        biases = np.vstack([weights[f"biases.{n}"] + _BLOCKED * is_empty[n] for n in levels])
+        leaf_of = tree.leaf_of + len(nodes)
+        return for_kernels(TreeWeights(tree.depth, leaves, leaf_of, nodes, biases, items))
+
+
+class DecoderWeights(NamedTuple):
+    heads: int
+    own_norm: FloatStack
+    own_queries: FloatStack
+    own_pairs: FloatStack  # to a digit's key and value
+    own_mix: FloatStack
+    memory_norm: FloatStack
+    memory_queries: FloatStack
+    memory_pairs: FloatStack
+    memory_mix: FloatStack
+    output_norm: FloatStack
+    expand: FloatStack
+    contract: FloatStack
+
+    @staticmethod
+    def of(weights: Mapping[str, Floats], config: EagerConfig) -> "DecoderWeights":
+        names = [
+            "norms.0",
+            "own_projection",
+            "own_mix",
+            "norms.1",
+            "query",
+            "memory_projection",
+            "memory_mix",
+            "norms.2",
+            "feed_forward.0",
+            "feed_forward.2",
+        ]
+        norm, own, *rest = (
+            stacked(weights, f"blocks.{{}}.{name}", config.decoder_layers) for name in names
+        )
+        split = np.split(own, [config.width], axis=2)
+        return for_kernels(DecoderWeights(config.heads, norm, *split, *rest))
+
+
+class Decoded(NamedTuple):
+    """What a batch's searches have worked out so far, so that no prefix is decoded twice."""
+
+    slots: Int32MatrixOut  # [histories, inner nodes]; 0 for a node that is not decoded
+    used: IntVectorOut  # one number: the slots taken. Slot 0 holds the zeros that start every past
+    totals: FloatMatrixOut  # [slots, k]: the log-probability of the path to each child
+    pairs: FloatStackOut  # [layers, slots, 2 * width]: the node's own key and value
+
+
+@kernel
+def descend(
+    net: DecoderWeights,
+    tree: TreeWeights,
+    decoded: Decoded,
+    states: FloatMatrix,
+    memory_offsets: IntVector,
+    memory_pairs: FloatStackOut,
+    is_open: MaskMatrix,
+    beams: IntVector,
+) -> Ints:
+    """Decode the likeliest open nodes of every inner level, up to each history's beam.
+
+    Returns a row of them for each history, level by level and padded with NOTHING.
+    """
+    k, beam = tree.biases.shape[1], 0
+    for width in beams:
+        beam = max(beam, width)
+    reached = np.full((len(states), 1 + (tree.depth - 1) * beam), NOTHING)
+    reached[:, 0] = 0
+    for level in range(tree.depth):
+        start, end = max(1 + (level - 1) * beam, 0), 1 + level * beam
+        missing, count = np.empty((len(states) * (end - start), 2), np.int64), 0
+        for history in range(len(states)):
+            for node in reached[history, start:end]:
+                if node != NOTHING and not decoded.slots[history, node]:
+                    missing[count, 0], missing[count, 1] = history, node
+                    count += 1
+        if count:
+            wanted = missing[:count]
+            hidden = _decode(net, tree, decoded, wanted, states, memory_offsets, memory_pairs)
+            _weigh_children(tree, decoded, wanted, hidden)
+        for history in range(len(states) if level < tree.depth - 1 else 0):
+            width, count = beams[history], 0
+            children, leaders = reached[history, end : end + width], np.empty(width)
+            for node in reached[history, start:end]:
+                for digit in range(k if width and node != NOTHING else 0):
+                    total = np.float64(decoded.totals[decoded.slots[history, node], digit])
+                    child = node * k + 1 + digit
+                    if (count < width or total > leaders[-1]) and is_open[history, child]:
+                        count = offer(leaders, children, count, total, child)
+    return reached
+
+
+@subroutine
+def _decode(
+    net: DecoderWeights,
+    tree: TreeWeights,
+    decoded: Decoded,
+    wanted: Ints,
+    states: Floats,
+    memory_offsets: Ints,
+    memory_pairs: Floats,
+) -> Floats:
+    """Give slots to (history, node) pairs of one level, and return their hidden states."""
+    k, first, longest = tree.biases.shape[1], decoded.used[0], 1
+    for history in range(len(states)):
+        longest = max(longest, memory_offsets[history + 1] - memory_offsets[history])
+    x = np.empty((len(wanted), states.shape[1]), np.float32)
+    past = np.full((len(wanted), tree.depth + 1), NOTHING)
+    memory = np.full((len(wanted), longest), NOTHING)
+    for i in range(len(wanted)):
+        history, node = wanted[i, 0], wanted[i, 1]
+        decoded.slots[history, node] = first + i
+        for j in range(x.shape[1]):
+            x[i, j] = states[history, j] + tree.nodes[node, j]
+        for event in range(memory_offsets[history + 1] - memory_offsets[history]):
+            memory[i, event] = memory_offsets[history] + event
+        past[i, 0], place = 0, 1
+        while node >= 0:
+            past[i, place] = decoded.slots[history, node]
+            node, place = (node - 1) // k, place + 1
+    decoded.used[0] += len(wanted)
+
+    for layer in range(len(net.own_mix)):
+        y, pairs = normalised(x, net.own_norm[layer]), decoded.pairs[layer]
+        own = linear(y, net.own_pairs[layer])
+        for i in range(len(own)):
+            for j in range(own.shape[1]):
+                pairs[first + i, j] = own[i, j]
+        mixed = attended(linear(y, net.own_queries[layer]), pairs, past, net.heads)
+        add(x, linear(mixed, net.own_mix[layer]))
+        queries = linear(normalised(x, net.memory_norm[layer]), net.memory_queries[layer])
+        mixed = attended(queries, memory_pairs[layer], memory, net.heads)
+        add(x, linear(mixed, net.memory_mix[layer]))
+        y = normalised(x, net.output_norm[layer])
+        add(x, linear(gelu(linear(y, net.expand[layer])), net.contract[layer]))
+    return x
+
+
+@subroutine
+def _weigh_children(tree: TreeWeights, decoded: Decoded, wanted: Ints, hidden: Floats) -> None:
+    (inner, k), nodes, items, leaves = tree.biases.shape, tree.nodes, tree.items, tree.leaves
+    for i in range(len(wanted)):
+        history, node = wanted[i, 0], wanted[i, 1]
+        logits, biases = decoded.totals[decoded.slots[history, node]], tree.biases[node]
+        first = node * k + 1
+        if first < inner:
+            for digit in range(k):
+                logits[digit] = biases[digit] + dot(nodes, first + digit, hidden, i)
+        else:
+            for digit in range(k):
+                row = max(leaves[first - inner + digit], 0)
+                logits[digit] = biases[digit] + dot(items, row, hidden, i)
+        top, total = logits[0], np.float32(0)
+        for digit in range(k):
+            top = max(top, logits[digit])
+        for digit in range(k):
+            total += exp_below_zero(logits[digit] - top)
+        shift = -top - np.log(total)
+        if node:
+            shift += decoded.totals[decoded.slots[history, (node - 1) // k], (node - 1) % k]
+        for digit in range(k):
+            logits[digit] += shift
+
+
+@kernel
+def ancestors_of(tree: TreeWeights, offsets: IntVector, rows: IntVector) -> Mask:
+    """[histories, inner nodes]: which lead to one of a history's rows."""
+    inner, k = tree.biases.shape
+    is_open = np.zeros((len(offsets) - 1, inner), np.bool_)
+    for history in range(len(is_open)):
+        for row in rows[offsets[history] : offsets[history + 1]]:
+            node = tree.leaf_of[row]
+            while node > 0 and not is_open[history, (node - 1) // k]:
+                node = (node - 1) // k
+                is_open[history, node] = True
+    return is_open
+
+
+@kernel
+def best_leaves(
+    tree: TreeWeights, decoded: Decoded, reached: IntMatrix, eligible: MaskMatrix, n: int
+) -> tuple[Ints, Ints, Floats]:
+    """The offsets, rows and log-probabilities of the n best products under the reached nodes."""
+    inner, k = tree.biases.shape
+    offsets = np.zeros(len(reached) + 1, np.int64)
+    rows, scores = np.empty(len(reached) * n, np.int64), np.empty(len(reached) * n)
+    for history in range(len(reached)):
+        start, count = offsets[history], 0
+        own, leaders = rows[start : start + n], scores[start : start + n]
+        for node in reached[history]:
+            if node * k + 1 < inner:
+                continue
+            totals = decoded.totals[decoded.slots[history, node]]
+            under = tree.leaves[node * k + 1 - inner :]
+            for digit in range(k):
+                total, row = np.float64(totals[digit]), under[digit]
+                if (count < n or total >= leaders[-1]) and row != EMPTY and eligible[history, row]:
+                    count = offer(leaders, own, count, total, row)
+        offsets[history + 1] = start + count
+    return offsets, rows[: offsets[-1]], scores[: offsets[-1]]
+
+
+@kernel
+def leaf_totals(
+    tree: TreeWeights, decoded: Decoded, reached: IntMatrix, offsets: IntVector, rows: IntVector
+) -> Floats:
+    """Each row's log-probability. Below the reached nodes, all children count as alike."""
+    inner, k = tree.biases.shape
+    scores, per_level = np.empty(len(rows), np.float32), np.log(k)
+    for history in range(len(reached)):
+        is_reached = np.zeros(inner, np.bool_)
+        for node in reached[history]:
+            is_reached[max(node, 0)] = True
+        for entry in range(offsets[history], offsets[history + 1]):
+            node, skipped = tree.leaf_of[rows[entry]], 0
+            while not is_reached[(node - 1) // k]:
+                node, skipped = (node - 1) // k, skipped + 1
+            slot = decoded.slots[history, (node - 1) // k]
+            scores[entry] = decoded.totals[slot, (node - 1) % k] - skipped * per_level
+    return scores

@@ -1,0 +1,120 @@
+"""Kernels: plain loops over arrays, which numba compiles to machine code.
+
+Each has exactly one signature, read from its annotations, so nothing is ever compiled during a
+request. A kernel checks no bounds, and releases the GIL. numba cannot read `:=`.
+"""
+
+import inspect
+import zlib
+from collections.abc import Callable
+from functools import cache, wraps
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, TypeVar, cast, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Fields = TypeVar("Fields", bound=tuple[Any, ...])
+
+
+class _Array(NamedTuple):
+    dtype: np.dtype[Any]
+    axes: int
+    is_written: bool = False
+
+
+_FLOAT, _DOUBLE, _INT, _INT32, _BOOL = map(np.dtype, ("f4", "f8", "i8", "i4", "?"))
+IntVector = Annotated[NDArray[Any], _Array(_INT, 1)]
+IntMatrix = Annotated[NDArray[Any], _Array(_INT, 2)]
+Int32Vector = Annotated[NDArray[Any], _Array(_INT32, 1)]
+FloatVector = Annotated[NDArray[Any], _Array(_FLOAT, 1)]
+FloatMatrix = Annotated[NDArray[Any], _Array(_FLOAT, 2)]
+FloatStack = Annotated[NDArray[Any], _Array(_FLOAT, 3)]
+DoubleVector = Annotated[NDArray[Any], _Array(_DOUBLE, 1)]
+DoubleMatrix = Annotated[NDArray[Any], _Array(_DOUBLE, 2)]
+MaskVector = Annotated[NDArray[Any], _Array(_BOOL, 1)]
+MaskMatrix = Annotated[NDArray[Any], _Array(_BOOL, 2)]
+# What a kernel writes to. It is passed as it is, since a converted copy would lose the writes.
+IntVectorOut = Annotated[NDArray[Any], _Array(_INT, 1, is_written=True)]
+Int32MatrixOut = Annotated[NDArray[Any], _Array(_INT32, 2, is_written=True)]
+FloatMatrixOut = Annotated[NDArray[Any], _Array(_FLOAT, 2, is_written=True)]
+FloatStackOut = Annotated[NDArray[Any], _Array(_FLOAT, 3, is_written=True)]
+
+# Sums may be reordered, which lets them use vector instructions. Infinities stay meaningful.
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+_compilers: list[Callable[[], object]] = []
+_subroutines: dict[Callable[..., Any], bool] = {}  # and whether numba has been told of each
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. Arrays are converted to its annotated types."""
+    kinds = _annotations(function)
+    dtypes = [k.dtype if isinstance(k, _Array) and not k.is_written else None for k in kinds]
+    compiled = cache(lambda: _compile(function))
+    _compilers.append(compiled)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        pairs = zip(arguments, dtypes, strict=True)
+        return compiled()(*[a if t is None else np.ascontiguousarray(a, t) for a, t in pairs])
+
+    return cast(Function, call)
+
+
+def subroutine(function: Function) -> Function:
+    """Let kernels call this function."""
+    _subroutines[function] = False
+    return function
+
+
+def compile_kernels() -> None:
+    """Make every imported kernel ready now, where each would otherwise be on its first call."""
+    for compiled in _compilers:
+        compiled()
+
+
+def for_kernels(fields: Fields) -> Fields:
+    """A NamedTuple's arrays in exactly their annotated types. Do this once, when it is made."""
+
+    def converted(value: Any, kind: Any) -> Any:
+        if not isinstance(kind, _Array) or kind.is_written:
+            return value
+        view = np.ascontiguousarray(value, kind.dtype).view()
+        view.flags.writeable = False
+        return view
+
+    return type(fields)(*map(converted, fields, _annotations(type(fields))))
+
+
+@cache
+def _annotations(owner: Any) -> list[Any]:
+    hints = get_type_hints(owner, include_extras=True)
+    hints.pop("return", None)
+    return [getattr(hint, "__metadata__", [hint])[0] for hint in hints.values()]
+
+
+def _compile(function: Any) -> Any:
+    import numba  # it takes half a second, which most commands need not spend
+    from numba.extending import register_jitable
+
+    for new in [one for one, is_known in _subroutines.items() if not is_known]:
+        _subroutines[register_jitable(**_OPTIONS)(new)] = True
+
+    def numba_type(kind: Any) -> Any:
+        if isinstance(kind, _Array):
+            element = numba.from_dtype(kind.dtype)
+            return numba.types.Array(element, kind.axes, "C", readonly=not kind.is_written)
+        if issubclass(kind, tuple):
+            return numba.types.BaseTuple.from_types([*map(numba_type, _annotations(kind))], kind)
+        return numba.typeof(kind())
+
+    # numba's cache notices a change in the kernel's own file, but not in its subroutines' files.
+    used = [value for value in function.__globals__.values() if inspect.isfunction(value)]
+    files = sorted({inspect.getfile(one) for one in used if one in _subroutines})
+    function.__qualname__ += f"_{zlib.crc32(b''.join(Path(f).read_bytes() for f in files)):x}"
+    signature = tuple(map(numba_type, _annotations(function)))
+    try:
+        return numba.njit(signature, nogil=True, cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no folder is writable, so each start compiles anew
+        return numba.njit(signature, nogil=True, **_OPTIONS)(function)

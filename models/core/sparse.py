@@ -1,0 +1,148 @@
+"""A sparse matrix by rows, and the three products with it that a batch of requests needs."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from models.core.arrays import Floats, Ints, spans
+from models.core.kernels import (
+    FloatMatrix,
+    FloatMatrixOut,
+    FloatVector,
+    Int32Vector,
+    IntVector,
+    for_kernels,
+    kernel,
+)
+from models.core.lists import RowLists
+from models.core.subroutines import VACANT, hash_table, slot_of
+
+
+class SparseVectors(NamedTuple):
+    """For each list, a few vectors that share their columns."""
+
+    columns: RowLists
+    values: Floats  # [entries, vectors]
+
+
+class SparseRows(NamedTuple):
+    """Row i has the entries `starts[i]:starts[i + 1]`. Rows beyond the last are empty."""
+
+    starts: IntVector
+    columns: Int32Vector
+    values: FloatVector
+
+    @staticmethod
+    def of(starts: Ints, columns: Ints, values: Floats) -> "SparseRows":
+        return for_kernels(SparseRows(starts, columns, values))
+
+    @staticmethod
+    def of_matrix(matrix: csr_array) -> "SparseRows":
+        return SparseRows.of(matrix.indptr, matrix.indices, matrix.data)
+
+    def matrix(self, width: int) -> csr_array:
+        starts = self.starts.astype(np.int32)  # or scipy would widen a copy of the columns
+        return csr_array((self.values, self.columns, starts), shape=(len(starts) - 1, width))
+
+    def lengths(self, rows: Ints) -> Ints:
+        return self.starts.take(rows + 1, mode="clip") - self.starts.take(rows, mode="clip")
+
+    def take(self, rows: Ints) -> "SparseRows":
+        lengths = self.lengths(rows)
+        entries = spans(self.starts.take(rows, mode="clip"), lengths)
+        starts = np.append(0, lengths.cumsum())
+        return SparseRows.of(starts, self.columns[entries], self.values[entries])
+
+    def followed_by(self, other: "SparseRows") -> "SparseRows":
+        shifted = other._replace(starts=other.starts[1:] + self.starts[-1])
+        return SparseRows.of(*map(np.concatenate, zip(self, shifted, strict=True)))
+
+    def sums(self, lists: RowLists, weights: Floats) -> SparseVectors:
+        """Sums of each list's rows, one for each column of `weights`, which is [entries, sums]."""
+        offsets, columns, values = _sums(self, lists.offsets, lists.rows, weights)
+        return SparseVectors(RowLists(offsets, columns), values)
+
+    def dots(self, lists: RowLists, vectors: SparseVectors) -> Floats:
+        """[entries, vectors]: each listed row times each of its list's vectors."""
+        own = vectors.columns
+        return _dots(self, lists.offsets, lists.rows, own.offsets, own.rows, vectors.values)
+
+    def add_sums(self, lists: RowLists, weights: Floats, dense: Floats, longest: int) -> None:
+        """Add each list's weighted rows to its row of `dense`, without those over a length."""
+        _add_sums(self, lists.offsets, lists.rows, weights, dense, longest)
+
+
+@kernel
+def _sums(
+    matrix: SparseRows, offsets: IntVector, rows: IntVector, weights: FloatMatrix
+) -> tuple[Ints, Ints, Floats]:
+    starts, last = matrix.starts, len(matrix.starts) - 1
+    sizes = np.zeros(len(offsets), np.int64)
+    for number in range(len(offsets) - 1):
+        for row in rows[offsets[number] : offsets[number + 1]]:
+            sizes[number] += starts[min(row + 1, last)] - starts[min(row, last)]
+    ends, columns, used = np.zeros(len(offsets), np.int64), np.empty(sizes.sum(), np.int64), 0
+    sums = np.empty((len(columns), weights.shape[1]), np.float32)
+    for number in range(len(offsets) - 1):
+        table = hash_table(sizes[number])
+        for entry in range(offsets[number], offsets[number + 1]):
+            for cell in range(starts[min(rows[entry], last)], starts[min(rows[entry] + 1, last)]):
+                slot = slot_of(table, np.int64(matrix.columns[cell]))
+                is_new = table[slot, 0] == VACANT
+                if is_new:
+                    table[slot, 0] = columns[used] = matrix.columns[cell]
+                    table[slot, 1] = used
+                    used += 1
+                place, value = table[slot, 1], matrix.values[cell]
+                for way in range(weights.shape[1]):
+                    so_far = np.float32(0) if is_new else sums[place, way]
+                    sums[place, way] = so_far + value * weights[entry, way]
+        ends[number + 1] = used
+    return ends, columns[:used], sums[:used]
+
+
+@kernel
+def _dots(
+    matrix: SparseRows,
+    offsets: IntVector,
+    rows: IntVector,
+    own_offsets: IntVector,
+    own_columns: IntVector,
+    own_values: FloatMatrix,
+) -> Floats:
+    starts, last = matrix.starts, len(matrix.starts) - 1
+    products = np.zeros((len(rows), own_values.shape[1]), np.float32)
+    for number in range(len(offsets) - 1):
+        # Most look-ups miss, and in a roomy table a miss is quick.
+        table = hash_table(4 * (own_offsets[number + 1] - own_offsets[number]))
+        for place in range(own_offsets[number], own_offsets[number + 1]):
+            slot = slot_of(table, own_columns[place])
+            table[slot, 0], table[slot, 1] = own_columns[place], place
+        for entry in range(offsets[number], offsets[number + 1]):
+            for cell in range(starts[min(rows[entry], last)], starts[min(rows[entry] + 1, last)]):
+                place = table[slot_of(table, np.int64(matrix.columns[cell])), 1]
+                for way in range(own_values.shape[1] if place != VACANT else 0):
+                    products[entry, way] += matrix.values[cell] * own_values[place, way]
+    return products
+
+
+@kernel
+def _add_sums(
+    matrix: SparseRows,
+    offsets: IntVector,
+    rows: IntVector,
+    weights: FloatVector,
+    dense: FloatMatrixOut,
+    longest: int,
+) -> None:
+    for number in range(len(offsets) - 1):
+        own = dense[number]
+        for entry in range(offsets[number], offsets[number + 1]):
+            start, end = matrix.starts[rows[entry]], matrix.starts[rows[entry] + 1]
+            columns, values = matrix.columns[start:end], matrix.values[start:end]
+            weight = weights[entry]
+            for cell in range(len(columns) if len(columns) <= longest else 0):
+                column = np.uint32(columns[cell])  # unsigned, which spares a test for the sign
+                if column < len(own):
+                    own[column] += weight * values[cell]
