@@ -1,8 +1,9 @@
 """Prometheus metrics. Several workers share them through files, so any one reports for all."""
 
-import collections
 import os
 import time
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from prometheus_client import (
@@ -37,6 +38,10 @@ class Metrics:
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"tandem_{name}", meaning, labels, registry=registry)
 
+        def by(label: str, name: str, meaning: str) -> Callable[[str], Counter]:
+            """A counter for each value of the label. Finding one anew costs more than counting."""
+            return cache(counter(name, meaning, label).labels)
+
         def histogram(name: str, meaning: str, *labels: str) -> Histogram:
             return Histogram(f"tandem_{name}", meaning, labels, registry=registry, buckets=_SECONDS)
 
@@ -49,14 +54,14 @@ class Metrics:
             return Gauge(name, meaning, labels, registry=registry, multiprocess_mode="livemax")
 
         self.requests = histogram("request_seconds", "Whole requests.", "route", "status")
-        self.stages = histogram("stage_seconds", "Parts of a recommendation.", "stage")
+        self.stage = cache(histogram("stage_seconds", "Parts of a recommendation.", "stage").labels)
         self.queue_depth = summed("queue_depth", "Requests waiting or being ranked.", "lane")
         self.refused_bundles = counter("refused_bundles", "Failed tries to load a new bundle.")
         self.failed_batches = counter("failed_batches", "Batches that raised, and were split up.")
-        self._items = counter("recommended_items", "Items listed.", "source")
-        self._fallbacks = counter("fallbacks", "Answers that used a fallback.", "kind")
-        self._lists = counter("placement_lists", "Lists served for a placement.", "placement")
-        self._empty = counter("empty_lists", "Those of them that had no product.", "placement")
+        self._items = by("source", "recommended_items", "Items listed.")
+        self._fallbacks = by("kind", "fallbacks", "Answers that used a fallback.")
+        self._lists = by("placement", "placement_lists", "Lists served for a placement.")
+        self._empty = by("placement", "empty_lists", "Those of them that had no product.")
         self._unknown = counter("unknown_items", "Requested ids that the catalogue lacks.")
         self.payloads = counter("payloads", "Sent to a connector.", "connector", "outcome")
         self._workers = summed("model_workers", "Workers that serve a bundle.", "version")
@@ -73,23 +78,23 @@ class Metrics:
         self._started.set(time.time())
 
     def count_answer(self, answer: Answer, *, degraded: bool) -> None:
-        sources = collections.Counter(item.source for item in answer.items)
-        for source, count in sources.items():
-            self._items.labels(source).inc(count)
+        sources = [item.source for item in answer.items]
+        distinct = set(sources)
+        for source in distinct:
+            self._items(source).inc(sources.count(source))
         if answer.unknown_items:
             self._unknown.inc(len(answer.unknown_items))
-        kinds = {
-            "no_store": degraded,
-            "popular": set(sources) == {POPULAR_SOURCE} and _is_personal(answer.model),
-            "new_item": any(item.is_cold for item in answer.items),
-        }
-        for kind in filter(kinds.__getitem__, kinds):
-            self._fallbacks.labels(kind).inc()
+        if degraded:
+            self._fallbacks("no_store").inc()
+        if distinct == {POPULAR_SOURCE} and _is_personal(answer.model):
+            self._fallbacks("popular").inc()
+        if any(item.is_cold for item in answer.items):
+            self._fallbacks("new_item").inc()
 
     def count_placement(self, placement: str, answer: Answer) -> None:
-        self._lists.labels(placement).inc()
+        self._lists(placement).inc()
         if not answer.items:
-            self._empty.labels(placement).inc()
+            self._empty(placement).inc()
 
     def note_state(self, manifest: Manifest, products: int, vector_backlog: int) -> None:
         if self._version != manifest.version:

@@ -9,20 +9,32 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 from fastapi.security.utils import get_authorization_scheme_param
 from starlette.exceptions import HTTPException
+from starlette.types import Scope
 
 from service.api.addresses import client_address
 from service.api.budget import Budget
 from service.api.caller import NO_CREDENTIAL, Caller, new_guest_id, unauthorized
+from service.api.headers import header
 from service.api.rates import RateLimit
 from service.api.schemas.users import Session
 from service.api.tokens import sign_token, token_user
 from service.settings import DAY, Settings
 from service.store.orders.buyers import EMAIL_HASH
 
-__all__ = ["BACKEND_ONLY", "IDENTITY", "Access", "Anyone", "Caller", "Identified", "access_of"]
+__all__ = [
+    "BACKEND_ONLY",
+    "IDENTITY",
+    "Access",
+    "Anyone",
+    "Caller",
+    "Identified",
+    "access_of",
+    "caller_of",
+]
 
 # Where the request guard leaves, in the ASGI scope, the Caller or why its credential is wrong.
 IDENTITY = "tandem.identity"
+_BACKEND = Caller(is_backend=True)
 
 
 class Access:
@@ -39,7 +51,7 @@ class Access:
     def identify(self, request: Request) -> Caller:
         """The caller, from the headers alone. A missing or wrong credential raises a 401."""
         if self.is_backend(request):
-            return Caller(is_backend=True)
+            return _BACKEND
         token = _credential(request)
         if token is None:
             if not self._settings.public or "authorization" in request.headers:
@@ -96,7 +108,7 @@ class Access:
 
 
 def _credential(request: Request) -> str | None:
-    scheme, credential = get_authorization_scheme_param(request.headers.get("authorization"))
+    scheme, credential = get_authorization_scheme_param(header(request.scope, b"authorization"))
     return credential if credential and scheme.lower() == "bearer" else None
 
 
@@ -105,16 +117,21 @@ def access_of(request: Request) -> Access:
     return access
 
 
+def caller_of(scope: Scope) -> Caller:
+    """Whom the request guard found, or the 401 for a missing or wrong credential."""
+    identity: Caller | str = scope[IDENTITY]
+    if isinstance(identity, str):
+        raise unauthorized(identity)
+    return identity
+
+
 # Declares the scheme in the OpenAPI document. The request guard has already read the header.
 _bearer = HTTPBearer(auto_error=False, description="TANDEM_SECRET_KEY, or a shopper's token.")
 
 
 # The dependencies are async only so that FastAPI does not send them to a thread.
 async def _anyone(request: Request, _: Annotated[object, Depends(_bearer)]) -> Caller:
-    identity: Caller | str = request.scope[IDENTITY]
-    if isinstance(identity, str):
-        raise unauthorized(identity)
-    return identity
+    return caller_of(request.scope)
 
 
 Anyone = Annotated[Caller, Depends(_anyone)]

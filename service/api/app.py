@@ -6,17 +6,16 @@ from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import FastAPI
-from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from service.api.access import Access
-from service.api.cors import cors_options
-from service.api.errors import declared, handle_errors
+from service.api.cors import CorsMiddleware
+from service.api.errors import REFUSALS, handle_errors
 from service.api.guard import RequestGuardMiddleware
 from service.api.open_requests import OpenRequestMiddleware
-from service.api.openapi import prepare_for_generators
+from service.api.openapi import operation_id, prepare_for_generators
 from service.api.request_log import RequestLogMiddleware
 from service.api.routes import (
     bundles,
@@ -57,16 +56,16 @@ def create_app(settings: Settings) -> FastAPI:
         static_url="/static/docs",
         favicon_url="static/logo.svg",
         redirect_slashes=False,
-        generate_unique_id_function=lambda route: route.name,
+        generate_unique_id_function=operation_id,
     )
     access = app.state.access = Access(settings)
     app.state.product_writer = ProductWriter()
     handle_errors(app)
     prepare_for_generators(app)
 
-    refusals = declared(400, 401, 403, 408, 413, 415, 422, 429, 503)
+    # At the very front, since the router tries its routes in turn, and an included one twice.
+    app.router.routes[:0] = recommendations.router.routes
     for group in (
-        recommendations,
         documents,
         experiments,
         editing,
@@ -76,10 +75,10 @@ def create_app(settings: Settings) -> FastAPI:
         status,
         bundles,
         webhooks,
+        reports,
+        trackers,
     ):
-        app.include_router(group.router, responses=refusals)
-    app.include_router(reports.router, responses=refusals)
-    app.include_router(trackers.router, responses=refusals)
+        app.include_router(group.router, responses=REFUSALS)
     app.include_router(status.open_router)
     # Uptime monitors and some load balancers probe with HEAD.
     app.head("/health", include_in_schema=False)(status.health)
@@ -92,7 +91,7 @@ def create_app(settings: Settings) -> FastAPI:
 
     # A request passes these from the last to the first.
     app.add_middleware(RequestGuardMiddleware, settings, access)
-    app.add_middleware(CORSMiddleware, **cors_options(settings.cors_origins))
+    app.add_middleware(CorsMiddleware, settings.cors_origins)
     app.add_middleware(OpenRequestMiddleware, access)
     app.add_middleware(RequestLogMiddleware, metrics, settings.log_requests)
     return app

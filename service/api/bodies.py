@@ -4,10 +4,11 @@ import asyncio
 from dataclasses import dataclass, replace
 
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive
 
-from service.api.protocol import BODY_CHUNKS
+from service.api.headers import header
+from service.api.protocol import BODY_ARRIVED, BODY_CHUNKS
 
 # Parsing this many bytes, or this many HTTP chunks, is at most the work of an ordinary request.
 _BYTES_PER_UNIT = 2048
@@ -45,7 +46,7 @@ def browser_body(kilobytes: int) -> BodyLimit:
 async def read_body(request: Request, limit: BodyLimit) -> bytes:
     """The whole body, or a 415 unless it is sent as JSON."""
     body = await read_bytes(request, limit)
-    media_type = request.headers.get("content-type", "").partition(";")[0]
+    media_type = (header(request.scope, b"content-type") or "").partition(";")[0]
     if body and media_type.strip().lower() != "application/json":
         raise HTTPException(415, "send the body as JSON, with Content-Type: application/json")
     return body
@@ -55,19 +56,29 @@ async def read_bytes(request: Request, limit: BodyLimit) -> bytes:
     """The whole body, of any type. Raises a 408 or 413 as soon as one is certain."""
     if _declared_size(request) > limit.size:
         raise HTTPException(413, limit.too_large)
-    body = bytearray()
+    if request.scope.get(BODY_ARRIVED):  # most come with their headers, and need no timer
+        return await _receive_all(request, limit)
     try:
         async with asyncio.timeout(limit.seconds):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > limit.size:
-                    raise HTTPException(413, limit.too_large)
-                if request.scope.get(BODY_CHUNKS, 0) > limit.chunks:
-                    raise HTTPException(413, f"the body comes in over {limit.chunks:,} chunks")
+            return await _receive_all(request, limit)
     except TimeoutError:
         message = f"the body did not arrive within {limit.seconds:g} s"
         raise HTTPException(408, message, {"Connection": "close"}) from None
-    return bytes(body)
+
+
+async def _receive_all(request: Request, limit: BodyLimit) -> bytes:
+    body = bytearray()
+    while True:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        body += message.get("body", b"")
+        if len(body) > limit.size:
+            raise HTTPException(413, limit.too_large)
+        if request.scope.get(BODY_CHUNKS, 0) > limit.chunks:
+            raise HTTPException(413, f"the body comes in over {limit.chunks:,} chunks")
+        if not message.get("more_body"):
+            return bytes(body)
 
 
 def body_cost(request: Request, size: int) -> float:
@@ -94,4 +105,4 @@ def replay(body: bytes, receive: Receive) -> Receive:
 
 
 def _declared_size(request: Request) -> int:
-    return int(request.headers.get("content-length", 0))
+    return int(header(request.scope, b"content-length") or 0)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Request
 from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.types import Scope
 
 from service.api.schemas.common import MAX_ID
 from service.worker.worker import Worker
@@ -18,9 +19,13 @@ class _IdConvertor(PathConvertor):
 register_url_convertor("id", _IdConvertor())
 
 
-async def _worker(request: Request) -> Worker:
-    worker: Worker = request.state.worker
+def worker_of(scope: Scope) -> Worker:
+    worker: Worker = scope["state"]["worker"]
     return worker
+
+
+async def _worker(request: Request) -> Worker:
+    return worker_of(request.scope)
 
 
 CurrentWorker = Annotated[Worker, Depends(_worker)]

@@ -57,6 +57,9 @@ def declared(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {code: {"model": ErrorResponse, "description": STATUSES[code][1]} for code in statuses}
 
 
+REFUSALS = declared(400, 401, 403, 408, 413, 415, 422, 429, 503)  # what any guarded route may give
+
+
 def error_response(
     status: int,
     message: str,

@@ -10,8 +10,10 @@ from service.api import bodies
 from service.api.access import IDENTITY, Access
 from service.api.budget import LIGHT_COST
 from service.api.caller import Caller
+from service.api.context import worker_of
 from service.api.cors import AllowedOrigins
 from service.api.errors import error_response, refusal_response, too_busy
+from service.api.headers import reply_of
 from service.api.loopback import require_local
 from service.api.paths import RANKED_PATHS, is_connector, is_open
 from service.api.rates import too_many_requests
@@ -37,33 +39,25 @@ class RequestGuardMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        is_public = is_open(scope["path"])
-        started = False
-
-        async def send_with_headers(message: Message) -> None:
-            nonlocal started
-            if message["type"] == "http.response.start":
-                started = True
-                caching = b"no-cache" if is_public else b"private, no-store"
-                added = [(b"cache-control", caching), (b"x-content-type-options", b"nosniff")]
-                message["headers"] = [*message["headers"], *added]
-            await send(message)
-
+        is_public, reply = is_open(scope["path"]), reply_of(scope)
+        reply.headers += [
+            (b"cache-control", b"no-cache" if is_public else b"private, no-store"),
+            (b"x-content-type-options", b"nosniff"),
+        ]
         try:
             if is_public:
-                await self._app(scope, bodies.replay(b"", receive), send_with_headers)
+                await self._app(scope, bodies.replay(b"", receive), send)
             else:
-                await self._guard(Request(scope, receive), send_with_headers)
+                await self._guard(Request(scope, receive), send)
         except HTTPException as refusal:
-            await refusal_response(refusal)(scope, receive, send_with_headers)
+            await refusal_response(refusal)(scope, receive, send)
         except ClientDisconnect:
             pass
         except Exception:
-            if started:
+            if reply.status is not None:
                 raise
             log.exception("A request failed")
-            response = error_response(500, "Tandem failed; its log has the cause")
-            await response(scope, receive, send_with_headers)
+            await error_response(500, "Tandem failed; its log has the cause")(scope, receive, send)
         return None
 
     async def _guard(self, request: Request, send: Send) -> None:
@@ -80,15 +74,17 @@ class RequestGuardMiddleware:
             return await self._app(request.scope, bodies.replay(b"", request.receive), send)
         try:
             _shed_if_full(request.scope)
+            if caller.is_backend:  # it has no budget
+                body = await bodies.read_body(request, bodies.BACKEND_BODY)
+                return await self._app(request.scope, bodies.replay(body, request.receive), send)
             with self._budget.admit(caller):
-                return await self._serve(request, caller, send)
+                return await self._serve_in_turn(request, caller, send)
         except HTTPException:
             await self._delay_refusal(request, caller)
             raise
 
-    async def _serve(self, request: Request, caller: Caller, send: Send) -> None:
-        limit = bodies.BACKEND_BODY if caller.is_backend else self._browser_body
-        body = await bodies.read_body(request, limit)
+    async def _serve_in_turn(self, request: Request, caller: Caller, send: Send) -> None:
+        body = await bodies.read_body(request, self._browser_body)
         # The turn comes after the body, or a caller could hold many back and finish them at once.
         if await self._budget.wait_for_turn(caller, 1 + bodies.body_cost(request, len(body))):
             await self._app(request.scope, bodies.replay(body, request.receive), send)
@@ -114,6 +110,6 @@ class RequestGuardMiddleware:
 
 def _shed_if_full(scope: Scope) -> None:
     """Refusing before the body is parsed leaves the core to the requests that were accepted."""
-    if scope["path"] in RANKED_PATHS and scope["state"]["worker"].quick.is_full:
+    if scope["path"] in RANKED_PATHS and worker_of(scope).quick.is_full:
         scope[SHED] = True
         raise too_busy()

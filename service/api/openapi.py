@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, get_args
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 
 from models.data.tables import EventType, UndoingType
 from models.ranking.placements import StrategyName
@@ -22,6 +23,10 @@ _SHARED_CHOICES = {
     "Merge": Merge,
     "StrategyName": StrategyName,
 }
+
+
+def operation_id(route: APIRoute) -> str:
+    return route.name
 
 
 def prepare_for_generators(app: FastAPI) -> None:

@@ -32,6 +32,7 @@ _RECHECK_SECONDS = 0.2
 _LINGER_SECONDS = 1
 
 BODY_CHUNKS = "tandem.body_chunks"  # in the ASGI scope: in how many pieces the body has come
+BODY_ARRIVED = "tandem.body_arrived"  # and, once it is there, that the last of them has
 
 _OPEN_FILES = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else 16_384
 
@@ -143,6 +144,8 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         super().on_message_complete()
+        scope: Any = self.scope
+        scope[BODY_ARRIVED] = True
         self._is_mid_request = False
         self._header_bytes = self._body_bytes = self._chunks = self._overhead = 0
 

@@ -16,6 +16,7 @@ MAX_BESIDE = 200  # products of the page's other lists that a cursor remembers
 MAX_CURSOR_LENGTH = 60_000  # characters; under half of a browser's largest body
 _MAX_UNPACKED = 400_000  # bytes; room for all the ids at their longest
 _WINDOW_BITS = 11  # zlib's default of 15 takes longer to set up than a page takes to compress
+_SHORT = 512  # bytes. A first page's few ids are only wrapped, since compressing saves little.
 
 
 class DamagedCursorError(ValueError):
@@ -30,7 +31,7 @@ class Cursor(NamedTuple):
     def advanced(self, listed: Sequence[str], beside: Sequence[str]) -> Self:
         """After one more page, and the products that the lists around it showed."""
         remembered = list(dict.fromkeys([*self.beside, *beside]))[:MAX_BESIDE]
-        return self._replace(listed=[*self.listed, *listed], beside=remembered)
+        return type(self)(self.placement, [*self.listed, *listed], remembered)
 
 
 _AS_JSON = TypeAdapter(Cursor)
@@ -41,7 +42,11 @@ def encode(cursor: Cursor) -> str | None:
     text = _AS_JSON.dump_json(cursor)
     if len(cursor.listed) >= MAX_LISTED or len(text) >= _MAX_UNPACKED:
         return None
-    packed = base64.urlsafe_b64encode(zlib.compress(text, wbits=_WINDOW_BITS)).decode()
+    if len(text) <= _SHORT:
+        packer = zlib.compressobj(zlib.Z_NO_COMPRESSION, wbits=_WINDOW_BITS, memLevel=1)
+    else:
+        packer = zlib.compressobj(wbits=_WINDOW_BITS)
+    packed = base64.urlsafe_b64encode(packer.compress(text) + packer.flush()).decode()
     return packed if len(packed) <= MAX_CURSOR_LENGTH else None
 
 

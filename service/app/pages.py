@@ -48,12 +48,13 @@ class BadListError(TandemError):
 def plan(worker: Worker, order: ListOrder, config: ShopConfig | None = None) -> PlannedList:
     """Apply the placement, the shop's rules and settings, and the cursor to one list."""
     query, config = order.query, config or worker.documents.config
+    k, seen = order.k or DEFAULT_K, query.exclude_seen
     if order.placement is not None:
         query = _placement(worker, config, order.placement).query(query, order.k)
-    else:
-        seen = worker.settings.exclude_seen if query.exclude_seen == "auto" else query.exclude_seen
-        query = replace(query, k=order.k or DEFAULT_K, exclude_seen=seen)
-    if query.k > MAX_K and not _reorders(query):
+        k = query.k
+    elif seen == "auto":
+        seen = worker.settings.exclude_seen
+    if k > MAX_K and not _reorders(query):
         raise BadListError("k", f"Input should be less than or equal to {MAX_K}")
 
     cursor = _cursor(order)
@@ -63,7 +64,8 @@ def plan(worker: Worker, order: ListOrder, config: ShopConfig | None = None) -> 
     query = replace(
         query,
         history=history,
-        k=min(query.k, MAX_LISTED - len(cursor.listed)),
+        exclude_seen=seen,
+        k=min(k, MAX_LISTED - len(cursor.listed)),
         model=order.model or query.model,
         merge=order.merge or query.merge,
         exclude=[*query.exclude, *cursor.listed, *cursor.beside],
@@ -125,8 +127,9 @@ def _cursor(order: ListOrder) -> Cursor:
 
 def _shown(query: Query, answer: Answer) -> list[str]:
     """Product ids, which outlive a deleted variant. Ids given for reordering stay as given."""
-    given = set(query.item_ids) if _reorders(query) else set()
-    items = (found.item for found in answer.items)
+    if not _reorders(query):
+        return [found.item.product_id for found in answer.items]
+    given, items = set(query.item_ids), (found.item for found in answer.items)
     return [item.item_id if item.item_id in given else item.product_id for item in items]
 
 

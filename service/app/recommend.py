@@ -66,7 +66,7 @@ async def recommend(
     if shopper:
         owner = shopper.user_id
         try:
-            with worker.metrics.stages.labels("store").time():
+            with worker.metrics.stage("store").time():
                 user = await _stored_user(worker, shopper, now)
             stored, owner = _entries(user), user.merged_into or owner
         except StoreUnavailableError:

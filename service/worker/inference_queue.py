@@ -56,7 +56,7 @@ class InferenceQueue:
         self._serving, self._capacity, self._deadline = serving, capacity, deadline
         self._batch, self._held = batch, 0
         self._depth = metrics.queue_depth.labels(name)
-        self._waiting, self._ranking = (metrics.stages.labels(s) for s in ("queue", "rank"))
+        self._waiting, self._ranking = metrics.stage("queue"), metrics.stage("rank")
         self._failed_batches = metrics.failed_batches
         self._queue: SimpleQueue[_Job | None] = SimpleQueue()
         self._loop = asyncio.get_running_loop()

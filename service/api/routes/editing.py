@@ -7,7 +7,7 @@ from service.api.access import BACKEND_ONLY
 from service.api.context import CurrentWorker
 from service.api.errors import invalid_field
 from service.api.schemas.editing import CatalogueFacets, PreviewRequest, Strategies
-from service.api.schemas.lists import Page, PlacedList
+from service.api.schemas.lists import Page, page_of
 from service.app import pages
 from service.app.facets import read_facets
 from service.app.preview import drafted_config
@@ -32,7 +32,7 @@ async def preview(worker: CurrentWorker, body: PreviewRequest) -> Page:
         raise invalid_field(str(error), "placements", len(planned), field) from None
     shopper = Shopper(body.user_id, follow_merges=True) if body.user_id else None
     served = await recommend(worker, planned, shopper, is_costly=costs.is_costly, measured=False)
-    return Page(lists=PlacedList.all_of(served, for_backend=True))
+    return page_of(served, for_backend=True)
 
 
 @router.get("/strategies")

@@ -7,8 +7,18 @@ from fastapi import APIRouter, Body, Request
 
 from service.api import costs
 from service.api.access import Anyone, Caller, access_of
-from service.api.errors import invalid_field
-from service.api.schemas.lists import Page, PlacedList, Recommendations
+from service.api.context import worker_of
+from service.api.errors import REFUSALS, invalid_field
+from service.api.lean_route import LeanRoute
+from service.api.openapi import operation_id
+from service.api.schemas.lists import (
+    Page,
+    PlacedList,
+    Recommendations,
+    page_of,
+    placed_list,
+    recommendations,
+)
 from service.api.schemas.recommendations import (
     AnyRequest,
     ListRequest,
@@ -21,7 +31,12 @@ from service.app import recommend as lists
 from service.app.pages import BadListError, ListOrder, PlannedList
 from service.app.recommend import TRENDING_ITEMS, ServedPage, Shopper
 
-router = APIRouter(tags=["Recommendations"])
+router = APIRouter(
+    tags=["Recommendations"],
+    responses=REFUSALS,
+    route_class=LeanRoute,
+    generate_unique_id_function=operation_id,
+)
 
 
 @router.post("/page")
@@ -32,7 +47,7 @@ async def page(request: Request, caller: Anyone, body: PageRequest) -> Page:
         for position, order in enumerate(body.to_orders())
     ]
     served = await _serve(request, caller, body, planned, caller.acting_for(body.user_id))
-    return Page(lists=PlacedList.all_of(served, for_backend=caller.is_backend))
+    return page_of(served, for_backend=caller.is_backend)
 
 
 @router.post("/recommend")
@@ -44,7 +59,7 @@ async def recommend(
     """One placement's list; without a placement, what this shopper is likely to want next."""
     planned = [_plan(request, body.to_order())]
     served = await _serve(request, caller, body, planned, caller.acting_for(body.user_id))
-    return PlacedList.all_of(served, for_backend=caller.is_backend)[0]
+    return placed_list(served.lists[0], served, for_backend=caller.is_backend)
 
 
 @router.post("/similar")
@@ -75,13 +90,13 @@ async def _widget(
     # These lists hardly depend on the shopper, so a token alone is not worth a read of the store.
     user_id = caller.acting_for(body.user_id) if body.user_id else None
     served = await _serve(request, caller, body, [_plan(request, body.to_order(strategy))], user_id)
-    return Recommendations.of(served.lists[0], served, for_backend=caller.is_backend)
+    return recommendations(served.lists[0], served, for_backend=caller.is_backend)
 
 
 def _plan(request: Request, order: ListOrder, *path: str | int) -> PlannedList:
     """`path` leads to the list's own fields in the body."""
     try:
-        return pages.plan(request.state.worker, order)
+        return pages.plan(worker_of(request.scope), order)
     except BadListError as error:
         field = "name" if path and error.field == "placement" else error.field
         raise invalid_field(str(error), *path, field) from None
@@ -94,15 +109,17 @@ async def _serve(
     planned: Sequence[PlannedList],
     user_id: str | None,
 ) -> ServedPage:
+    worker = worker_of(request.scope)
+    follows = caller.is_backend or caller.is_customer
+    shopper = Shopper(user_id, follow_merges=follows) if user_id else None
+    if caller.is_backend:  # it may filter on anything, and has no budget
+        return await lists.recommend(worker, planned, shopper, is_costly=costs.is_costly)
+
     access, queries = access_of(request), [one.query for one in planned]
     for wanted in body.filters():
         access.check_attributes(caller, wanted.attribute_names())
     access.budget.charge(caller, costs.page_cost(queries) - 1)  # it paid one unit on arrival
-    follows = caller.is_backend or caller.is_customer
-    shopper = Shopper(user_id, follow_merges=follows) if user_id else None
-    served = await lists.recommend(
-        request.state.worker, planned, shopper, is_costly=costs.is_costly
-    )
+    served = await lists.recommend(worker, planned, shopper, is_costly=costs.is_costly)
     access.budget.charge_afterwards(
         caller, costs.stored_history_cost(queries, served.stored_events)
     )

@@ -1,23 +1,25 @@
 """The requests for lists of products."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, WrapValidator
 
 from models.data.event_types import canonical_type
 from models.data.history import SeenRule
 from models.data.tables import EVENT_TYPES
 from models.data.undoing import BareStep, units_left
 from models.ranking.request import Entry, Filter, Merge, ModelName, Query
-from service.api.schemas.common import MAX_LIST, Body, EventName, Id, Time
+from service.api.schemas.common import MAX_ID, MAX_LIST, Body, EventName, Id, Time
 from service.api.schemas.documents import DocumentName
 from service.api.schemas.filters import FilterBody, MaxPer
 from service.app.cursors import MAX_CURSOR_LENGTH
 from service.app.pages import DEFAULT_K, MAX_K, ListOrder
 
 MAX_PLACEMENTS = 10  # on one page
+_EVERYTHING = Filter()
 
 
 class HistoryEntry(Body):
@@ -27,8 +29,11 @@ class HistoryEntry(Body):
     order_id: Id | None = None
 
 
-def _bare_id_as_entry(value: Any) -> Any:
-    return value if isinstance(value, dict) else {"item_id": value}
+def _entry_or_bare_id(value: Any, as_entry: Callable[[Any], HistoryEntry]) -> HistoryEntry | str:
+    """An id that is plainly sound stays as text: most histories are nothing else."""
+    if isinstance(value, str) and 0 < len(value) <= MAX_ID and value.isprintable():
+        return value
+    return as_entry(value if isinstance(value, dict) else {"item_id": value})
 
 
 def _bare_name_as_placement(value: Any) -> Any:
@@ -36,15 +41,13 @@ def _bare_name_as_placement(value: Any) -> Any:
 
 
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST, fail_fast=True)]
-History = Annotated[
-    list[
-        Annotated[
-            HistoryEntry,
-            BeforeValidator(_bare_id_as_entry, json_schema_input_type=Id | HistoryEntry),
-        ]
-    ],
-    Field(max_length=MAX_LIST, fail_fast=True),
-]
+if TYPE_CHECKING:
+    EntryOrId = HistoryEntry | str
+else:
+    EntryOrId = Annotated[
+        HistoryEntry, WrapValidator(_entry_or_bare_id, json_schema_input_type=Id | HistoryEntry)
+    ]
+History = Annotated[list[EntryOrId], Field(max_length=MAX_LIST, fail_fast=True)]
 
 
 class AnyRequest(Body):
@@ -62,7 +65,7 @@ class AnyRequest(Body):
         return Query(
             time.time(),
             exclude=self.exclude,
-            filter=self.filter.to_filter() if self.filter else Filter(),
+            filter=self.filter.to_filter() if self.filter else _EVERYTHING,
             max_per=self.max_per.caps() if self.max_per else {},
             **fields,
         )
@@ -107,12 +110,15 @@ class ShopperRequest(AnyRequest):
 
     def _entries(self) -> list[Entry]:
         """Without the names that are ignored, such as page_view, and without what was undone."""
+        if all(isinstance(sent, str) for sent in self.history):
+            return list(map(Entry, cast(list[str], self.history)))
+        history = [HistoryEntry(item_id=e) if isinstance(e, str) else e for e in self.history]
         steps = [
             BareStep(e.item_id, e.event_type and canonical_type(e.event_type), e.order_id)
-            for e in self.history
+            for e in history
         ]
         undone, entries = units_left(steps), []
-        for position, (entry, step) in enumerate(zip(self.history, steps, strict=True)):
+        for position, (entry, step) in enumerate(zip(history, steps, strict=True)):
             kind = step.event_type if step.event_type in EVENT_TYPES else None
             if position not in undone and (kind or not entry.event_type):
                 entries.append(Entry(entry.item_id, kind, entry.timestamp, entry.order_id))
