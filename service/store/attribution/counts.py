@@ -39,6 +39,10 @@ class Cell(NamedTuple):
 
 
 _Key = tuple[str | int | None, ...]  # a Cell's values
+Row = Sequence[object]  # a cell, then the measures
+# Many rows by column, which is far quicker to write and to read. A value that is no list stands
+# for every row, and a column that is left out is empty, or zero.
+Block = dict[str, object]
 
 
 def grain_of(dimensions: Iterable[str]) -> str:
@@ -55,6 +59,7 @@ class Counts:
         self._days: dict[str, dict[_Key, list[int]]] = defaultdict(
             lambda: defaultdict(([0] * len(MEASURES)).copy)
         )
+        self._blocks: dict[str, list[Block]] = defaultdict(list)  # of products, by day
 
     def add(self, day: str, cells: Iterable[Cell], measure: Measure, amount: int) -> None:
         rows, column = self._days[day], MEASURES.index(measure)
@@ -73,20 +78,25 @@ class Counts:
         """`products` counts (id or fingerprint, source). Grains with a source count products."""
         whole = (c for c in _total_cells(Origin(placement, variant, "")) if c.source is None)
         self.add(day, whole, measure, lists)
-        rows, column = self._days[day], MEASURES.index(measure)
+        if not products:
+            return
+        ids, sources = map(list, zip(*products, strict=True))
+        counts = list(products.values())
+        block: Block = {"grain": ITEM, "placement": placement, "variant": variant}
+        named_by = ITEM if isinstance(ids[0], str) else "fingerprint"
+        self._blocks[day].append(block | {"source": sources, named_by: ids, measure: counts})
         by_source: dict[str, int] = defaultdict(int)
-        for (product, source), count in products.items():
+        for source, count in zip(sources, counts, strict=True):
             by_source[source] += count
-            # This runs for each product that is served, and a plain tuple is far quicker to make.
-            item, mark = (product, None) if isinstance(product, str) else (None, product)
-            rows[ITEM, placement, variant, source, item, mark][column] += count
         for source, count in by_source.items():
             cells = (c for c in _total_cells(Origin(placement, variant, source)) if c.source)
             self.add(day, cells, measure, count)
 
-    def parts(self) -> Mapping[str, Sequence[Sequence[object]]]:
-        """The rows that change, by the name of their table: a cell, then the measures."""
-        tables = defaultdict(list)
+    def parts(self) -> Mapping[str, Sequence[Row | Block]]:
+        """The rows that change, by the name of their table."""
+        tables: dict[str, list[Row | Block]] = defaultdict(list)
+        for day, blocks in self._blocks.items():
+            tables[table_name("items", day)] += blocks
         for day, rows in self._days.items():
             totals, items = table_name("totals", day), table_name("items", day)
             for cell, amounts in rows.items():

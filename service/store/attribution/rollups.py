@@ -1,17 +1,17 @@
 """A day's roll-up as it is stored, and the sums that reports take from it.
 
-A table is a few *parts*. Each write adds a loose one, which is rows of JSON and so costs little.
+A table is a few *parts*. Each write adds a loose one, which is JSON and so costs little.
 A sweep folds them into one packed part, which is Parquet and so is small and quick to sum.
 """
 
 import base64
 import io
-import json
 from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
+from pydantic_core import from_json, to_json
 
-from service.store.attribution.counts import ITEM, MEASURES, Cell, Counts
+from service.store.attribution.counts import ITEM, MEASURES, Block, Cell, Counts, Row
 from service.store.attribution.list_ids import fingerprint
 from service.store.attribution.protocol import Part
 
@@ -20,13 +20,22 @@ _SCHEMA = pl.Schema(
     for name in (*Cell._fields, *MEASURES)
 )
 _COST_OF_A_PART = 50  # in rows
+_ROWS_OF_A_BLOCK = 8  # are read in the time of one row that stands alone
 
 
 def loose_parts(counts: Counts) -> dict[str, Part]:
     return {
-        name: Part(json.dumps(rows, separators=(",", ":")), _COST_OF_A_PART + len(rows))
-        for name, rows in counts.parts().items()
+        name: Part(to_json(entries).decode(), _COST_OF_A_PART + sum(map(_weight, entries)))
+        for name, entries in counts.parts().items()
     }
+
+
+def _weight(entry: Row | Block) -> int:
+    return 1 + _height(entry) // _ROWS_OF_A_BLOCK if isinstance(entry, dict) else 1
+
+
+def _height(block: Block) -> int:
+    return next(len(values) for values in block.values() if isinstance(values, list))
 
 
 def writes_in(parts: Iterable[str]) -> int:
@@ -74,10 +83,24 @@ def _read(parts: Sequence[str]) -> pl.DataFrame:
         for part in parts
         if not _is_loose(part)
     ]
-    rows = [row for part in parts if _is_loose(part) for row in json.loads(part)]
-    if tables and not rows:
+    entries = [entry for part in parts if _is_loose(part) for entry in from_json(part)]
+    if tables and not entries:
         return pl.concat(tables)
-    return _with_items_named(pl.concat([*tables, pl.DataFrame(rows, _SCHEMA, orient="row")]))
+    rows = [entry for entry in entries if isinstance(entry, list)]
+    blocks = [entry for entry in entries if isinstance(entry, dict)]
+    loose = [pl.DataFrame(rows, _SCHEMA, orient="row"), _table_of(blocks)]
+    return _with_items_named(pl.concat([*tables, *loose]))
+
+
+def _table_of(blocks: Sequence[Block]) -> pl.DataFrame:
+    heights, columns = list(map(_height, blocks)), []
+    for name, dtype in _SCHEMA.items():
+        values: list[object] = []
+        for block, height in zip(blocks, heights, strict=True):
+            given = block.get(name, 0 if name in MEASURES else None)
+            values += given if isinstance(given, list) else [given] * height
+        columns.append(pl.Series(name, values, dtype))
+    return pl.DataFrame(columns)
 
 
 def _with_items_named(table: pl.DataFrame) -> pl.DataFrame:
