@@ -50,7 +50,8 @@ class Budget:
         if any(self._in_flight[key] >= self._max_in_flight for key in accounts):
             raise self._too_many_at_once()
         self._spend(accounts, 1, paid=0)
-        self._in_flight.update(accounts.keys())
+        for key in accounts:
+            self._in_flight[key] += 1
         try:
             yield
         finally:
@@ -93,6 +94,8 @@ class Budget:
 
     def charge_afterwards(self, caller: Caller, cost: int) -> None:
         """Take a cost that only the work itself revealed. Later requests bear it."""
+        if not cost:
+            return
         accounts, now = self._accounts(caller), time.monotonic()
         for key, limit in accounts.items():
             limit.take(key, cost, now)

@@ -35,9 +35,12 @@ class Throttle:
 
         Every caller must list its kinds of key in the same order, or two could block each other.
         """
-        jitter = random.uniform(0.5, 1)  # requests that came together must not leave together
         self._forget_idle()
         queues = [self._queue(key) for key in keys]
+        if not any(queue.waiting or self._delay(queue) > 0 for queue in queues):
+            self.charge(keys, cost)
+            return True
+        jitter = random.uniform(0.5, 1)  # requests that came together must not leave together
         if any(queue.waiting >= MAX_WAITING for queue in queues):
             await asyncio.sleep(min(timeout, OVERFLOW_SECONDS) * jitter)
             return False

@@ -1,6 +1,8 @@
 """Shoppers' tokens: HS256 JWTs with the user's id in `sub` and an expiry in `exp`."""
 
 import time
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import jwt
@@ -24,12 +26,7 @@ def sign_token(user_id: str, expires_at: int, secret: str) -> str:
 
 def token_user(token: str, secret: str) -> str:
     """The user of a valid token. Otherwise a 401, which names the claim at fault."""
-    try:
-        claims = jwt.decode(token, secret, algorithms=["HS256"], options=_SIGNATURE_ONLY)
-    except jwt.InvalidTokenError:
-        raise unauthorized(
-            "the key or token is wrong; a token is an HS256 JWT with sub and exp"
-        ) from None
+    claims = _signed_claims(token, secret)
     now = time.time()
     if _epoch_seconds(claims, "exp") <= now:
         raise unauthorized("the token has expired")
@@ -46,7 +43,17 @@ def token_user(token: str, secret: str) -> str:
         ) from None
 
 
-def _epoch_seconds(claims: dict[str, Any], name: str) -> int:
+@lru_cache(maxsize=4096)  # a shopper sends one token many times. A wrong one is never kept.
+def _signed_claims(token: str, secret: str) -> Mapping[str, Any]:
+    try:
+        return jwt.decode(token, secret, algorithms=["HS256"], options=_SIGNATURE_ONLY)
+    except jwt.InvalidTokenError:
+        raise unauthorized(
+            "the key or token is wrong; a token is an HS256 JWT with sub and exp"
+        ) from None
+
+
+def _epoch_seconds(claims: Mapping[str, Any], name: str) -> int:
     try:
         seconds = int(claims[name])
     except (KeyError, TypeError, ValueError, OverflowError):

@@ -6,6 +6,7 @@ that does not name its columns.
 
 import asyncio
 import json
+import os
 import shutil
 import sqlite3
 import time
@@ -142,7 +143,7 @@ class SqliteConnection:
         return result
 
     def _files_on_disk(self) -> tuple[int | None, int | None]:
-        return _inode(self._path), _inode(Path(f"{self._path}-wal"))
+        return _inode(str(self._path)), _inode(f"{self._path}-wal")
 
     async def empty_log(self) -> None:
         """Empty the write-ahead log, which still holds the bytes of deleted rows."""
@@ -191,9 +192,9 @@ class _Thread:
         self.db.close()
 
 
-def _inode(path: Path) -> int | None:
+def _inode(path: str) -> int | None:
     try:
-        return path.stat().st_ino
+        return os.stat(path).st_ino  # noqa: PTH116  # it runs twice in every transaction
     except OSError:
         return None
 
