@@ -1,82 +1,167 @@
-"""`auto` over HTTP, beside an earlier release in one run.
+"""`auto` over HTTP, beside an earlier release and an empty FastAPI endpoint, in one run.
 
-    python -m benchmarks.beside_release CHECKOUT BUNDLE FOLDER [--turns 6] [--seconds 2]
+    python -m benchmarks.beside_release FOLDER ARTIFACTS CHECKOUT ITS_ARTIFACTS [--turns 4]
 
-CHECKOUT holds the other release's source, which runs on this environment's packages. BUNDLE is one
-version's folder, trained by that release, and FOLDER holds its events.csv.gz. Both servers have
-core 0 and take short turns, so that a shared host's changing speed falls on both. The load
-generator has core 1. It needs Linux and wrk, and takes about a minute and a half.
+FOLDER holds events.csv.gz. CHECKOUT holds the other release's source, which runs on this
+environment's packages. Each release serves the bundle that it trained, with its default settings
+and a new SQLite store. Both stores first get some thousands of the log's events, and more arrive
+throughout.
+
+The servers have core 0 and take turns, so that a shared host's changing speed falls on all; those
+that wait are suspended. The load generator has core 1. It needs Linux and wrk, and takes about
+two minutes.
 """
 
 import argparse
+import asyncio
+import json
 import os
-import shutil
+import signal
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+import uvloop
 
-from benchmarks.serving import pinned
-from benchmarks.traffic import arrivals, bodies_of, real_histories, saturate
-from models.bundle.manifest import CURRENT
+from benchmarks.serving import Baseline, pinned
+from benchmarks.traffic import bodies_of, open_loop, real_histories, saturate
+from tests.service.deployments import copy_artifacts
 
-LONE_RATE = 25  # requests a second, few enough that they seldom overlap
+SHOPPERS_BEFORE = 500  # whose events are posted before the first turn
+EVENT_RATE = 5  # further events a second, one in each request
+LONE_RATE = 40  # requests a second, few enough that they seldom overlap
+# A turn is about as long as the slowest background job's period, so that it holds all of them.
+HALF_SECONDS, FULL_SECONDS, LONE_SECONDS = 6, 3, 2
+REST = 0.3  # seconds, for the requests that wrk leaves behind
 
 
-def server_of(checkout, bundle, scratch):
+class Release:
+    """A running server, and what has been measured on it."""
+
+    def __init__(self, server, histories):
+        self.server = server
+        self.rates, self.lone, self.at_half, self.failed = [], [], [], 0
+        self._bodies = cycle(bodies_of(histories[SHOPPERS_BEFORE:], "auto"))
+        self._seeds = iter(range(10**6))
+        before = list(events_of(histories[:SHOPPERS_BEFORE], "before"))
+        for start in range(0, len(before), 500):
+            batch = {"events": before[start : start + 500]}
+            server.http.post("/events", json=batch).raise_for_status()
+        self.events_before = len(before)
+        later = events_of(reversed(histories), "later")
+        self._events = (json.dumps({"events": [event]}) for event in later)
+
+    def warm_up(self):
+        self._first_rate = self._saturate()
+
+    def take_turn(self):
+        capacity = np.median(self.rates or [self._first_rate])
+        self.at_half.append(self._milliseconds(capacity / 2, HALF_SECONDS))
+        self.rates.append(self._saturate())
+        self.lone.append(self._milliseconds(LONE_RATE, LONE_SECONDS))
+
+    def _saturate(self):
+        bodies = [next(self._bodies) for _ in range(2000 * FULL_SECONDS)]
+        load = asyncio.to_thread(saturate, self.server.port, bodies, FULL_SECONDS, REST)
+        return self._beside_events(load, FULL_SECONDS)
+
+    def _milliseconds(self, rate, seconds):
+        load = open_loop(self.server.port, self._bodies, [(rate, seconds)], seed=next(self._seeds))
+        _, latencies, statuses = self._beside_events(load, seconds)
+        self.failed += np.count_nonzero(statuses != 200)
+        return latencies * 1000
+
+    def _beside_events(self, load, seconds):
+        steps, seed = [(EVENT_RATE, seconds)], next(self._seeds)
+
+        async def both():
+            events = open_loop(self.server.port, self._events, steps, path="/events", seed=seed)
+            return await asyncio.gather(load, events)
+
+        result, (_, _, statuses) = uvloop.run(both())
+        assert (statuses // 100 == 2).all(), self.server.log[-2000:]
+        return result
+
+
+def events_of(histories, prefix):
+    """Without times, so that they happen now and no bundle has trained on them."""
+    for number, history in enumerate(histories):
+        for item_id in history:
+            yield {"user_id": f"{prefix}-{number}", "item_id": item_id}
+
+
+def server_of(checkout, artifacts, scratch):
     """With its own store and its own copy of the bundle."""
-    artifacts = scratch / "artifacts"
-    shutil.copytree(bundle, artifacts / bundle.name)
-    (artifacts / CURRENT).write_text(bundle.name)
-    server = pinned(artifacts, f"sqlite:///{scratch}/store.db")
+    server = pinned(copy_artifacts(artifacts, scratch), f"sqlite:///{scratch}/store.db")
     # Without the safe path, Python would import from the working directory first.
     server.env |= {"PYTHONPATH": str(checkout), "PYTHONSAFEPATH": "1"}
     return server
 
 
-def take_turn(server, bodies, seconds):
-    """The saturated rate, and the median milliseconds of a lone request."""
-    lone = LONE_RATE * seconds
-    _, latencies, statuses = arrivals(server.port, bodies[:lone], [(LONE_RATE, seconds)])
-    assert (statuses == 200).all(), server.log
-    return saturate(server.port, bodies[lone:], seconds), np.median(latencies) * 1000
+@contextmanager
+def its_turn(server):
+    """An idle server's background jobs would else be charged to the one that is measured."""
+    server.signal(signal.SIGCONT)
+    yield
+    server.signal(signal.SIGSTOP)
+
+
+def report(ours, theirs, empty_rates):
+    def row(name, figure, digits):
+        own, other = figure(ours), figure(theirs)
+        print(f"{name:34}{own:>10,.{digits}f}{other:>10,.{digits}f}{own / other:>8.2f}")
+
+    def percentile(turns, which):
+        return np.percentile(np.concatenate(turns), which)
+
+    print(f"{'':34}{'this':>10}{'other':>10}{'ratio':>8}")
+    row("requests/s", lambda one: np.median(one.rates), 0)
+    row("% of the empty endpoint's", lambda one: 100 * np.median(one.rates / empty_rates), 1)
+    row("a lone request, ms", lambda one: percentile(one.lone, 50), 2)
+    row("p50 at half its capacity, ms", lambda one: percentile(one.at_half, 50), 1)
+    row("p99 at half its capacity, ms", lambda one: percentile(one.at_half, 99), 1)
+    print(f"\nBy turn, after {ours.events_before:,} events and with {EVENT_RATE} more a second:")
+    print(f"  empty: {np.round(empty_rates)} requests/s")
+    for name, one in (("this", ours), ("other", theirs)):
+        lone = np.round([np.median(turn) for turn in one.lone], 2)
+        p99 = np.round([np.percentile(turn, 99) for turn in one.at_half], 1)
+        print(f"  {name}: {np.round(one.rates)} requests/s, lone {lone}, p99 {p99}", end="")
+        print(f"; {one.failed} failed")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("checkout", "bundle", "folder"):
+    for name in ("folder", "artifacts", "checkout", "its_artifacts"):
         parser.add_argument(name, type=lambda text: Path(text).resolve())
-    parser.add_argument("--turns", type=int, default=6)
-    parser.add_argument("--seconds", type=int, default=2)
+    parser.add_argument("--turns", type=int, default=4)
     options = parser.parse_args()
     if not (options.checkout / "service" / "cli").is_dir():
         parser.error(f"{options.checkout} is not a checkout of Tandem.")
-    bodies = bodies_of(real_histories(options.folder), "auto")
-    checkouts = {"this": Path(__file__).resolve().parents[1], "other": options.checkout}
+    histories, here = real_histories(options.folder), Path(__file__).resolve().parents[1]
+    bodies = bodies_of(histories, "auto")
     os.sched_setaffinity(0, {1})
 
-    results = {name: [] for name in checkouts}
+    releases, empty_rates = [], []
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        servers = {
-            name: stack.enter_context(server_of(checkout, options.bundle, scratch / name))
-            for name, checkout in checkouts.items()
-        }
-        parts = options.turns + 1
-        for server in servers.values():
-            saturate(server.port, bodies[::parts], options.seconds)  # to warm it up
-        for turn in range(1, parts):
-            for name in servers if turn % 2 else reversed(servers):
-                results[name].append(take_turn(servers[name], bodies[turn::parts], options.seconds))
-
-    for name, turns in results.items():
-        rate, milliseconds = np.median(turns, axis=0)
-        print(f"{checkouts[name]}: {rate:,.0f} requests/s; a lone request {milliseconds:.2f} ms")
-    ratios = np.divide(results["this"], results["other"])
-    for measure, own in zip(("rate", "latency"), ratios.T, strict=True):
-        spread = f"{own.min():.3f} to {own.max():.3f} over {len(own)} turns"
-        print(f"this release's {measure} is {np.median(own):.3f} times the other's ({spread})")
+        for source in ((here, options.artifacts), (options.checkout, options.its_artifacts)):
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            server = stack.enter_context(server_of(*source, scratch))
+            with its_turn(server):
+                releases.append(Release(server, histories))
+                releases[-1].warm_up()
+        empty = stack.enter_context(Baseline("empty", options.artifacts))
+        with its_turn(empty):
+            saturate(empty.port, bodies, 1, REST)
+        for _ in range(options.turns):
+            for release in releases:
+                with its_turn(release.server):
+                    release.take_turn()
+                if release is releases[0]:
+                    with its_turn(empty):
+                        empty_rates.append(saturate(empty.port, bodies, 2, REST))
+    report(*releases, np.array(empty_rates))
 
 
 if __name__ == "__main__":

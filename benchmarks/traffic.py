@@ -17,6 +17,7 @@ import uvloop
 from models.data.readers.reading import read_shop
 from tests.service.servers import KEY
 
+BACKEND = (f"Authorization: Bearer {KEY}",)
 SCRIPT = """
 local requests, sent = {}, 0
 function init()
@@ -40,7 +41,7 @@ def bodies_of(histories, model):
     return [json.dumps({"history": history, "k": 10, "model": model}) for history in histories]
 
 
-def saturate(port, bodies, seconds):
+def saturate(port, bodies, seconds, rest=1):
     """Answered requests a second."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "bodies").write_text("\n".join(bodies))
@@ -48,21 +49,23 @@ def saturate(port, bodies, seconds):
         flags = ["-t1", "-c48", f"-d{seconds}s", "--timeout=10s", "-s", "script.lua"]
         command = ["wrk", *flags, f"http://127.0.0.1:{port}"]
         report = subprocess.check_output(command, cwd=folder, text=True)
-    time.sleep(1)  # the server still holds the requests that wrk left behind
+    time.sleep(rest)  # the server still holds the requests that wrk left behind
     assert "Non-2xx" not in report and "Socket errors" not in report, report
     return float(re.search(r"Requests/sec:\s+(\S+)", report)[1])
 
 
-def arrivals(port, bodies, steps, senders=(f"Authorization: Bearer {KEY}",)):
+def arrivals(port, bodies, steps, senders=BACKEND):
     """Poisson arrivals through (rate, seconds) steps. Gives when each was due, its latency from
     then, and its status, which is 0 for a broken connection. The requests take turns to carry
     the header lines in `senders`."""
-    return np.array(uvloop.run(_arrivals(port, cycle(bodies), steps, cycle(senders)))).T
+    return uvloop.run(open_loop(port, bodies, steps, senders))
 
 
-async def _arrivals(port, bodies, steps, senders):
-    idle, samples, rng = [], [], np.random.default_rng(0)
-    head = "POST /recommend HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+async def open_loop(port, bodies, steps, senders=BACKEND, path="/recommend", seed=0):
+    """As `arrivals`, for several streams at once. Give each a seed of its own."""
+    bodies, senders = cycle(bodies), cycle(senders)
+    idle, samples, rng = [], [], np.random.default_rng(seed)
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
 
     async def call(due, body):
         try:
@@ -90,7 +93,9 @@ async def _arrivals(port, bodies, steps, senders):
                     await asyncio.sleep(wait - 0.001 if wait > 0.002 else 0)
                 calls.create_task(call(due, next(bodies)))
             begin += seconds
-    return samples
+    for _, writer in idle:
+        writer.close()
+    return np.array(samples).T
 
 
 def process_tree(process_id):
