@@ -1,5 +1,5 @@
 # Two images of Tandem: `serving` has no torch, and `trainer`, the default, does everything.
-# Dependencies lie in layers below the source, so a change to the source rebuilds in seconds.
+# Dependencies lie in layers below the source, so a change to the source installs none again.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 ARG PROXY_IMAGE=haproxy:3.0
 ARG K6_IMAGE=grafana/k6:1.2.3
@@ -18,6 +18,7 @@ RUN useradd --uid 10001 --create-home tandem \
     && python3 -m venv /opt/tandem
 ENV PATH=/opt/tandem/bin:$PATH \
     HF_HOME=/cache \
+    NUMBA_CACHE_DIR=/tmp/kernels \
     TANDEM_ARTIFACTS=/artifacts \
     TANDEM_HOST=0.0.0.0 \
     TANDEM_WORKERS=0
@@ -64,10 +65,18 @@ RUN pip install --quiet --no-cache-dir --no-deps --no-warn-script-location --pre
     && sed -i 's/\r$//' *.sh \
     && install -m 755 *.sh /package/bin/
 
+# Compiled for the building machine's CPU. entrypoint.sh copies them to where numba looks.
+FROM serving-dependencies AS kernels
+COPY --from=package /package /opt/tandem
+COPY docker/compile_kernels.py /source/
+RUN NUMBA_CACHE_DIR=/opt/kernels python /source/compile_kernels.py && chmod -R a+rX /opt/kernels
+
 FROM serving-dependencies AS serving
 COPY --from=package /package /opt/tandem
+COPY --from=kernels /opt/kernels /opt/kernels
 USER 10001
 
 FROM training-dependencies AS trainer
 COPY --from=package /package /opt/tandem
+COPY --from=kernels /opt/kernels /opt/kernels
 USER 10001

@@ -65,7 +65,7 @@ spec:
             readOnlyRootFilesystem: true
           volumeMounts:
             - {name: artifacts, mountPath: /artifacts, readOnly: true}
-            - {name: scratch, mountPath: /tmp}
+            - {name: scratch, mountPath: /tmp} # also keeps compiled kernels across restarts
       volumes:
         - name: artifacts
           persistentVolumeClaim: {claimName: tandem-artifacts}

@@ -5,13 +5,18 @@ request. A kernel checks no bounds, and releases the GIL. numba cannot read `:=`
 """
 
 import inspect
+import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar, cast, get_type_hints
 
 import numpy as np
+
+# Kernels call the BLAS that comes with scipy. A limit on threads reaches it only once it is loaded.
+import scipy.linalg  # noqa: F401
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -115,6 +120,23 @@ def _compile(function: Any) -> Any:
     function.__qualname__ += f"_{zlib.crc32(b''.join(Path(f).read_bytes() for f in files)):x}"
     signature = tuple(map(numba_type, _annotations(function)))
     try:
-        return numba.njit(signature, nogil=True, cache=True, **_OPTIONS)(function)
+        compiled = numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder is writable, so each start compiles anew
         return numba.njit(signature, nogil=True, **_OPTIONS)(function)
+    compiled.targetctx.refresh()  # numba's own slow start, for which no other process should wait
+    with _alone_in(compiled.stats.cache_path):
+        compiled.compile(signature)
+    compiled.disable_compile()
+    return compiled
+
+
+@contextmanager
+def _alone_in(folder: str) -> Iterator[None]:
+    """Of processes that start together, one compiles a kernel and the rest then find it cached."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):  # Windows and some network disks have no such locks
+            import fcntl
+
+            stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield

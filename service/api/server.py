@@ -84,6 +84,7 @@ def _supervise(config: uvicorn.Config) -> None:
 
 def start_worker() -> FastAPI:
     """Set up one worker process, and return its application."""
+    gc.set_threshold(20_000, 10, 100)  # requests make few cycles, and each collection stalls them
     metrics_files.reserve_space()
     # Not before now: prometheus_client looks for its folder when it is first imported.
     from service.api.app import create_app
@@ -91,7 +92,6 @@ def start_worker() -> FastAPI:
     threadpool_limits(1)
     # Ranking gives up the interpreter at every array operation, and must get it back promptly.
     sys.setswitchinterval(0.0002)
-    gc.set_threshold(20_000, 10, 100)  # requests make few cycles, and each collection stalls them
     # Each arrival would else pre-empt ranking, which under overload costs more than its refusal.
     with suppress(AttributeError, OSError):  # not every kernel has or allows this policy
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

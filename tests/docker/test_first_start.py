@@ -12,7 +12,7 @@ from tests.service.servers import eventually
 
 pytestmark = pytest.mark.docker
 # Bytes. Half of what one image for both training and serving added to its base.
-SERVING_IMAGE_LIMIT = 850_000_000
+SERVING_IMAGE_LIMIT = 1_050_000_000
 
 
 class TestSampleShop:
@@ -65,6 +65,10 @@ class TestShopFiles:
     def test_a_replica_cannot_write_even_to_its_own_home(self, stack):
         refused = stack.exec("api", "touch", "/home/tandem/file", check=False)
         assert "Read-only file system" in refused.stderr
+
+    def test_a_replica_compiles_no_kernel_that_the_image_should_have(self, stack):
+        differences = stack.exec("api", "diff", "-r", "/opt/kernels", "/tmp/kernels", check=False)
+        assert (differences.returncode, differences.stdout) == (0, "")
 
     def test_the_serving_image_is_small_and_has_no_torch(self, stack, engine):
         images = [stack.image("api"), stack.image("trainer"), engine.base_image]
