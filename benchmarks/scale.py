@@ -9,8 +9,10 @@ accuracy.
 """
 
 import argparse
+import re
 import shutil
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +20,8 @@ import polars as pl
 import torch
 from safetensors.numpy import load_file, save_file
 
-from benchmarks.serving import pinned, resident_megabytes
-from benchmarks.traffic import arrivals, bodies_of
+from benchmarks.serving import pinned
+from benchmarks.traffic import arrivals, bodies_of, server_cpu_seconds
 from models.algorithms import registry
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.encoder import Encoder, ItemTable
@@ -40,8 +42,10 @@ from models.data.writing import write_events
 from models.nn.export import save_weights
 from models.nn.run import Run
 from models.ranking.ranker.network import FOLDER
+from service.store.items.records import FIELDS
 
 HISTORY, EVENTS_PER_PRODUCT = 8, 8
+RETRAINED, SWAP_RATE = "retrained", 10  # requests a second
 COUNTED = ("rules", "tfidf", "popular")  # quick enough to train on the generated shop
 
 
@@ -113,22 +117,81 @@ def generate(real, artifacts, size):
     promote(artifacts, "generated")
 
 
+def retrain(artifacts):
+    """A copy of the bundle, in which 1% of the products have another price, stock or title."""
+    old, draft = bundle.Bundle.current(artifacts), artifacts / ".draft"
+    shutil.rmtree(draft, ignore_errors=True)
+    shutil.copytree(old.folder, draft)
+    place = pl.int_range(pl.len()) % 300
+    pl.read_parquet(draft / bundle.ITEMS).with_columns(
+        price=pl.when(place == 0).then(9.5).otherwise("price"),
+        in_stock=place != 100,
+        title=pl.when(place == 200).then(pl.col("title") + " new").otherwise("title"),
+    ).write_parquet(draft / bundle.ITEMS)
+    changes = {"version": RETRAINED, "started_at": time.time(), "item_fields": list(FIELDS)}
+    bundle.seal(draft, old.manifest.model_copy(update=changes))
+
+
+def memory(server):
+    """Private is what each further worker adds. The rest is mapped files, which they share."""
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    resident, private, peak = (
+        int(re.search(rf"{name}:\s+(\d+)", status)[1]) * 1024 / 1e6
+        for name in ("VmRSS", "RssAnon", "VmHWM")
+    )
+    return f"{resident:,.0f} MB resident, {private:,.0f} MB private, {peak:,.0f} MB at the peak"
+
+
+@contextmanager
+def started(artifacts, occasion):
+    server, began = pinned(artifacts, f"sqlite:///{artifacts}/store.db"), time.monotonic()
+    server.patience = 1800
+    with server:
+        seconds, cpu = time.monotonic() - began, server_cpu_seconds(server)
+        print(f"  {occasion}: ready in {seconds:.0f} s ({cpu:.0f} s of CPU)", flush=True)
+        yield server
+
+
+def swap(server, artifacts, bodies):
+    promote(artifacts, RETRAINED)
+    began, cpu, samples = time.monotonic(), server_cpu_seconds(server), []
+    while server.http.get("/ready").json()["model_version"] != RETRAINED:
+        assert time.monotonic() - began < server.patience, server.log
+        samples.append(arrivals(server.port, bodies, [(SWAP_RATE, 1)]))
+    took, cpu = time.monotonic() - began, server_cpu_seconds(server) - cpu
+    samples.append(arrivals(server.port, bodies, [(SWAP_RATE, 3)]))  # the old bundle is freed now
+    _, seconds, status = np.hstack(samples)
+    print(
+        f"  swap: {took:.0f} s ({cpu:.0f} s of CPU); {(status != 200).sum()} of {len(status)} "
+        f"requests failed, and the slowest took {seconds.max():.2f} s; {memory(server)}"
+    )
+
+
 def serve(options):
     for size in options.sizes:
         artifacts = options.scratch / str(size)
         if not bundle.current_version(artifacts):
             generate(bundle.Bundle.current(options.artifacts), artifacts, size)
+        forget_earlier_runs(artifacts)
         rows = generated_log(size - size // 100, np.random.default_rng(0)).rows[: 1000 * HISTORY]
         histories = [[f"sku-{row}" for row in user] for user in rows.reshape(-1, HISTORY)]
-        server, started = pinned(artifacts, f"sqlite:///{artifacts}/store.db"), time.monotonic()
-        server.patience = 1800
-        with server:
-            print(f"{size:,} products: ready in {time.monotonic() - started:.0f} s", end="")
+        print(f"{size:,} products")
+        with started(artifacts, "empty store"):
+            pass
+        with started(artifacts, "restart") as server:
             for model in ("auto", "eager"):
                 _, seconds, status = arrivals(server.port, bodies_of(histories, model), [(25, 10)])
                 assert (status == 200).all()
-                print(f", {model} {np.median(seconds) * 1000:.1f} ms", end="")
-            print(f", {resident_megabytes(server):,.0f} MB", flush=True)
+                print(f"  {model}: {np.median(seconds) * 1000:.1f} ms; {memory(server)}")
+            retrain(artifacts)
+            swap(server, artifacts, bodies_of(histories, "auto"))
+
+
+def forget_earlier_runs(artifacts):
+    shutil.rmtree(artifacts / RETRAINED, ignore_errors=True)
+    for path in filter(Path.is_file, artifacts.iterdir()):
+        path.unlink()
+    promote(artifacts, "generated")
 
 
 def multiply(options):

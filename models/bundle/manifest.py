@@ -17,7 +17,9 @@ from pydantic import BaseModel, ValidationError
 from models.bundle.migrations import migrated
 from models.core.arrays import Floats, Mask
 from models.core.errors import BundleError
+from models.data.catalogue import Catalogue
 from models.data.history import SeenRule
+from models.data.packed import PackedItems
 from models.data.tables import EventType, Item, items_from_table
 
 FORMAT = 2  # of the stable files
@@ -105,7 +107,13 @@ class Bundle:
 
     def product_ids(self) -> list[str]:
         """In row order."""
-        return pl.read_parquet(self.folder / PRODUCTS, glob=False)["product_id"].to_list()
+        return self._products().to_list()
+
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self._products(), PackedItems((self.folder / ITEMS).read_bytes()))
+
+    def _products(self) -> pl.Series:
+        return pl.read_parquet(self.folder / PRODUCTS, glob=False)["product_id"]
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -5,22 +5,26 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any, Literal, TypeVar
+from itertools import chain, repeat
+from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from models.core.arrays import NO_ROWS, Floats, Ints, Mask
+from models.core.overlay import Overlay
 from models.data.aliases import named_by
 from models.data.columns import Column
-from models.data.tables import Item
+from models.data.item_layout import Layout
+from models.data.labels import Facet, Label, implied, label, labels_of, slots_by_label
+from models.data.packed import PackedItems
+from models.data.tables import IS_BLANK, Item
 
-Facet = Literal["category", "brand", "tag"]
-Label = tuple[Facet, str]
 Derived = TypeVar("Derived")
 
 _MOST_COLUMNS = 64  # that are kept current; requests choose which attributes get one
+_OVERLAYS = ("_items", "_slots", "_rows", "_products", "_members", "_aliased")
 
 
 class Catalogue:
@@ -29,56 +33,75 @@ class Catalogue:
     Neither ever moves or is reused, so a row from an older snapshot means the same in a newer one.
     A product whose variants are all gone keeps its row, but its ids are unknown.
     A *shop id* is an item's id, a group's id, or an alias of either.
+
+    All snapshots share the items that the first was made from, and hold only what has changed.
     """
 
-    def __init__(self, products: Sequence[str], items: Iterable[Item]) -> None:
-        self._products = list(products)
-        self._rows = {product: row for row, product in enumerate(self._products)}
-        self._members: list[tuple[int, ...]] = [()] * len(self._products)
-        self._items: list[Item | None] = []
-        self._slots: dict[str, int] = {}
-        self._aliased: dict[str, tuple[int, ...]] = {}  # the slots that have each alias
-        self._labelled: dict[Label, Ints] = {}
-        self.slot_rows: Ints = NO_ROWS
-        self.slot_prices: Floats = np.empty(0)  # NaN where there is none
-        self.slot_stocked: Mask = np.empty(0, bool)
-        self.stocked: Mask = np.empty(0, bool)  # by row: some variant is in stock
-        self.slot_listed: Mask = np.empty(0, bool)  # not deleted
-        self.sold_out_share = 0.0  # of the listed variants
+    def __init__(self, products: Sequence[str] | pl.Series, items: Iterable[Item]) -> None:
+        self.packed = PackedItems.of(items)
+        self._layout = Layout(products, self.packed)
+        self._labelled = slots_by_label(self.packed)
+        # What has changed or been added since.
+        self._items: Overlay[int, Item | None] = Overlay()
+        self._slots: Overlay[str, int] = Overlay()
+        self._rows: Overlay[str, int] = Overlay()
+        self._products: Overlay[int, str] = Overlay()
+        self._members: Overlay[int, tuple[int, ...]] = Overlay()
+        self._aliased: Overlay[str, tuple[int, ...]] = Overlay()  # the slots that have each alias
+
+        table = self.packed.columns("price", "in_stock", IS_BLANK.alias("blank"))
+        self.size = self._layout.size
+        self.slot_rows: Ints = _frozen(self._layout.slot_rows)
+        self.slot_prices: Floats = _frozen(table["price"].to_numpy().copy())  # NaN for none
+        self.slot_stocked: Mask = _frozen(table["in_stock"].to_numpy())
+        self.slot_listed: Mask = _frozen(np.ones(table.height, bool))  # not deleted
+        stocked = np.bincount(self.slot_rows[self.slot_stocked], minlength=self.size) > 0
+        self.stocked: Mask = _frozen(stocked)  # by row: some variant is in stock
+        self.sold_out_share = self._sold_out_share()  # of the listed variants
         # Snapshots that differ in stock alone share a revision, and all that is derived from it.
         self.revision = object()
         self._columns: dict[Column, NDArray[Any]] = {}
+        self._row_columns: dict[Column, NDArray[Any]] = {}
         self._derived: dict[object, Any] = {}
-        self._first_seen = Column("first seen", lambda item: 0.0, np.float64)
-        self._first_hidden_row = math.inf  # from here on, blank items count as out of stock
-        self._apply({item.item_id: item for item in items})
-        if has_descriptions(list(self.items())):
-            self._first_hidden_row = self.size
-
-    @property
-    def size(self) -> int:
-        return len(self._products)
+        self._first_seen = Column("first seen", "item_id", lambda item_id: 0.0, np.float64)
+        # From this row on, blank items count as out of stock.
+        is_described = _are_few(int(table["blank"].sum()), table.height)
+        self._first_hidden_row = self.size if is_described else math.inf
 
     def row(self, shop_id: str) -> int | None:
         """The product that the id names."""
         row = self._own_row(shop_id)
-        if row is None and shop_id in self._aliased:
+        if row is None and self._aliased_slots(shop_id):
             return self._own_row(self.resolve(shop_id))
         return row
 
     def resolve(self, shop_id: str) -> str:
         """The item id or group id that an alias stands for. Any other id stays as it is."""
-        if shop_id not in self._aliased or self._own_row(shop_id) is not None:
+        if self._own_row(shop_id) is not None:
             return shop_id
         return named_by(self.with_alias(shop_id)) or shop_id
 
     def with_alias(self, alias: str) -> list[Item]:
-        return [self.in_slot(slot) for slot in self._aliased.get(alias, ())]
+        return [self.in_slot(slot) for slot in self._aliased_slots(alias)]
+
+    def _aliased_slots(self, alias: str) -> tuple[int, ...]:
+        slots = self._aliased.get(alias, None)
+        return self._layout.aliased_slots(alias) if slots is None else slots
 
     def _own_row(self, own_id: str) -> int | None:
-        item = self.item(own_id)
-        row = self._rows.get(item.product_id if item else own_id)
-        return row if row is not None and self._members[row] else None
+        slot = self._slot(own_id)
+        if slot is not None and self.slot_listed[slot]:
+            return self.slot_rows.item(slot)
+        row = self._product_row(own_id)
+        return row if row is not None and self.variant_slots(row) else None
+
+    def _slot(self, item_id: str) -> int | None:
+        slot = self.packed.slots.get(item_id)
+        return self._slots.get(item_id, None) if slot is None else slot
+
+    def _product_row(self, product_id: str) -> int | None:
+        row = self._layout.row(product_id)
+        return self._rows.get(product_id, None) if row is None else row
 
     def rows(self, shop_ids: Iterable[str]) -> Ints:
         """The rows of those ids that are known, in order."""
@@ -86,71 +109,85 @@ class Catalogue:
 
     def product_row(self, product_id: str) -> int:
         """Also for a product that has no variants left."""
-        return self._rows[product_id]
+        if (row := self._product_row(product_id)) is None:
+            raise KeyError(product_id)
+        return row
 
     def product_id(self, row: int) -> str:
-        return self._products[row]
+        return self._layout.product_ids[row] if row < self._layout.size else self._products[row]
 
     def variants(self, row: int) -> tuple[Item, ...]:
-        return tuple(filter(None, (self._items[slot] for slot in self._members[row])))
+        return tuple(map(self.in_slot, self.variant_slots(row)))
 
     def item(self, item_id: str) -> Item | None:
-        slot = self._slots.get(item_id)
-        return None if slot is None else self._items[slot]
+        slot = self._slot(item_id)
+        return self.in_slot(slot) if slot is not None and self.slot_listed[slot] else None
 
     def items(self) -> Iterator[Item]:
-        return filter(None, self._items)
+        """It decodes each of them, which takes seconds for a million."""
+        slots = zip(range(len(self.slot_rows)), chain(self.packed, repeat(None)), strict=False)
+        return filter(None, (self._items.get(slot, packed) for slot, packed in slots))
+
+    def hidden_items(self) -> list[Item]:
+        """See `is_hidden`."""
+        changed = sorted(self._items.as_dict().items())
+        return [item for _, item in changed if item and self.is_hidden(item)]
+
+    def is_hidden(self, item: Item) -> bool:
+        """Whether the item is kept out of lists until something describes it."""
+        return item.is_blank and self.product_row(item.product_id) >= self._first_hidden_row
 
     def labels(self, row: int) -> set[Label]:
-        return {label for item in self.variants(row) for label in _labels(item)}
+        return {one for item in self.variants(row) for one in labels_of(item)}
 
     def variant_slots(self, row: int) -> tuple[int, ...]:
         """In the order of `variants`."""
-        return self._members[row]
+        slots = self._members.get(row, None)
+        return self._layout.variant_slots(row) if slots is None else slots
 
     def in_slot(self, slot: int) -> Item:
-        item = self._items[slot]
-        assert item is not None
-        return item
+        """The slot must be a listed one."""
+        return self._items.get(slot, None) or self.packed.in_slot(slot)
 
     def named_slots(self, shop_id: str) -> tuple[int, ...]:
         """An item id names its own slot, and a group id the slots of all its variants."""
         shop_id = self.resolve(shop_id)
-        row = self._rows.get(shop_id)
-        group = () if row is None else self._members[row]
-        return group if self.item(shop_id) is None else (self._slots[shop_id], *group)
+        slot, row = self._slot(shop_id), self._product_row(shop_id)
+        group = () if row is None else self.variant_slots(row)
+        return (slot, *group) if slot is not None and self.slot_listed[slot] else group
 
     def labelled_slots(self, facet: Facet, name: str) -> Ints:
         """Letter case is ignored, and a category covers its whole subtree."""
-        key = ">".join(_steps(name)) if facet == "category" else _folded(name)
-        return self._labelled.get((facet, key), NO_ROWS)
+        return self._labelled.get(label(facet, name), NO_ROWS)
 
     def category_path(self, name: str) -> str:
         """The one category whose last level has this name; else the name itself."""
-        last = _folded(name)
-        labels = (label for label in self._labelled if label[0] == "category")
-        found = [label for label in labels if label[1].rpartition(">")[2] == last]
+        last = name.strip().casefold()
+        labels = (one for one in self._labelled if one[0] == "category")
+        found = [one for one in labels if one[1].rpartition(">")[2] == last]
         if len(found) != 1:
             return name
-        item, depth = self.in_slot(self._labelled[found[0]][0]), found[0][1].count(">")
-        path = next(path for path in item.categories if found[0] in _ancestors(path))
+        item, depth = self.in_slot(self._labelled[found[0]].item(0)), found[0][1].count(">")
+        path = next(path for path in item.categories if found[0] in implied("category", path))
         return " > ".join([*map(str.strip, path.split(">")[:depth]), name])
 
     def column(self, column: Column) -> NDArray[Any]:
         """Its value for each slot."""
         if (values := self._columns.get(column)) is None:
-            values = _values(column, self._items)
+            values = self.packed.mapped(column.field, column.from_field, column.dtype)
+            changed = self._items.as_dict()
+            values = _with_items(values, len(self.slot_rows), column, changed)
             if len(self._columns) < _MOST_COLUMNS:
                 self._columns[column] = values
         return values
 
     def row_column(self, column: Column) -> NDArray[Any]:
         """Its value for each product, which is that of the first variant."""
-        if (values := self._derived.get(column)) is None:
+        if (values := self._row_columns.get(column)) is None:
             values = np.full(self.size, column.missing, column.dtype)
             slots = self.slot_listed.nonzero()[0][::-1]
             values[self.slot_rows[slots]] = self.column(column)[slots]
-            self._derived[column] = values
+            self._row_columns[column] = values
         return values
 
     def derived(self, build: Callable[["Catalogue"], Derived]) -> Derived:
@@ -167,9 +204,7 @@ class Catalogue:
     def with_first_seen(self, time_of: Callable[[str], float]) -> "Catalogue":
         """A snapshot that, like all that follow from it, asks this about an item id."""
         snapshot = copy.copy(self)
-        snapshot._first_seen = replace(
-            self._first_seen, value_of=lambda item: time_of(item.item_id)
-        )
+        snapshot._first_seen = replace(self._first_seen, from_field=time_of)
         snapshot._columns = {c: v for c, v in self._columns.copy().items() if c != self._first_seen}
         snapshot._derived = {}
         return snapshot
@@ -179,135 +214,131 @@ class Catalogue:
         changes: dict[str, Item | None] = {item.item_id: item for item in upserts}
         changes.update(dict.fromkeys(deletes))
         snapshot = copy.copy(self)
-        for name in ("_products", "_rows", "_members", "_items", "_slots", "_aliased", "_labelled"):
+        for name in _OVERLAYS:
             setattr(snapshot, name, getattr(self, name).copy())
-        snapshot._apply(changes)
+        items, rows = snapshot._apply(changes)
+        snapshot._fill_arrays(items, rows)
         if not all(_differs_in_stock_alone(self.item(name), new) for name, new in changes.items()):
-            snapshot._revise([snapshot._slots[name] for name in changes if name in snapshot._slots])
+            snapshot._revise(items, rows)
         return snapshot
 
-    def _apply(self, changes: dict[str, Item | None]) -> None:
-        slots: list[int] = []
-        items: list[Item | None] = []
+    def _apply(self, changes: dict[str, Item | None]) -> tuple[dict[int, Item | None], list[int]]:
+        """Returns the changed slots' items, and the rows that they left, joined or stayed in."""
+        items: dict[int, Item | None] = {}
         gained: dict[Label, list[int]] = defaultdict(list)
         lost: dict[Label, list[int]] = defaultdict(list)
         moves: dict[int, dict[int, bool]] = defaultdict(dict)  # row -> slot -> is it a member now
+        free_slot = len(self.slot_rows)
         for item_id, item in changes.items():
-            if item_id not in self._slots:
+            slot, old = self._slot(item_id), self.item(item_id)
+            if slot is None:
                 if item is None:
                     continue
-                self._slots[item_id] = len(self._items)
-                self._items.append(None)
-            slot = self._slots[item_id]
-            old, self._items[slot] = self._items[slot], item
+                slot = self._slots[item_id] = free_slot
+                free_slot += 1
+            items[slot] = self._items[slot] = item
             if old:
-                moves[self._rows[old.product_id]][slot] = False
+                moves[self.product_row(old.product_id)][slot] = False
             if item:
                 moves[self._claim_row(item.product_id)][slot] = True
             self._move_aliases(slot, old.aliases if old else (), item.aliases if item else ())
-            before, after = _labels(old), _labels(item)
-            for label in before - after:
-                lost[label].append(slot)
-            for label in after - before:
-                gained[label].append(slot)
-            slots.append(slot)
-            items.append(item)
+            before, after = labels_of(old), labels_of(item)
+            for one in before - after:
+                lost[one].append(slot)
+            for one in after - before:
+                gained[one].append(slot)
 
         for row, moved in moves.items():
-            members = dict.fromkeys(self._members[row], True) | moved
-            self._members[row] = tuple(sorted(slot for slot, stays in members.items() if stays))
-        self._relabel(gained, lost)
-        self._fill_columns(slots, items)
+            held = self.variant_slots(row)
+            members = dict.fromkeys(held, True) | moved
+            if (slots := tuple(sorted(slot for slot, stays in members.items() if stays))) != held:
+                self._members[row] = slots
+        if gained or lost:
+            self._relabel(gained, lost)
+        return items, list(moves)
 
     def _move_aliases(self, slot: int, before: tuple[str, ...], after: tuple[str, ...]) -> None:
-        if before == after:
-            return
-        for alias in set(before):
-            if others := tuple(other for other in self._aliased.pop(alias) if other != slot):
-                self._aliased[alias] = others
-        for alias in set(after):
-            self._aliased[alias] = (*self._aliased.get(alias, ()), slot)
-
-    def is_hidden(self, item: Item) -> bool:
-        """Whether the item is kept out of lists until something describes it."""
-        return self._rows[item.product_id] >= self._first_hidden_row and item.is_blank
-
-    def _revise(self, slots: list[int]) -> None:
-        """Start a new revision, with the columns brought up to date at these slots."""
-        earlier, items = self._columns.copy(), [self._items[slot] for slot in slots]
-        self.revision, self._columns, self._derived = object(), {}, {}
-        for column, values in earlier.items():
-            self._columns[column] = np.pad(values, (0, len(self._items) - len(values)))
-            self._columns[column][slots] = _values(column, items)
+        for alias in set(before) - set(after):
+            self._aliased[alias] = tuple(s for s in self._aliased_slots(alias) if s != slot)
+        for alias in set(after) - set(before):
+            self._aliased[alias] = (*self._aliased_slots(alias), slot)
 
     def _claim_row(self, product_id: str) -> int:
-        if product_id not in self._rows:
-            self._rows[product_id] = self.size
-            self._products.append(product_id)
-            self._members.append(())
-        return self._rows[product_id]
+        if (row := self._product_row(product_id)) is None:
+            row = self._rows[product_id] = self.size
+            self._products[row] = product_id
+            self.size += 1
+        return row
 
     def _relabel(self, gained: dict[Label, list[int]], lost: dict[Label, list[int]]) -> None:
-        for label, slots in gained.items():
-            self._labelled[label] = np.concatenate([self._labelled.get(label, NO_ROWS), slots])
-        for label, slots in lost.items():
-            kept = np.setdiff1d(self._labelled.pop(label), slots, assume_unique=True)
+        self._labelled = self._labelled.copy()
+        for one, slots in gained.items():
+            self._labelled[one] = np.concatenate([self._labelled.get(one, NO_ROWS), slots])
+        for one, slots in lost.items():
+            kept = np.setdiff1d(self._labelled.pop(one), slots, assume_unique=True)
             if len(kept):
-                self._labelled[label] = kept
+                self._labelled[one] = kept
 
-    def _fill_columns(self, slots: list[int], items: list[Item | None]) -> None:
-        growth = (0, len(self._items) - len(self.slot_rows))
-        self.slot_rows = np.pad(self.slot_rows, growth)
-        self.slot_prices = np.pad(self.slot_prices, growth)
-        self.slot_stocked = np.pad(self.slot_stocked, growth)
-        self.slot_listed = np.pad(self.slot_listed, growth)
-        self.slot_listed[slots] = [item is not None for item in items]
-        self.slot_rows[slots] = [self._rows[item.product_id] if item else 0 for item in items]
-        self.slot_prices[slots] = np.array([item and item.price for item in items], float)
-        self.slot_stocked[slots] = [
-            bool(item and item.in_stock and not self.is_hidden(item)) for item in items
-        ]
-        self.stocked = np.zeros(self.size, bool)
-        self.stocked[self.slot_rows[self.slot_stocked]] = True
+    def _fill_arrays(self, changed: dict[int, Item | None], rows: list[int]) -> None:
+        slots, items = list(changed), changed.values()
+        size = max(len(self.slot_rows), max(slots, default=-1) + 1)
+        own_rows = [self.product_row(item.product_id) if item else 0 for item in items]
+        stock = [bool(item and item.in_stock and not self.is_hidden(item)) for item in items]
+        self.slot_rows = _set(self.slot_rows, size, slots, own_rows)
+        self.slot_prices = _set(self.slot_prices, size, slots, [i and i.price for i in items])
+        self.slot_listed = _set(self.slot_listed, size, slots, [i is not None for i in items])
+        self.slot_stocked = _set(self.slot_stocked, size, slots, stock)
+        stocked = [any(self.slot_stocked[s] for s in self.variant_slots(row)) for row in rows]
+        self.stocked = _set(self.stocked, self.size, rows, stocked)
+        self.sold_out_share = self._sold_out_share()
+
+    def _sold_out_share(self) -> float:
         listed = max(int(np.count_nonzero(self.slot_listed)), 1)
-        self.sold_out_share = float(1 - np.count_nonzero(self.slot_stocked) / listed)
-        for column in (self.slot_rows, self.slot_prices, self.slot_stocked, self.stocked):
-            column.flags.writeable = False
+        return float(1 - np.count_nonzero(self.slot_stocked) / listed)
+
+    def _revise(self, items: dict[int, Item | None], rows: list[int]) -> None:
+        """Start a new revision, with the columns brought up to date at these slots and rows."""
+        self.revision, self._derived = object(), {}
+        self._columns = {
+            column: _with_items(values, len(self.slot_rows), column, items)
+            for column, values in self._columns.copy().items()
+        }
+        firsts = {row: next(map(self.in_slot, self.variant_slots(row)), None) for row in rows}
+        self._row_columns = {
+            column: _with_items(values, self.size, column, firsts)
+            for column, values in self._row_columns.copy().items()
+        }
 
 
 def has_descriptions(items: Sequence[Item]) -> bool:
     """In a shop that describes most of its items, a new blank one is a misspelt id."""
-    return 2 * sum(item.is_blank for item in items) < len(items)
+    return _are_few(sum(item.is_blank for item in items), len(items))
 
 
-def _values(column: Column, items: Sequence[Item | None]) -> NDArray[Any]:
-    values = [column.value_of(item) if item else column.missing for item in items]
-    return np.array(values, column.dtype)
+def _are_few(blank: int, total: int) -> bool:
+    return 2 * blank < total
+
+
+def _set(array: NDArray[Any], size: int, places: list[int], values: Sequence[Any]) -> NDArray[Any]:
+    """The array at that size, with these values. It is copied only if that changes it."""
+    new = np.array(values, array.dtype)
+    if size == len(array) and array[places].tobytes() == new.tobytes():
+        return array
+    result = np.concatenate([array, np.zeros(size - len(array), array.dtype)])
+    result[places] = new
+    return _frozen(result)
+
+
+def _with_items(
+    values: NDArray[Any], size: int, column: Column, items: dict[int, Item | None]
+) -> NDArray[Any]:
+    return _set(values, size, list(items), [column.value_of(item) for item in items.values()])
+
+
+def _frozen(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array
 
 
 def _differs_in_stock_alone(old: Item | None, new: Item | None) -> bool:
     return bool(old and new and replace(old, in_stock=new.in_stock) == new)
-
-
-def _folded(name: str) -> str:
-    return name.strip().casefold()
-
-
-def _steps(path: str) -> list[str]:
-    return [_folded(step) for step in path.split(">")]
-
-
-@lru_cache(maxsize=4096)
-def _ancestors(path: str) -> tuple[Label, ...]:
-    steps = _steps(path)
-    return tuple(("category", ">".join(steps[: depth + 1])) for depth in range(len(steps)))
-
-
-def _labels(item: Item | None) -> set[Label]:
-    if item is None:
-        return set()
-    labels = {label for path in item.categories for label in _ancestors(path)}
-    labels.update(("tag", _folded(tag)) for tag in item.tags)
-    if item.brand:
-        labels.add(("brand", _folded(item.brand)))
-    return labels

@@ -1,10 +1,12 @@
 """Values of items as arrays, for tests that cover the whole catalogue at once."""
 
+import dataclasses
 import hashlib
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +21,16 @@ class Column:
     """One value for each variant. A catalogue builds it on first use, and then keeps it current."""
 
     name: str
-    value_of: Callable[[Item], float] = field(compare=False)
+    field: str  # the one field of an item that it depends on
+    from_field: Callable[[Any], float] = dataclasses.field(compare=False)
     dtype: type = np.int64  # keys of text; or floats, with NaN for none
 
     @property
     def missing(self) -> float:
         return MISSING if self.dtype is np.int64 else math.nan
+
+    def value_of(self, item: Item | None) -> float:
+        return self.from_field(getattr(item, self.field)) if item else self.missing
 
 
 @lru_cache(maxsize=4096)
@@ -37,13 +43,17 @@ def key_of(text: str | None) -> int:
 
 def category_of(item: Item) -> str:
     """The one category that stands for an item's kind: the first of its deepest."""
-    return max(item.categories, key=lambda path: path.count(">"), default="")
+    return _deepest(item.categories)
 
 
-def attribute_of(item: Item, name: str) -> str | None:
+def _deepest(categories: Iterable[str]) -> str:
+    return max(categories, key=lambda path: path.count(">"), default="")
+
+
+def _named(attributes: Mapping[str, str], name: str) -> str | None:
     """The name's case is ignored."""
     wanted = name.casefold()
-    return next((v for key, v in item.attributes.items() if key.casefold() == wanted), None)
+    return next((value for key, value in attributes.items() if key.casefold() == wanted), None)
 
 
 def is_created_at(name: str) -> bool:
@@ -52,30 +62,34 @@ def is_created_at(name: str) -> bool:
 
 
 def attribute_text(name: str) -> Column:
-    return Column(f"text of {name.casefold()}", lambda item: key_of(attribute_of(item, name)))
+    return Column(f"text of {name.casefold()}", "attributes", lambda a: key_of(_named(a, name)))
 
 
 def attribute_number(name: str) -> Column:
-    def number(item: Item) -> float:
+    def number(attributes: Mapping[str, str]) -> float:
         try:
-            return float(attribute_of(item, name) or "nan")
+            return float(_named(attributes, name) or "nan")
         except ValueError:
             return math.nan
 
-    return Column(f"number of {name.casefold()}", number, np.float64)
+    return Column(f"number of {name.casefold()}", "attributes", number, np.float64)
 
 
-def _theme(item: Item) -> str:
+def _theme(categories: Iterable[str]) -> int:
     """The parent category; or else the first word, which joins "Skis" with "Ski Boots"."""
-    parent, _, name = category_of(item).rpartition(">")
-    return parent or name.strip().partition(" ")[0].removesuffix("s")
+    parent, _, name = _deepest(categories).rpartition(">")
+    return key_of(parent or name.strip().partition(" ")[0].removesuffix("s"))
 
 
-TITLE = Column("title", lambda item: key_of(item.title))
-BRAND = Column("brand", lambda item: key_of(item.brand))
-CATEGORY = Column("category", lambda item: key_of(category_of(item)))
-# "Ski Boots" and "Snowboard Boots" are alternatives to each other, and not complements.
-CATEGORY_NOUN = Column("category noun", lambda item: key_of(category_of(item).rpartition(" ")[2]))
-CATEGORY_THEME = Column("category theme", lambda item: key_of(_theme(item)))
-PRICE = Column("price", lambda item: math.nan if item.price is None else item.price, np.float64)
+def _noun(categories: Iterable[str]) -> int:
+    """ "Ski Boots" and "Snowboard Boots" are alternatives to each other, and not complements."""
+    return key_of(_deepest(categories).rpartition(" ")[2])
+
+
+TITLE = Column("title", "title", key_of.__wrapped__)  # titles seldom repeat, so a cache only costs
+BRAND = Column("brand", "brand", key_of)
+CATEGORY = Column("category", "categories", lambda categories: key_of(_deepest(categories)))
+CATEGORY_NOUN = Column("category noun", "categories", _noun)
+CATEGORY_THEME = Column("category theme", "categories", _theme)
+PRICE = Column("price", "price", lambda price: math.nan if price is None else price, np.float64)
 GROUPS = {"brand": BRAND, "category": CATEGORY}

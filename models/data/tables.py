@@ -82,6 +82,14 @@ class Item:
         return not (text or self.attributes or self.group_id or self.url or self.image_url)
 
 
+# `Item.is_blank`, for the rows of a table.
+IS_BLANK = pl.all_horizontal(
+    pl.col("title", "description", "brand", "group_id", "url", "image_url").fill_null("") == "",
+    pl.col("categories", "tags").list.len() == 0,
+    pl.col("attributes").fill_null("{}") == "{}",
+)
+
+
 @dataclass(frozen=True)
 class Shop:
     """A shop's events, in file order, and its items. Either table may be empty."""

@@ -9,7 +9,8 @@ import numpy as np
 
 from models.core.arrays import NO_ROWS, Ints, Mask
 from models.data import columns
-from models.data.catalogue import Catalogue, Facet
+from models.data.catalogue import Catalogue
+from models.data.labels import Facet
 from models.ranking.activity import Activity
 
 

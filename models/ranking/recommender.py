@@ -47,7 +47,7 @@ class Recommender:
     @classmethod
     def load(cls, bundle: Bundle, threads: int = 2) -> Self:
         """With two threads or more, a lone request runs EAGER's decoders side by side."""
-        catalogue = Catalogue(bundle.product_ids(), bundle.items())
+        catalogue = bundle.catalogue()
         loaded = LoadedModels.load(bundle, catalogue.size, threads)
         return cls(bundle, catalogue, loaded, LearnedRanker.load(bundle.folder, loaded))
 

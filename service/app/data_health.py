@@ -2,9 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 
 from models.data.catalogue import Catalogue
 from service.app.connectors.health import ConnectorHealth, connector_health
@@ -16,7 +14,7 @@ from service.store.intake.summary import (
     Trait,
     last_days,
 )
-from service.store.items.records import Record
+from service.store.items.packed_records import PackedRecords
 from service.worker.worker import Worker
 
 SAMPLES = 20  # of unknown ids
@@ -83,7 +81,7 @@ async def read_data_health(worker: Worker, now: float) -> DataHealth:
         unknown=unknown.most_common(SAMPLES),
         connectors=connector_health(summary.deliveries, worker.settings, recent_days),
         blank=await asyncio.to_thread(_blank_ids, catalogue),
-        stock=await asyncio.to_thread(_stock, list(records.values())),
+        stock=await asyncio.to_thread(_stock, worker.catalogue.replica.records.copy()),
         model_version=manifest.version,
         trained_at=manifest.started_at,
     )
@@ -96,15 +94,15 @@ def _day(summary: Summary, day: str) -> Day:
 
 
 def _blank_ids(catalogue: Catalogue) -> list[str]:
-    return [item.item_id for item in catalogue.items() if catalogue.is_hidden(item)]
+    return [item.item_id for item in catalogue.hidden_items()]
 
 
-def _stock(records: Sequence[Record]) -> Stock:
-    items = [record.item for record in records if record.live]
-    newest = max((max(record.stamps) for record in records), default=0)
+def _stock(records: PackedRecords) -> Stock:
+    packed, newest = records.packed_columns("in_stock", "price"), records.last_written()
+    others = [record.item for record in records.others.values() if record.live]
     return Stock(
-        items=len(items),
-        in_stock=sum(map(attrgetter("in_stock"), items)),
-        without_price=sum(item.price is None for item in items),
+        items=packed.height + len(others),
+        in_stock=int(packed["in_stock"].sum()) + sum(item.in_stock for item in others),
+        without_price=packed["price"].null_count() + sum(item.price is None for item in others),
         updated_at=newest if newest > _EARLIEST_TRUE_DATE else None,
     )

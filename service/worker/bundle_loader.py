@@ -7,6 +7,7 @@ from functools import partial
 
 from models.bundle.manifest import Bundle, current_version
 from models.bundle.versions import withdrawn_versions
+from models.data.packed import PackedItems
 from service.metrics import Metrics
 from service.settings import Settings
 from service.store.errors import Cause, StoreUnavailableError
@@ -46,15 +47,15 @@ class BundleLoader:
     async def start(self) -> None:
         """Give the first bundle the live catalogue. A store that refuses writes can still do."""
         serving = self._active.serving
-        await self._sync.load(serving.recommender.catalogue)
+        await self._sync.load(serving.bundled)
         try:
-            await self._apply_items(serving.bundle)
+            await self._apply_items(serving)
         except StoreUnavailableError as error:
             if error.cause not in (Cause.FULL, Cause.READ_ONLY) or not self._sync.replica.records:
                 raise
             log.warning("Starting with the catalogue as it is stored, since %s", error)
         await self._sync.activate(serving)
-        release_memory()
+        await release_memory()
         log.info("Serving bundle %s", serving.version)
 
     async def step(self) -> None:
@@ -71,7 +72,7 @@ class BundleLoader:
         self._followed = None
         try:
             if version == served:
-                await self._apply_items(self._active.serving.bundle)
+                await self._apply_items(self._active.serving)
             else:
                 await self._swap_to(version)
             self._followed = version
@@ -84,28 +85,28 @@ class BundleLoader:
 
     async def _swap_to(self, version: str) -> None:
         serving = await asyncio.to_thread(self._load, version)
-        await self._apply_items(serving.bundle)
+        await self._apply_items(serving)
         await self._sync.activate(serving)
-        release_memory()
+        await release_memory()
         log.info("Serving bundle %s", version)
 
     def _load(self, version: str) -> Serving:
         return load(self._settings, Bundle.open(self._settings.artifacts / version))
 
-    async def _apply_items(self, bundle: Bundle) -> None:
+    async def _apply_items(self, serving: Serving) -> None:
         withdrawn = partial(withdrawn_versions, self._settings.artifacts)
-        await self._store.items.bundles.activate(
-            listing_of(bundle), withdrawn, self._sync.fresh_records, time.time()
-        )
+        records = partial(self._sync.fresh_records, serving.bundled)
+        listing = _listing_of(serving.bundle, serving.bundled)
+        await self._store.items.bundles.activate(listing, withdrawn, records, time.time())
 
 
-def listing_of(bundle: Bundle) -> Listing:
+def _listing_of(bundle: Bundle, items: PackedItems) -> Listing:
     manifest = bundle.manifest
     source: Source = "file" if manifest.has_items_file else "events"
     if manifest.from_store:
         source = "store"
     fields = manifest.item_fields if source == "file" else FIELDS
-    return Listing(manifest.version, manifest.started_at, source, fields, bundle.items)
+    return Listing(manifest.version, manifest.started_at, source, fields, lambda: items)
 
 
 def load(settings: Settings, bundle: Bundle) -> Serving:

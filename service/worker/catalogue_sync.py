@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from models.data.catalogue import Catalogue
+from models.data.packed import PackedItems
 from service.store.errors import StoreUnavailableError
-from service.store.items.records import Record
+from service.store.items.packed_records import PackedRecords
 from service.store.store import Store
 from service.worker.memory import release_memory
 from service.worker.replica import Replica
@@ -32,11 +32,12 @@ class CatalogueSync:
 
     def __init__(self, store: Store, active: ActiveBundle) -> None:
         self.store_is_up = True  # for reads
-        self.replica = Replica(store.items)
+        self.replica = Replica(store.items, active.serving.bundled)
         self.bulk_write_at = -math.inf  # when many descriptions last changed at once
         self._store = store
         self._active = active
         self._reading = asyncio.Lock()
+        self._packing = asyncio.Lock()
         self._activating = asyncio.Lock()  # or a rebuild could put back the bundle before a swap
         self._changed_at = self._lean_at = time.monotonic()
 
@@ -56,7 +57,7 @@ class CatalogueSync:
                 return False  # the reader ahead of this one has just waited out the timeout
             try:
                 published = time.monotonic()
-                async for _ in self.replica.pull(self._active.serving.recommender.catalogue):
+                async for _ in self.replica.pull():
                     if time.monotonic() - published > PUBLISH_EVERY:
                         await self._publish()
                         published = time.monotonic()
@@ -66,20 +67,21 @@ class CatalogueSync:
         await self._publish()
         return self.store_is_up
 
-    async def load(self, bundled: Catalogue) -> None:
+    async def load(self, bundled: PackedItems) -> None:
         """Read the whole store before serving, without ever holding all of its removed items."""
-        async for _ in self.replica.pull(bundled):
+        async for _ in self.replica.pull():
+            self.replica.drop_changed()  # `activate` follows
             if self._too_many(len(self.replica.removed)):
                 self.replica.forget(_unlisted(self.replica.removed, bundled))
 
-    async def fresh_records(self, catalogue: Catalogue | None = None) -> dict[str, Record]:
+    async def fresh_records(self, bundled: PackedItems) -> PackedRecords:
         """A copy of the replica's records, with every write that has been acknowledged."""
-        async with self._reading:
-            async for _ in self.replica.pull(
-                catalogue or self._active.serving.recommender.catalogue
-            ):
-                pass
-        return dict(self.replica.records)
+        async with self._packing:
+            await self.replica.pack_against(bundled)
+            async with self._reading:
+                async for _ in self.replica.pull():
+                    pass
+            return self.replica.records.copy()
 
     async def activate(self, serving: Serving) -> None:
         """Give a freshly loaded bundle the live catalogue, and make it the active one."""
@@ -94,27 +96,26 @@ class CatalogueSync:
         elif now > min(self._changed_at + REBUILD_QUIET, self._lean_at + REBUILD_LATEST):
             async with self._activating:
                 await self._activate(self._active.serving.as_trained())
-            release_memory()
+            await release_memory()
             log.info("Rebuilt the catalogue without its removed items")
 
     async def _activate(self, serving: Serving) -> None:
-        bundled = serving.recommender.catalogue
-        seen = await self.fresh_records(bundled)
-        # The slow passes run aside, so that the old bundle keeps up with the stock meanwhile.
-        await asyncio.to_thread(serving.reset, seen, self.replica.first_seen)
-        removed = (item_id for item_id, record in seen.items() if not record.live)
-        unneeded = await asyncio.to_thread(_unlisted, removed, bundled)
-        async with self._active.updating:
-            since = [r for key, r in self.replica.records.items() if seen.get(key) is not r]
-            self.replica.take_changed()  # `seen` and `since` cover them all
-            await asyncio.to_thread(serving.apply, since)
-            await asyncio.to_thread(serving.learn_from, self._active.serving)
-            self._active.serving = serving
-            self.replica.forget(unneeded if self._too_many(len(unneeded)) else ())
-            self.replica.shrink()
+        seen = await self.fresh_records(serving.bundled)
+        with self.replica.watching() as since:
+            # The slow passes run aside, so that the old bundle keeps up with the stock meanwhile.
+            await asyncio.to_thread(serving.reset, seen, self.replica.first_seen)
+            removed = (item_id for item_id, record in seen.others.items() if not record.live)
+            unneeded = await asyncio.to_thread(_unlisted, removed, serving.bundled)
+            async with self._active.updating:
+                self.replica.drop_changed()  # `seen` and `since` cover them all
+                await asyncio.to_thread(serving.apply, [self.replica.records[i] for i in since])
+                await asyncio.to_thread(serving.learn_from, self._active.serving)
+                self._active.serving = serving
+                self.replica.forget(unneeded if self._too_many(len(unneeded)) else ())
+                self.replica.shrink()
 
     def _too_many(self, removed: int) -> bool:
-        return removed > max(KEEP_REMOVED, KEEP_REMOVED_SHARE * len(self.replica.records))
+        return removed > KEEP_REMOVED and removed > KEEP_REMOVED_SHARE * len(self.replica.records)
 
     async def _publish(self) -> None:
         async with self._active.updating:
@@ -129,6 +130,6 @@ class CatalogueSync:
                 await asyncio.to_thread(serving.add_words, WORDS_AT_ONCE)
 
 
-def _unlisted(item_ids: Iterable[str], bundled: Catalogue) -> list[str]:
+def _unlisted(item_ids: Iterable[str], bundled: PackedItems) -> list[str]:
     """Only the record of its removal keeps a bundle's own item out of an emptied store."""
-    return [item_id for item_id in item_ids if bundled.item(item_id) is None]
+    return [item_id for item_id in item_ids if item_id not in bundled.slots]

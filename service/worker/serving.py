@@ -15,6 +15,7 @@ from models.data.tables import Item
 from models.live.events import NO_EVENTS, LiveEvents
 from models.live.statistics import LiveStatistics
 from models.ranking.recommender import Recommender
+from service.store.items.packed_records import PackedRecords
 from service.store.items.records import Record
 
 WORDS_AT_ONCE = 40  # products; a few milliseconds of work
@@ -30,6 +31,7 @@ class Serving:
         self.bundle = bundle
         self.version = bundle.manifest.version
         self.recommender = self._as_trained = Recommender.load(bundle, threads)
+        self.bundled = self.recommender.catalogue.packed
         self.live_events = NO_EVENTS  # also those that the bundle has, which the next may lack
         self._unworded: dict[int, str] = {}  # row -> description
         self._unencoded: dict[int, str] = {}
@@ -48,11 +50,14 @@ class Serving:
     def awaits_words(self) -> bool:
         return bool(self._unworded)
 
-    def reset(self, records: Mapping[str, Record], first_seen: Callable[[str], float]) -> None:
+    def reset(self, records: PackedRecords, first_seen: Callable[[str], float]) -> None:
         """Make the catalogue exactly the store's. `first_seen` must also know later items."""
-        catalogue = self.recommender.catalogue.with_first_seen(first_seen)
-        self.recommender = self.recommender.with_catalogue(catalogue)
-        self.apply(records.values(), [i for i in catalogue.items() if i.item_id not in records])
+        records = PackedRecords.of(records, self.bundled)
+        catalogue = self._as_trained.catalogue.with_first_seen(first_seen)
+        self.recommender = self._as_trained.with_catalogue(catalogue)
+        slots = records.unpacked_slots().tolist()
+        strangers = (self.bundled.in_slot(s) for s in slots if self.bundled.ids[s] not in records)
+        self.apply(records.others.values(), strangers)
         self.add_words(len(self._unworded))
 
     def apply(self, records: Iterable[Record], strangers: Iterable[Item] = ()) -> None:

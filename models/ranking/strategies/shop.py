@@ -1,7 +1,7 @@
 """Lists that are the same for everyone: what sells, and what has just arrived."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,6 @@ from models.core.lists import RowLists
 from models.data import columns
 from models.data.catalogue import Catalogue
 from models.data.readers.times import parse_time
-from models.data.tables import Item
 from models.ranking import evidence
 from models.ranking.candidates import Candidates
 from models.ranking.context import RankingContext, States
@@ -66,15 +65,15 @@ class ArrivalRetriever:
         return Candidates.of(lists, "new_arrival").with_scores(1 / (lists.places + 4.0))
 
 
-def _created_at(item: Item) -> float:
-    texts = (text for name, text in item.attributes.items() if columns.is_created_at(name))
+def _created_at(attributes: Mapping[str, str]) -> float:
+    texts = (text for name, text in attributes.items() if columns.is_created_at(name))
     try:
         return next(map(parse_time, texts), math.nan)
     except DataError:
         return math.nan
 
 
-_CREATED_AT = columns.Column("created at", _created_at, np.float64)
+_CREATED_AT = columns.Column("created at", "attributes", _created_at, np.float64)
 
 
 def _newest_first(catalogue: Catalogue) -> Ints:

@@ -2,17 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from models.data.packed import PackedItems
 from models.data.tables import Item
 from service.pacing import Pace
 from service.store.items.clock import MAX_SKEW, CatalogueClock
 from service.store.items.editor import Edit, Editor
 from service.store.items.layers import LayeredItem
 from service.store.items.ledger import Entry, Ledger, Source
+from service.store.items.packed_records import PackedRecords
 from service.store.items.protocol import REPLACED, ItemStorage, LedgerChangedError
 from service.store.items.records import (
     COPIED,
@@ -39,7 +41,7 @@ class Listing:
     started_at: float  # when its training began, by the training machine's clock
     source: Source
     fields: Collection[str]  # those that the source gave
-    read_items: Callable[[], Sequence[Item]]  # slow, and mostly not needed
+    read_items: Callable[[], Iterable[Item]]  # mostly not needed
 
 
 class BundleItems:
@@ -140,8 +142,10 @@ class BundleItems:
     ) -> None:
         # A guess from events is older than any `import --replace`, and may still add items.
         replaced = 0 if listing.source == "events" else await self._storage.mark(REPLACED)
-        edits = _edits(listing, date, replaced, await read_records())
-        async for _ in self._editor.edit(await asyncio.to_thread(list, edits), now, ledger):
+        records = await read_records()
+        unknown, edits = await asyncio.to_thread(_plan, listing, date, replaced, records)
+        await self._editor.add(unknown, partial(_edit_for, listing, date, replaced), now, ledger)
+        async for _ in self._editor.edit(edits, now, ledger):
             pass
 
     async def _withdraw(self, versions: Sequence[str], ledger: str, now: float) -> None:
@@ -166,24 +170,35 @@ def _training_mark(started_at: float) -> str:
     return f"training:{float(started_at)!r}"
 
 
-def _edits(
-    listing: Listing, date: float, replaced: float, records: Mapping[str, Record]
-) -> Iterator[tuple[str, Edit]]:
-    """Only for the items that may change, so that the store's work follows their number."""
-    items = listing.read_items()
+def _plan(
+    listing: Listing, date: float, replaced: float, current: Mapping[str, Record]
+) -> tuple[Iterator[Item], list[tuple[str, Edit]]]:
+    """The listed items that have no record, and edits for those others that may change."""
+    items = PackedItems.of(listing.read_items())
+    records = PackedRecords.of(current, items)
+    unknown, edits = [], []
+    for slot in records.unpacked_slots(or_guessed=listing.source == "file").tolist():
+        if (known := records.get(items.ids[slot])) is None:
+            unknown.append(slot)
+        elif _may_change(listing, item := items.in_slot(slot), date, known):
+            edits.append((item.item_id, _edit_for(listing, date, replaced, item)))
+    if listing.source != "store":
+        for record in retired_by(items.slots, records.others):
+            if listing.source == "file" or record.inferred:
+                edits.append((record.item.item_id, partial(_with_retired, listing.version, date)))
+    return map(items.in_slot, unknown), edits
+
+
+def _may_change(listing: Listing, item: Item, date: float, known: Record) -> bool:
     if listing.source == "store":
-        for item in items:
-            known = records.get(item.item_id)
-            if not (known and known.live):
-                yield item.item_id, partial(_with_copy, item, date, replaced)
-        return
-    for item in items:
-        known = records.get(item.item_id)
-        if known is None or _listing_change(listing, item, date, known):
-            yield item.item_id, partial(_with_listed, listing, item, date, replaced)
-    for record in retired_by({item.item_id for item in items}, records):
-        if listing.source == "file" or record.inferred:
-            yield record.item.item_id, partial(_with_retired, listing.version, date)
+        return not known.live
+    return _listing_change(listing, item, date, known) is not None
+
+
+def _edit_for(listing: Listing, date: float, replaced: float, item: Item) -> Edit:
+    if listing.source == "store":
+        return partial(_with_copy, item, date, replaced)
+    return partial(_with_listed, listing, item, date, replaced)
 
 
 def _listing_change(listing: Listing, item: Item, date: float, known: Record) -> Record | None:

@@ -3,12 +3,14 @@
 import math
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from functools import partial
+from itertools import compress
 from time import monotonic
 
+from models.data.tables import Item
 from service.pacing import Pace
 from service.store.items.layers import LayeredItem, decode_layers
-from service.store.items.protocol import Cursor, ItemStorage, StoredItem
-from service.store.items.records import TICK, Record, decode, unwritten
+from service.store.items.protocol import Changes, Cursor, ItemStorage, StoredItem
+from service.store.items.records import TICK, Record, decode, filled_fields, unwritten
 
 # Takes the item, and the catalogue's clock when it was read. It may be called more than once.
 Edit = Callable[[LayeredItem, float], LayeredItem]
@@ -44,17 +46,50 @@ class Editor:
         async for part in self._pace.slices(rewrites):
             await self._rewrite(part, None)
 
+    async def add(
+        self, items: Iterable[Item], edit_for: Callable[[Item], Edit], now: float, ledger: str
+    ) -> None:
+        """Like `edit`, but far quicker for items that the store has never heard of.
+
+        The dates and layers that the edit gives such an item must depend only on which fields it
+        has filled. They are worked out once for each pattern, and nothing is read first.
+        """
+        examples: dict[tuple[bool, ...], tuple[Record, str] | None] = {}
+
+        def first_write(item: Item, born: float) -> StoredItem | None:
+            if (pattern := filled_fields(item)) not in examples:
+                record, layers = _edited(edit_for(item), born, StoredItem(item.item_id), 0)
+                is_whole = record.live and record.item == item
+                examples[pattern] = (record, layers) if is_whole else None
+            if (example := examples[pattern]) is None:
+                return None
+            (_, written, stamps, _), layers = example
+            return StoredItem(item.item_id, 0, Record(item, written, stamps, born).encode(), layers)
+
+        dated = ((item, now + position * TICK) for position, item in enumerate(items))
+        async for part in self._pace.slices(dated):
+            writes = [write for entry in part if (write := first_write(*entry))]
+            wins = await self._storage.swap_items(writes, ledger) if writes else []
+            added = {write.item_id for write in compress(writes, wins)}
+            rest = [
+                (item.item_id, partial(_edited, edit_for(item), born))
+                for item, born in part
+                if item.item_id not in added
+            ]
+            await self._rewrite(rest, ledger)
+
     async def changes(
         self, cursor: Cursor, *, hurry_after: float = math.inf
-    ) -> AsyncIterator[tuple[list[Record], Cursor, bool]]:
+    ) -> AsyncIterator[Changes]:
         hurry_at = monotonic() + hurry_after
         while True:
             pace = self._pace if monotonic() < hurry_at else Pace()
             size = pace.size
-            texts, cursor, lost = await self._storage.item_changes(cursor, size)
-            yield [decode(text) for text in texts], cursor, lost
-            if len(texts) < size:
+            page = await self._storage.item_changes(cursor, size)
+            yield page
+            if len(page.records) < size:
                 return
+            cursor = page.cursor
             await pace.pause()
 
     async def _rewrite(

@@ -45,7 +45,7 @@ class ItemStorage(Protocol):
         """
 
     async def item_changes(self, cursor: Cursor, limit: int) -> Changes:
-        """The records written after the cursor, oldest write first."""
+        """The first `limit` records written after the cursor."""
 
     def items_with_layers_of(self, version: str) -> AsyncIterator[list[str]]:
         """Pages of ids, among them every item that has a layer of this bundle."""

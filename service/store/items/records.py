@@ -10,7 +10,7 @@ after the first release, so they follow that form after a tab, and the stores ke
 from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
-from operator import attrgetter
+from operator import attrgetter, ne
 from typing import Any, Literal, NamedTuple
 
 from pydantic_core import from_json, to_json
@@ -43,6 +43,12 @@ class Stamps(NamedTuple):
     deleted: float = 0
     retired: float = 0
 
+    @property
+    def live(self) -> bool:
+        """A bundle brings back a retired item; only a post or an import undoes a deletion."""
+        explicit = max(self.posted, self.imported)
+        return explicit >= self.deleted and max(explicit, self.bundled) > self.retired
+
 
 class Record(NamedTuple):
     item: Item
@@ -52,10 +58,7 @@ class Record(NamedTuple):
 
     @property
     def live(self) -> bool:
-        """A bundle brings back a retired item; only a post or an import undoes a deletion."""
-        stamps = self.stamps
-        explicit = max(stamps.posted, stamps.imported)
-        return explicit >= stamps.deleted and max(explicit, stamps.bundled) > stamps.retired
+        return self.stamps.live
 
     @property
     def inferred(self) -> bool:
@@ -117,6 +120,31 @@ def decode(text: str) -> Record:
         aliases, date = [], 0
     item = Item(item_id, *map(field_from_json, [*values, aliases]))
     return Record(item, _shared(*written, date), stamps, born)
+
+
+def split_encoded(text: str) -> tuple[str, bytes, str, str]:
+    """Cut an encoded record into its id, its `PackedItems.line`, its dates and `born`.
+
+    That takes a third of the time of `decode`. The parts mean something only if the line is the
+    expected one: an id is left escaped, for instance.
+    """
+    first, _, later = text.partition(ALIASES_MARK)
+    aliases, _, aliases_date = later[1:-1].rpartition(",")
+    values_end = first.rfind("],[", 0, first.rfind("],["))
+    dates, _, born = first[values_end + 2 : -1].rpartition(",")
+    line = f"{first[:values_end]},{aliases or '[]'}]]".encode()
+    return first[2 : first.find('"', 2)], line, f"[{dates},{aliases_date or 0}]", born
+
+
+def decode_dates(text: str) -> tuple[tuple[float, ...], Stamps]:
+    """Takes the dates that `split_encoded` gives."""
+    written, stamps, aliases_date = from_json(text)
+    return _shared(*written, aliases_date), _shared_stamps(*stamps)
+
+
+def filled_fields(item: Item) -> tuple[bool, ...]:
+    """For each field, whether it differs from a blank item's."""
+    return tuple(map(ne, field_values(item), _BLANK))
 
 
 def field_from_json(value: Any) -> Any:

@@ -24,7 +24,7 @@ from service.store.items.bundles import BundleItems
 from service.store.items.clock import MAX_SKEW, CatalogueClock
 from service.store.items.editor import Editor
 from service.store.items.layers import LayeredItem
-from service.store.items.protocol import REPLACED, Cursor, ItemStorage, LedgerChangedError
+from service.store.items.protocol import REPLACED, Changes, Cursor, ItemStorage, LedgerChangedError
 from service.store.items.records import (
     FIRST_FIELDS,
     INFERRED,
@@ -144,14 +144,17 @@ class Items(Entity):
         """Merge in a worker's copies of records, which the store may have lost."""
         await self._editor.merge((record, "") for record in records)
 
-    def changes(
-        self, cursor: Cursor, *, hurry_after: float = math.inf
-    ) -> AsyncIterator[tuple[list[Record], Cursor, bool]]:
-        """Pages of records written since the cursor: with the next cursor, and `Changes.lost`.
+    def encoded_changes(self, cursor: Cursor, *, hurry_after: float) -> AsyncIterator[Changes]:
+        """Pages of the records written since the cursor.
 
         After `hurry_after` seconds the rest is read at full speed.
         """
         return self._editor.changes(cursor, hurry_after=hurry_after)
+
+    async def changes(self, cursor: Cursor) -> AsyncIterator[tuple[list[Record], Cursor, bool]]:
+        """Pages of records written since the cursor: with the next cursor, and `Changes.lost`."""
+        async for texts, after, lost in self._editor.changes(cursor):
+            yield [decode(text) for text in texts], after, lost
 
     async def records(self) -> dict[str, Record]:
         """By item id, those of deleted and retired items too."""

@@ -72,10 +72,14 @@ class SqliteItems:
             lost = cursor.serial > 0 and (epoch != cursor.epoch or witness < cursor.serial)
             start = Cursor() if lost else cursor
             source = f"SELECT * FROM {_RECORDS} WHERE serial > ? ORDER BY serial LIMIT ?"
-            columns = f"serial, item_id, {_RECORD}"
-            rows = sorted(fetch_rows(db, columns, source, [start.serial, limit]))
-            end = Cursor(epoch, *rows[-1][:2]) if rows else start
-            return Changes([record for *_, record in rows], end, lost)
+            # A record holds no raw line break. The id is that of the row with the last serial.
+            lines, *last = db.execute(
+                f"SELECT group_concat({_RECORD}, char(10)), max(serial), item_id FROM ({source})",
+                [start.serial, limit],
+            ).fetchone()
+            if lines is None:
+                return Changes([], start, lost)
+            return Changes(lines.split("\n"), Cursor(epoch, *last), lost)
 
         return await self._connection.read(read)
 

@@ -1,3 +1,8 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from models.core import overlay
+from models.data import columns
 from models.data.catalogue import Catalogue
 from models.data.tables import Item
 
@@ -40,3 +45,70 @@ def test_a_variant_can_move_to_another_product():
 
 def test_an_empty_catalogue_can_grow():
     assert Catalogue([], []).changed([Item("hat", price=0)], []).slot_prices.tolist() == [0]
+
+
+NAMES = st.sampled_from("abcdeg")
+ITEMS = st.builds(
+    Item,
+    item_id=st.sampled_from("abcde"),
+    title=st.sampled_from([None, "", "Mug"]),
+    brand=st.sampled_from([None, "", "X", " x"]),
+    categories=st.sampled_from([(), ("p > q", "P>r"), ("r",)]),
+    tags=st.sampled_from([(), ("t", "T")]),
+    price=st.sampled_from([None, 0.0, 2.5]),
+    in_stock=st.booleans(),
+    group_id=st.sampled_from([None, "", "g", "a"]),
+    attributes=st.sampled_from([{}, {"Size": "4"}]),
+    aliases=st.lists(st.sampled_from("axy"), max_size=2).map(tuple),
+)
+STEPS = st.tuples(st.lists(ITEMS, max_size=4), st.sets(NAMES, max_size=1))
+COLUMNS = [columns.TITLE, columns.CATEGORY, columns.PRICE, columns.attribute_number("size")]
+
+
+def said_by(catalogue):
+    """All that a catalogue says, in ids where it has rows and slots."""
+
+    def ids(slots):
+        return sorted(catalogue.in_slot(slot).item_id for slot in slots)
+
+    said = {"share": catalogue.sold_out_share, "items": sorted(map(repr, catalogue.items()))}
+    for facet, name in [("category", "p"), ("category", "r"), ("brand", "x"), ("tag", "t")]:
+        said[facet, name] = ids(catalogue.labelled_slots(facet, name).tolist())
+    for name in "abcdegxy":
+        said[name] = catalogue.resolve(name), ids(catalogue.named_slots(name))
+        if (row := catalogue.row(name)) is not None:
+            slots = list(catalogue.variant_slots(row))
+            values = [(catalogue.column(c)[slots], catalogue.row_column(c)[row]) for c in COLUMNS]
+            values += [catalogue.slot_prices[slots], catalogue.stocked[row]]
+            said[name] += catalogue.product_id(row), repr(values)
+    return said
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.lists(ITEMS, max_size=5), st.lists(STEPS, max_size=3))
+def test_a_changed_catalogue_says_what_one_made_from_its_items_does(first, steps):
+    blanks = [Item(f"blank-{n}") for n in range(6)]  # so many that none is hidden
+    catalogue = Catalogue(["g", "c"], [*first, *blanks])
+    for upserts, deletes in steps:
+        before = said_by(catalogue)
+        earlier, catalogue = catalogue, catalogue.changed(upserts, deletes)
+        assert said_by(earlier) == before
+    assert said_by(catalogue) == said_by(Catalogue([], catalogue.items()))
+
+
+def test_a_change_copies_only_the_arrays_that_it_changes():
+    first = Catalogue([], [Item("mug", "Mug", price=3), Item("cap", "Cap")])
+    titles = first.row_column(columns.TITLE)
+    second = first.changed([Item("mug", "Mug", price=4)], [])
+    assert second.slot_prices[0] == 4
+    assert second.row_column(columns.TITLE) is titles
+    assert second.stocked is first.stocked and second.slot_rows is first.slot_rows
+
+
+def test_many_changes_outlast_the_folding_of_the_overlay(monkeypatch):
+    monkeypatch.setattr(overlay, "_MOST_RECENT", 2)
+    snapshots = [Catalogue([], [])]
+    for number in range(9):
+        snapshots.append(snapshots[-1].changed([Item("a", price=number), Item(str(number))], []))
+    assert [(s.size, s.item("a").price) for s in snapshots[1:]] == [(n + 2, n) for n in range(9)]
+    assert [s.row("4") for s in snapshots] == [None] * 5 + [5] * 5

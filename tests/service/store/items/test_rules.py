@@ -223,7 +223,7 @@ async def test_a_bundle_writes_only_the_items_that_it_changes(store):
     *_, (_, cursor, _) = [page async for page in store.items.changes(Cursor())]
     await join(store, TUESDAY, Item("0", price=2), *items[1:-1], Item("new"))
     written = [r.item.item_id async for page, *_ in store.items.changes(cursor) for r in page]
-    assert written == ["0", "new", "49"]
+    assert sorted(written) == ["0", "49", "new"]
 
 
 async def test_the_oldest_of_too_many_layers_becomes_permanent(store):

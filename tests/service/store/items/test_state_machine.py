@@ -9,10 +9,12 @@ import pytest
 
 from models.bundle import versions
 from models.bundle.manifest import MANIFEST, current_version
+from models.data.packed import PackedItems
 from models.data.tables import Item
 from service.store.items import layers
 from service.store.items.bundles import Listing
 from service.store.items.records import FIELDS
+from service.worker.replica import Replica
 from tests.service.store.items.reference import Reference
 from tests.service.store.items.writes import delete, post
 
@@ -30,6 +32,7 @@ class Shop:
     """Does each step to the real store and artifacts folder, and to the reference."""
 
     def __init__(self, stores, folder, seed):
+        self.replica = Replica(stores[0].items, PackedItems.of([]))
         self.stores, self.folder, self.random = stores, folder, random.Random(seed)
         self.reference = Reference()
         self.now = 1_700_000_000.0
@@ -87,7 +90,8 @@ class Shop:
             source, names, rows, items = "store", FIELDS, None, await self.store.items.live()
         else:
             source, (names, rows, items) = "file", self.some_file()
-        listing = Listing(version, self.now, source, names, lambda: items)
+        table = PackedItems.of(items)
+        listing = Listing(version, self.now, source, names, lambda: table)
         self.bundles[version] = (listing, place, rows)
         (self.folder / version).mkdir()
         (self.folder / version / MANIFEST).touch()
@@ -112,8 +116,12 @@ class Shop:
         listing, place, rows = self.bundles[current_version(self.folder)]
         withdrawn = versions.withdrawn_versions(self.folder)
 
+        async def replicated():
+            await self.replica.pack_against(listing.read_items())
+            return await self.pulled()
+
         async def activate(store):
-            records = store.items.records
+            records = replicated if store is self.stores[0] else store.items.records
             await store.items.bundles.activate(listing, lambda: withdrawn, records, self.now)
 
         with pytest.MonkeyPatch.context() as patch, suppress(KilledError):
@@ -131,6 +139,11 @@ class Shop:
             self.reference.withdraw(version)
         if rows is not None:
             self.reference.apply(listing.version, place, rows)
+
+    async def pulled(self):
+        async for _ in self.replica.pull():
+            pass
+        return self.replica.records.copy()
 
     async def step(self):
         weights = {
@@ -162,4 +175,5 @@ async def test_the_store_agrees_with_the_reference(open_store, tmp_path, seed, m
         assert live == shop.reference.catalogue(), f"step {shop.steps}, {action}"
         # Else a worker, of this release or an earlier one, would write its older copy back.
         assert all(copy.merged(records[key]) == records[key] for key, copy in copies.items())
+        assert dict(await shop.pulled()) == records
         copies = records
