@@ -153,5 +153,5 @@ class RowLists:
         return list_kernels.find_entries(self.offsets, self.rows, other.offsets, other.rows)
 
     def values_for(self, other: "RowLists", values: Floats) -> Floats:
-        """The rows of `values`, [entries, n], of the other's entries; zeros where these lack one."""
+        """The rows of `values`, [entries, n], of the other's entries; zeros for any not here."""
         return list_kernels.look_up(self.offsets, self.rows, values, other.offsets, other.rows)

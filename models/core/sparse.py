@@ -136,10 +136,11 @@ def _add_sums(
     dense: FloatMatrixOut,
     longest: int,
 ) -> None:
+    starts, last = matrix.starts, len(matrix.starts) - 1
     for number in range(len(offsets) - 1):
         own = dense[number]
         for entry in range(offsets[number], offsets[number + 1]):
-            start, end = matrix.starts[rows[entry]], matrix.starts[rows[entry] + 1]
+            start, end = starts[min(rows[entry], last)], starts[min(rows[entry] + 1, last)]
             columns, values = matrix.columns[start:end], matrix.values[start:end]
             weight = weights[entry]
             for cell in range(len(columns) if len(columns) <= longest else 0):

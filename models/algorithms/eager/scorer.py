@@ -99,13 +99,14 @@ class EagerStates:
 
     def retrieve(self, n: int, eligible: Mask) -> Retrieved:
         """Every row among either stream's best n: one can win the sum without leading either."""
-        found = _side_by_side(lambda s: s.retrieve(n, eligible)[0], self.searches, self.helpers)
-        lists, _, places = RowLists.union(list(found.values()))
-        bits = np.zeros(len(lists.rows), np.int64)
-        from_behavior = len(found["behavior"].rows)
-        bits[places[:from_behavior]] = 1
-        bits[places[from_behavior:]] += 2
-        order = lists.order_by(self._merged(self._by_stream(lists, exact=False)))
+        found = _side_by_side(lambda s: s.retrieve(n, eligible), self.searches, self.helpers)
+        lists, _, places = RowLists.union([own for own, _ in found.values()])
+        streams, bits = self._by_stream(lists, exact=False), np.zeros(len(lists.rows), np.int64)
+        for bit, (name, (_, scores)) in enumerate(found.items()):
+            own, places = places[: len(scores)], places[len(scores) :]
+            streams[name][own] = scores
+            bits[own] |= 1 << bit
+        order = lists.order_by(self._merged(streams))
         return Retrieved(RowLists(lists.offsets, lists.rows[order]), _FOUND_BY[bits[order]])
 
     def score(self, candidates: RowLists) -> Floats:

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
-from models.core.arrays import best, distinct, first_allowed
+from models.core.arrays import best, distinct
+from models.core.lists import RowLists
 from models.nn.runtime import mapped_arrays
 
 cases = st.tuples(st.integers(0, 999), st.integers(0, 400), st.integers(0, 30), st.floats(0, 1))
@@ -18,7 +19,8 @@ def test_the_quick_selections_equal_plain_sorting(case):
     expected = [row for row in order if allowed[row]][:n]
     assert best(scores, n).tolist() == order[:n]
     assert best(scores, n, allowed).tolist() == expected
-    assert first_allowed(np.array(order, int), n, allowed).tolist() == expected
+    assert RowLists.of_best(scores[None], allowed[None], n).rows.tolist() == expected
+    assert RowLists.of_first(np.array(order, int), allowed[None], n).rows.tolist() == expected
     assert distinct(scores.astype(int), np.arange(n)).tolist() == sorted({*scores, *range(n)})
 
 

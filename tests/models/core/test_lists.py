@@ -88,3 +88,36 @@ def test_find_looks_only_in_the_matching_list(pairs):
     assert found.tolist() == [row in own for own, other in pairs for row in other]
     assert lists.rows[entries[found]].tolist() == wanted.rows[found].tolist()
     assert lists.owners[entries[found]].tolist() == wanted.owners[found].tolist()
+
+
+@given(valued_batches, st.integers(0, 6))
+def test_top_breaks_ties_by_row(batch, n):
+    lists, values = packed_with_values(batch)
+    expected = [sorted(own, key=lambda pair: (-pair[1], pair[0]))[:n] for own in batch]
+    top, scores = lists.top(values, n)
+    assert unpacked(top) == [[row for row, _ in own] for own in expected]
+    assert scores.tolist() == [value for _, value in chain(*expected)]
+
+
+@given(st.lists(st.tuples(one_list, one_list, one_list), max_size=4))
+def test_a_union_takes_each_row_from_the_part_that_lists_it_highest(triples):
+    parts = [packed([own[part] for own in triples]) for part in range(3)]
+    united, firsts, places = RowLists.union(parts)
+    assert unpacked(united) == [sorted(set(chain(*own))) for own in triples]
+    keys = np.concatenate([part.keys for part in parts])
+    depths = np.concatenate([part.places for part in parts])
+    assert united.keys[places].tolist() == keys.tolist()
+    for key, first in zip(united.keys, firsts, strict=True):
+        assert first == min(np.flatnonzero(keys == key), key=lambda entry: depths[entry])
+
+
+@given(st.lists(st.tuples(st.sets(rows), one_list), max_size=5))
+def test_values_for_gives_zeros_for_a_row_that_the_list_lacks(pairs):
+    lists, wanted = packed([list(own) for own, _ in pairs]), packed([other for _, other in pairs])
+    values = np.array([lists.owners + 1, lists.rows % 7]).T
+    expected = [
+        [number + 1, row % 7] if row in own else [0, 0]
+        for number, (own, other) in enumerate(pairs)
+        for row in other
+    ]
+    assert lists.values_for(wanted, values).tolist() == expected

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from models.algorithms.eager.search import Search
+from models.algorithms.eager.search import TreeSearch
 from models.core.lists import RowLists
 from models.ranking.pipeline import rank
 from models.ranking.request import Filter
@@ -18,7 +18,7 @@ from tests.models.asking import Way, every_way
 def arrays_in(value, visited):
     """Every array that can be reached through containers and Tandem's own objects."""
     # A beam search remembers the prefixes that it has decoded, which changes none of its answers.
-    if id(value) in visited or isinstance(value, Search):
+    if id(value) in visited or isinstance(value, TreeSearch):
         return []
     visited.add(id(value))
     if isinstance(value, np.ndarray):

@@ -1,11 +1,11 @@
 import threading
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from models.algorithms.eager import train
+from models.algorithms.eager import scorer as eager_scorer
+from models.algorithms.eager import search, train
 from models.algorithms.eager.clustering import build_tree
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.encoder import Encoder, ItemTable
@@ -21,7 +21,7 @@ HISTORY = History(np.array([3, 50, 3, 7]), np.array([0, 2, 0, 3]), np.zeros(4))
 EVERYTHING = np.ones(PRODUCTS, bool)
 
 
-@pytest.fixture(scope="module", params=[(3, 5), (2, 11)], ids=["searched", "whole"])
+@pytest.fixture(scope="module", params=[(3, 5), (2, 11)], ids=["three levels", "two levels"])
 def folder(tmp_path_factory, request):
     """Random weights, two decoder layers, and trees with empty leaves."""
     torch.manual_seed(0)
@@ -98,23 +98,38 @@ def test_a_narrow_beam_still_finds_the_unlikeliest_products(folder, exhaustive, 
     assert len(set(rows)) == 10 and set(rows) <= set(worst)
 
 
-def test_the_decoders_overlap_and_the_encoder_runs_once(folder):
-    scorer, both_inside, encoder_calls = EagerScorer(folder, threads=2), threading.Barrier(2), []
+def test_an_estimate_shares_out_evenly_what_lies_outside_the_beam(folder, exhaustive):
+    tree = train.load_network(folder).streams["semantic"].tree
+    states, rows = encode(folder, beam=1), RowLists.of([np.arange(PRODUCTS)])
+    estimates = states.searches["semantic"].score(rows, exact=False)
+    firsts = tree.leaf_of // tree.branches ** (tree.depth - 1)
+    totals = np.bincount(firsts, np.exp(exhaustive["semantic"]))
+    outside = firsts != totals.argmax()
+    even = np.log(totals[firsts[outside]] / tree.branches ** (tree.depth - 1))
+    np.testing.assert_allclose(estimates[outside], even, atol=1e-4)
+    assert np.isclose(estimates, exhaustive["semantic"], atol=1e-4)[~outside].any()
+    # What else has been decoded makes no difference.
+    states.score(rows)
+    np.testing.assert_equal(states.searches["semantic"].score(rows, exact=False), estimates)
 
-    def meeting(decoder):
-        met = threading.Event()
 
-        def call(*inputs):
-            if not met.is_set():
-                met.set()
-                both_inside.wait(timeout=20)  # breaks unless the other decoder is running too
-            return decoder(*inputs)
+def test_the_decoders_overlap_and_the_encoder_runs_once(folder, monkeypatch):
+    expected = best_rows(encode(folder), 5)
+    both_inside, threads, encoder_calls = threading.Barrier(2), set(), []
+    descend, encode_events = search.descend, eager_scorer.encode_events
 
-        return call
+    def meeting(*inputs):
+        if threading.get_ident() not in threads:
+            threads.add(threading.get_ident())
+            both_inside.wait(timeout=20)  # breaks unless the other decoder is running too
+        return descend(*inputs)
 
-    scorer.streams = {n: replace(s, decoder=meeting(s.decoder)) for n, s in scorer.streams.items()}
-    encoder = scorer._encoder
-    scorer._encoder = lambda *inputs: encoder_calls.append(1) or encoder(*inputs)
-    rows = best_rows(scorer.encode(Histories.of([HISTORY])), 5)
-    assert rows.tolist() == best_rows(encode(folder), 5).tolist()
+    def counting(*inputs):
+        encoder_calls.append(inputs)
+        return encode_events(*inputs)
+
+    monkeypatch.setattr(search, "descend", meeting)
+    monkeypatch.setattr(eager_scorer, "encode_events", counting)
+    rows = best_rows(EagerScorer(folder, threads=2).encode(Histories.of([HISTORY])), 5)
+    assert rows.tolist() == expected.tolist()
     assert len(encoder_calls) == 1

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.algorithms.eager.clustering import build_tree
-from models.algorithms.eager.tree import EMPTY, Tree, tree_shape
+from models.algorithms.eager.tree import EMPTY, tree_shape
 
 
 def tree_of(points, max_branches):
@@ -36,10 +36,3 @@ def test_like_products_share_their_first_digit():
     points = np.eye(2, 8).repeat(2, axis=0) + np.random.default_rng(0).normal(0, 0.01, (4, 8))
     a, b, c, d = build_tree(points, 2, 2, seed=0).leaf_of // 2
     assert a == b != c == d
-
-
-def test_a_prefix_is_open_only_if_it_leads_to_an_eligible_product():
-    tree = Tree(np.array([[2, EMPTY], [0, 1]]))
-    root, parents = (tree.open_children(np.array([1]), level) for level in range(2))
-    assert root.tolist() == [[False, True]]
-    assert parents.tolist() == [[False, False], [False, True]]

@@ -20,6 +20,7 @@ from models.algorithms.recformer.text import (
     Tokens,
 )
 from models.core.errors import ConfigError
+from models.core.lists import RowLists
 from models.data.descriptions import describe
 from models.data.tables import Item
 from models.training.prepare import prepare
@@ -142,7 +143,9 @@ def test_the_compiled_scorer_equals_the_torch_reference(planted, count):
         pooled = network.item_head.pooling.history_vectors(items[None], torch.ones(1, count))[0]
     np.testing.assert_allclose(scorer.embed(TEXTS[:count]), items, atol=5e-3)
     np.testing.assert_allclose(scorer.full_pass(TEXTS[:count]), history, atol=5e-3)
-    np.testing.assert_allclose(scorer.pool(items.numpy()), pooled, atol=1e-5)
+    rows = np.arange(count)
+    states = scorer.with_vectors(rows, items.numpy()).encode(RowLists.of([rows]), count)
+    np.testing.assert_allclose(states.query_vectors[0], pooled, atol=1e-5)
 
 
 def test_a_product_encoded_later_lands_on_its_stored_vector(planted):

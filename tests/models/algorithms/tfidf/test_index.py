@@ -2,13 +2,16 @@ import numpy as np
 import pytest
 
 from models.algorithms.tfidf.index import TfidfIndex
+from models.core.lists import RowLists
 
 
 def cosines(index, row, size):
-    query = index.query(np.array([row]), np.ones((1, 1)))
-    scanned = index.cosines(query, size)[0]
-    assert index.cosines_of(query, np.arange(size)[::-1])[0, ::-1] == pytest.approx(scanned)
-    return scanned
+    query = index.queries(RowLists.of([np.array([row])]), np.ones((1, 1)))
+    scanned = np.zeros((1, size), np.float32)
+    index.add_cosines(query, scanned)
+    backwards = index.cosines_of(query, RowLists.of([np.arange(size)[::-1]]))
+    assert backwards[::-1, 0] == pytest.approx(scanned[0])
+    return scanned[0]
 
 
 def index_of(*titles):
