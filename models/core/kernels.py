@@ -48,6 +48,7 @@ FloatStackOut = Annotated[NDArray[Any], _Array(_FLOAT, 3, is_written=True)]
 
 # Sums may be reordered, which lets them use vector instructions. Infinities stay meaningful.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+_CACHE_LINE_BITS = 512
 _compilers: list[Callable[[], object]] = []
 _subroutines: dict[Callable[..., Any], bool] = {}  # and whether numba has been told of each
 
@@ -71,6 +72,13 @@ def subroutine(function: Function) -> Function:
     """Let kernels call this function."""
     _subroutines[function] = False
     return function
+
+
+def prefetch(array: NDArray[Any], start: int, count: int) -> None:
+    """In a kernel, ask the processor for some of an array's elements, counted along all its axes.
+
+    A table's rows are seldom in the cache. Asked for ahead, many arrive in the time of one.
+    """
 
 
 def compile_kernels() -> None:
@@ -99,10 +107,36 @@ def _annotations(owner: Any) -> list[Any]:
     return [getattr(hint, "__metadata__", [hint])[0] for hint in hints.values()]
 
 
+@cache
+def _implement_prefetch() -> None:
+    from llvmlite import ir
+    from numba import types
+    from numba.core.cgutils import for_range_slice
+    from numba.extending import lower_builtin, type_callable
+
+    type_callable(prefetch)(lambda context: lambda array, start, count: types.none)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, word = signature.args[0], ir.IntType(32)
+        data = context.make_array(kind)(context, builder, arguments[0]).data
+        pointer = ir.IntType(8).as_pointer()
+        form = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", fnty=form)
+        step = ir.IntType(64)(_CACHE_LINE_BITS // kind.dtype.bitwidth)
+        end = builder.add(arguments[1], arguments[2])
+        with for_range_slice(builder, arguments[1], end, step) as (place, _):
+            address = builder.bitcast(builder.gep(data, [place]), pointer)
+            builder.call(hint, [address, word(0), word(3), word(1)])  # to read, soon, as data
+        return context.get_dummy_value()
+
+    lower_builtin(prefetch, types.Array, types.int64, types.int64)(generate)
+
+
 def _compile(function: Any) -> Any:
     import numba  # it takes half a second, which most commands need not spend
     from numba.extending import register_jitable
 
+    _implement_prefetch()
     for new in [one for one, is_known in _subroutines.items() if not is_known]:
         _subroutines[register_jitable(**_OPTIONS)(new)] = True
 

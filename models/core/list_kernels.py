@@ -6,46 +6,73 @@ from models.core.arrays import Floats, Ints, Mask
 from models.core.kernels import (
     DoubleVector,
     FloatMatrix,
+    FloatVector,
     IntVector,
     MaskMatrix,
     MaskVector,
     kernel,
 )
-from models.core.subroutines import VACANT, dot, hash_table, offer, slot_of
+from models.core.subroutines import (
+    VACANT,
+    descending,
+    dot,
+    greatest,
+    hash_table,
+    key_of,
+    number_of,
+    prefetch_row,
+    score_of,
+    slot_of,
+)
+
+_NEVER = -(2**63)  # the key of a row that is not allowed, before its number is added
 
 
 @kernel
-def top_entries(
-    offsets: IntVector, scores: DoubleVector, ties: IntVector, n: int
-) -> tuple[Ints, Ints]:
-    """The offsets and entries of each list's n best. `ties`, unless empty, orders equal scores."""
-    ends, chosen = np.zeros(len(offsets), np.int64), np.empty(len(scores), np.int64)
+def sorted_entries(offsets: IntVector, scores: DoubleVector) -> Ints:
+    """Each list's entries, best first. Ties keep their order."""
+    order = np.arange(len(scores))
     for number in range(len(offsets) - 1):
-        room = min(n, offsets[number + 1] - offsets[number])
-        leaders, keys, count = np.empty(room), chosen[ends[number] : ends[number] + room], 0
-        for entry in range(offsets[number], offsets[number + 1] if room else 0):
-            if count < room or scores[entry] >= leaders[-1]:
-                key = ties[entry] << 32 | entry if len(ties) else entry
-                count = offer(leaders, keys, count, scores[entry], key)
-        for place in range(room):
-            keys[place] &= 2**32 - 1
-        ends[number + 1] = ends[number] + room
-    return ends, chosen[: ends[-1]]
+        start, own = offsets[number], scores[offsets[number] : offsets[number + 1]]
+        for entry in range(len(own)):
+            place, score = 0, own[entry]
+            for other in range(len(own)):
+                place += (own[other] > score) | ((own[other] == score) & (other < entry))
+            order[start + place] = start + entry
+    return order
+
+
+@kernel
+def top_rows(
+    offsets: IntVector, rows: IntVector, scores: FloatVector, n: int
+) -> tuple[Ints, Ints, Floats]:
+    """The offsets, rows and scores of each list's n best. Its rows must be distinct."""
+    ends, keys = np.zeros(len(offsets), np.int64), np.empty(len(rows), np.int64)
+    for entry in range(len(rows)):
+        keys[entry] = key_of(scores[entry], rows[entry])
+    found, values, used = np.empty(len(rows), np.int64), np.empty(len(rows), np.float32), 0
+    for number in range(len(offsets) - 1):
+        for key in greatest(keys[offsets[number] : offsets[number + 1]], n):
+            found[used], values[used] = number_of(key), score_of(key)
+            used += 1
+        ends[number + 1] = used
+    return ends, found[:used], values[:used]
 
 
 @kernel
 def best_rows(scores: FloatMatrix, allowed: MaskMatrix, n: int) -> tuple[Ints, Ints]:
     """The offsets and columns of each row's n best allowed scores. `allowed` may be narrower."""
     offsets, rows = np.zeros(len(scores) + 1, np.int64), np.empty(len(scores) * n, np.int64)
-    leaders = np.empty(n)
-    for number in range(len(scores) if n else 0):
-        own, count, floor = rows[offsets[number] : offsets[number] + n], 0, np.float32(-np.inf)
-        for row in range(min(scores.shape[1], allowed.shape[1])):
-            if (scores[number, row] > floor or count < n) and allowed[number, row]:
-                count = offer(leaders, own, count, np.float64(scores[number, row]), np.int64(row))
-                floor = np.float32(leaders[count - 1])
-        offsets[number + 1] = offsets[number] + count
-    return offsets, rows[: offsets[-1]]
+    keys, used = np.empty(min(scores.shape[1], allowed.shape[1]), np.int64), 0
+    for number in range(len(scores)):
+        for row in range(len(keys)):
+            key = key_of(scores[number, row], row)
+            keys[row] = key if allowed[number, row] else _NEVER | (key & (2**32 - 1))
+        for key in greatest(keys, n):
+            rows[used] = number_of(key)
+            used += allowed[number, rows[used]]
+        offsets[number + 1] = used
+    return offsets, rows[:used]
 
 
 @kernel
@@ -116,8 +143,7 @@ def look_up(
             table[slot_of(table, others[other]), 0] = others[other]
         for entry in range(offsets[number], offsets[number + 1]):
             slot = slot_of(table, rows[entry])
-            if table[slot, 0] != VACANT:
-                table[slot, 1] = entry
+            table[slot, 1] = entry  # in a vacant slot, nothing reads it
         for other in range(start, end):
             entry = table[slot_of(table, others[other]), 1]
             for column in range(values.shape[1] if entry != VACANT else 0):
@@ -143,18 +169,19 @@ def union_of(offsets: IntVector, rows: IntVector, parts: int) -> tuple[Ints, Int
         for part in range(parts):
             length = offsets[part * (lists + 1) + number + 1] - offsets[part * (lists + 1) + number]
             total, longest = total + length, max(longest, length)
-        table, keys, own = hash_table(total), np.empty(total), firsts[united[number] :][:total]
+        table, keys = hash_table(2 * total), np.empty(total, np.int64)
         for depth in range(longest):
             for part in range(parts):
                 start = offsets[part * (lists + 1) + number]
                 if start + depth < offsets[part * (lists + 1) + number + 1]:
                     entry = bases[part] + start + depth
                     slot = places[entry] = slot_of(table, rows[entry])
-                    if table[slot, 0] == VACANT:
-                        table[slot, 0] = rows[entry]
-                        count = offer(keys, own, count, -np.float64(rows[entry]), entry)
-        for place in range(count):
-            table[places[own[place]], 1] = united[number] + place
+                    keys[count] = -(rows[entry] << 32 | entry)
+                    count += table[slot, 0] == VACANT
+                    table[slot, 0] = rows[entry]
+        for place, key in enumerate(descending(keys[:count]), united[number]):
+            firsts[place] = -key & (2**32 - 1)
+            table[places[firsts[place]], 1] = place
         for part in range(parts):
             start, end = offsets[part * (lists + 1) + number :][:2]
             for entry in range(bases[part] + start, bases[part] + end):
@@ -186,5 +213,6 @@ def row_dots(offsets: IntVector, rows: IntVector, table: FloatMatrix, own: Float
     products = np.empty(len(rows), np.float32)
     for number in range(len(own)):
         for entry in range(offsets[number], offsets[number + 1]):
+            prefetch_row(table, rows, entry)
             products[entry] = dot(table, rows[entry], own, np.int64(number))
     return products

@@ -117,9 +117,9 @@ class RowLists:
 
     def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
         """One value for each list, such as its maximum, along the last axis; 0 if it is empty."""
-        filled = self.lengths > 0
-        if filled.all():
+        if 0 not in self.lengths.tolist():
             return operation.reduceat(values, self.offsets[:-1], axis=-1)
+        filled = self.lengths > 0
         result = np.zeros((*values.shape[:-1], len(self)), values.dtype)
         if filled.any():
             result[..., filled] = operation.reduceat(values, self.offsets[:-1][filled], axis=-1)
@@ -128,14 +128,19 @@ class RowLists:
     def sums(self, values: NDArray[Any]) -> Floats:
         return np.bincount(self.owners, values, len(self)).astype(np.float64, copy=False)
 
-    def order_by(self, scores: Floats, n: int = 2**31) -> Ints:
-        """The entries with each list's highest score first, up to n. Ties keep their order."""
-        return list_kernels.top_entries(self.offsets, scores, NO_ROWS, n)[1]
+    def counts(self, entries: Mask) -> Ints:
+        """How many of each list's entries are marked."""
+        offsets = list_kernels.kept_offsets(self.offsets, entries)
+        return offsets[1:] - offsets[:-1]
+
+    def order_by(self, scores: Floats) -> Ints:
+        """The entries with each list's highest score first. Ties keep their order."""
+        return list_kernels.sorted_entries(self.offsets, scores)
 
     def top(self, scores: Floats, n: int) -> tuple["RowLists", Floats]:
         """Each list's n best rows, best first, and their scores. Ties go to the lower row."""
-        offsets, entries = list_kernels.top_entries(self.offsets, scores, self.rows, n)
-        return RowLists(offsets, self.rows[entries]), scores[entries]
+        offsets, rows, best = list_kernels.top_rows(self.offsets, self.rows, scores, n)
+        return RowLists(offsets, rows), best
 
     def below_top(self, scores: Floats) -> Floats:
         """Each score less the highest of its list."""

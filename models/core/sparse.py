@@ -14,9 +14,13 @@ from models.core.kernels import (
     IntVector,
     for_kernels,
     kernel,
+    prefetch,
+    subroutine,
 )
 from models.core.lists import RowLists
 from models.core.subroutines import VACANT, hash_table, slot_of
+
+_ROWS_AHEAD, _CELLS_AHEAD, _CELLS_IN_LINE = 4, 100, 16
 
 
 class SparseVectors(NamedTuple):
@@ -77,27 +81,28 @@ class SparseRows(NamedTuple):
 def _sums(
     matrix: SparseRows, offsets: IntVector, rows: IntVector, weights: FloatMatrix
 ) -> tuple[Ints, Ints, Floats]:
-    starts, last = matrix.starts, len(matrix.starts) - 1
-    sizes = np.zeros(len(offsets), np.int64)
+    firsts, lasts = _spans(matrix, rows)
+    sizes, total = np.zeros(len(offsets), np.int64), 0
     for number in range(len(offsets) - 1):
-        for row in rows[offsets[number] : offsets[number + 1]]:
-            sizes[number] += starts[min(row + 1, last)] - starts[min(row, last)]
-    ends, columns, used = np.zeros(len(offsets), np.int64), np.empty(sizes.sum(), np.int64), 0
-    sums = np.empty((len(columns), weights.shape[1]), np.float32)
+        for entry in range(offsets[number], offsets[number + 1]):
+            sizes[number] += lasts[entry] - firsts[entry]
+        total += sizes[number]
+    ends, columns, used = np.zeros(len(offsets), np.int64), np.empty(total, np.int64), 0
+    sums = np.zeros((total, weights.shape[1]), np.float32)
     for number in range(len(offsets) - 1):
         table = hash_table(sizes[number])
         for entry in range(offsets[number], offsets[number + 1]):
-            for cell in range(starts[min(rows[entry], last)], starts[min(rows[entry] + 1, last)]):
+            _prefetch_row(matrix, firsts, lasts, entry)
+            for cell in range(firsts[entry], lasts[entry]):
                 slot = slot_of(table, np.int64(matrix.columns[cell]))
+                # Whether a column is new cannot be predicted, so nothing here branches on it.
                 is_new = table[slot, 0] == VACANT
-                if is_new:
-                    table[slot, 0] = columns[used] = matrix.columns[cell]
-                    table[slot, 1] = used
-                    used += 1
-                place, value = table[slot, 1], matrix.values[cell]
+                place, value = used if is_new else table[slot, 1], matrix.values[cell]
+                table[slot, 0] = columns[place] = matrix.columns[cell]
+                table[slot, 1] = place
+                used += is_new
                 for way in range(weights.shape[1]):
-                    so_far = np.float32(0) if is_new else sums[place, way]
-                    sums[place, way] = so_far + value * weights[entry, way]
+                    sums[place, way] += value * weights[entry, way]
         ends[number + 1] = used
     return ends, columns[:used], sums[:used]
 
@@ -111,8 +116,11 @@ def _dots(
     own_columns: IntVector,
     own_values: FloatMatrix,
 ) -> Floats:
-    starts, last = matrix.starts, len(matrix.starts) - 1
-    products = np.zeros((len(rows), own_values.shape[1]), np.float32)
+    (firsts, ends), longest = _spans(matrix, rows), 0
+    for entry in range(len(rows)):
+        longest = max(longest, ends[entry] - firsts[entry])
+    cells, places = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    products = np.empty((len(rows), own_values.shape[1]), np.float32)
     for number in range(len(offsets) - 1):
         # Most look-ups miss, and in a roomy table a miss is quick.
         table = hash_table(4 * (own_offsets[number + 1] - own_offsets[number]))
@@ -120,10 +128,17 @@ def _dots(
             slot = slot_of(table, own_columns[place])
             table[slot, 0], table[slot, 1] = own_columns[place], place
         for entry in range(offsets[number], offsets[number + 1]):
-            for cell in range(starts[min(rows[entry], last)], starts[min(rows[entry] + 1, last)]):
+            _prefetch_row(matrix, firsts, ends, entry)
+            count = 0
+            for cell in range(firsts[entry], ends[entry]):
                 place = table[slot_of(table, np.int64(matrix.columns[cell])), 1]
-                for way in range(own_values.shape[1] if place != VACANT else 0):
-                    products[entry, way] += matrix.values[cell] * own_values[place, way]
+                cells[count], places[count] = cell, place
+                count += place != VACANT
+            for way in range(own_values.shape[1]):
+                total = np.float32(0)
+                for match in range(count):
+                    total += matrix.values[cells[match]] * own_values[places[match], way]
+                products[entry, way] = total
     return products
 
 
@@ -136,14 +151,33 @@ def _add_sums(
     dense: FloatMatrixOut,
     longest: int,
 ) -> None:
-    starts, last = matrix.starts, len(matrix.starts) - 1
+    firsts, ends = _spans(matrix, rows)
     for number in range(len(offsets) - 1):
         own = dense[number]
         for entry in range(offsets[number], offsets[number + 1]):
-            start, end = starts[min(rows[entry], last)], starts[min(rows[entry] + 1, last)]
+            _prefetch_row(matrix, firsts, ends, entry)
+            start, end = firsts[entry], ends[entry]
             columns, values = matrix.columns[start:end], matrix.values[start:end]
             weight = weights[entry]
             for cell in range(len(columns) if len(columns) <= longest else 0):
                 column = np.uint32(columns[cell])  # unsigned, which spares a test for the sign
                 if column < len(own):
                     own[column] += weight * values[cell]
+
+
+@subroutine
+def _spans(matrix: SparseRows, rows: Ints) -> tuple[Ints, Ints]:
+    """Where each row's cells begin and end."""
+    starts, last = matrix.starts, len(matrix.starts) - 1
+    firsts, ends = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+    for entry, row in enumerate(rows):
+        firsts[entry], ends[entry] = starts[min(row, last)], starts[min(row + 1, last)]
+    return firsts, ends
+
+
+@subroutine
+def _prefetch_row(matrix: SparseRows, firsts: Ints, ends: Ints, entry: int) -> None:
+    ahead = min(entry + _ROWS_AHEAD, len(firsts) - 1)
+    count = min(ends[ahead] - firsts[ahead], _CELLS_AHEAD) + _CELLS_IN_LINE
+    prefetch(matrix.columns, firsts[ahead], count)
+    prefetch(matrix.values, firsts[ahead], count)

@@ -1,33 +1,65 @@
-"""What many kernels need: a list of the best so far, a hash table and a dot product."""
+"""What many kernels need: the best of many scores, a hash table and a dot product."""
 
 from typing import Any
 
 import numpy as np
 
 from models.core.arrays import Floats, Ints
-from models.core.kernels import subroutine
+from models.core.kernels import prefetch, subroutine
 
 VACANT = -1
+_MAGNITUDE, _NUMBER = 2**31 - 1, 2**32 - 1  # masks
+_AHEAD_VALUES = 768  # about as much as a core can have on its way
 _GOLDEN = 0x9E3779B1  # 2**32 over the golden ratio, which spreads consecutive keys far apart
 
 
 @subroutine
-def offer(scores: Floats, ids: Ints, count: int, score: Any, new: int) -> int:
-    """Insert into the `count` best so far, which are in order. Returns how many there now are.
+def key_of(score: Any, number: int) -> int:
+    """One integer that sorts as a 32-bit score does, with a tie going to the lower number."""
+    bits = np.int64(np.float32(score).view(np.int32))
+    return int((bits if bits >= 0 else -(bits & _MAGNITUDE)) << 32 | (_NUMBER - number))
 
-    A tie goes to the lower id. In a long loop, first test the score against the last of `scores`,
-    which is far cheaper than this call; start them all at minus infinity.
-    """
-    place = count
-    while place and (
-        score > scores[place - 1] or (score == scores[place - 1] and new < ids[place - 1])
-    ):
-        if place < len(ids):
-            scores[place], ids[place] = scores[place - 1], ids[place - 1]
-        place -= 1
-    if place < len(ids):
-        scores[place], ids[place] = score, new
-    return min(count + 1, len(ids))
+
+@subroutine
+def number_of(key: int) -> int:
+    return _NUMBER - (key & _NUMBER)
+
+
+@subroutine
+def score_of(key: int) -> Any:
+    size = np.int32(abs(key >> 32)).view(np.float32)
+    return size if key >= 0 else -size
+
+
+@subroutine
+def descending(keys: Ints) -> Ints:
+    """A key's place is the count of greater ones. For a few hundred, that beats any branching."""
+    ordered = keys.copy()
+    for key in keys:
+        place = 0
+        for other in range(len(keys)):
+            place += keys[other] > key
+        ordered[place] = key
+    return ordered
+
+
+@subroutine
+def greatest(keys: Ints, n: int) -> Ints:
+    """The n greatest of distinct keys, in order. It overwrites them."""
+    groups, count = 2 * n + 1, len(keys) if n else 0
+    while count > 2 * groups:
+        # The maxima of interleaved groups give a bar that n keys reach, and few more.
+        maxima = keys[:groups].copy()
+        for start in range(groups, count, groups):
+            part = keys[start : min(start + groups, count)]
+            for group in range(len(part)):
+                maxima[group] = max(maxima[group], part[group])
+        bar, candidates, count = descending(maxima)[n - 1], keys[:count], 0
+        for key in candidates:
+            if key >= bar:
+                keys[count] = key
+                count += 1
+    return descending(keys[:count])[:n]
 
 
 @subroutine
@@ -47,7 +79,7 @@ def hash_table(keys: int) -> Ints:
 def slot_of(table: Ints, key: int) -> int:
     """Where the key is, or else where it belongs."""
     slot = (key * _GOLDEN >> 12) & (len(table) - 1)
-    while table[slot, 0] != key and table[slot, 0] != VACANT:
+    while (table[slot, 0] != key) & (table[slot, 0] != VACANT):  # one branch, and a rare one
         slot = (slot + 1) & (len(table) - 1)
     return slot
 
@@ -59,3 +91,10 @@ def dot(left: Floats, row: int, right: Floats, other: int) -> Any:
     for column in range(left.shape[1]):
         total += left[row, column] * right[other, column]
     return total
+
+
+@subroutine
+def prefetch_row(table: Floats, rows: Ints, place: int) -> None:
+    """The table's row that a loop over `rows` will need in a moment, when it is now at `place`."""
+    ahead = min(place + _AHEAD_VALUES // table.shape[1] + 1, len(rows) - 1)
+    prefetch(table, rows[ahead] * table.shape[1], table.shape[1])

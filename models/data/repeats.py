@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models.core.arrays import Floats, Ints
+from models.core.kernels import DoubleVector, IntVector, kernel
 from models.core.lists import RowLists
 from models.data.tables import CART, PURCHASE
 
@@ -23,22 +24,33 @@ class Repeats(NamedTuple):
 
 
 def repeats_in(events: RowLists, types: Ints, times: Floats) -> Repeats:
-    order = events.keys.argsort(kind="stable")
-    keys = events.keys[order]
-    is_latest = np.ones(len(keys), bool)
-    np.not_equal(keys[:-1], keys[1:], out=is_latest[:-1])
-    latest = order[is_latest]
-    entry_of_event = keys[is_latest].searchsorted(events.keys)
-    products = events.select(latest)
+    products, _, entries = RowLists.union([events])
+    summary = _summarise(events.offsets, entries, types, times, len(products.rows))
+    return Repeats(products, entries, *summary)
 
-    ages = events.reduce(np.maximum, times)[events.owners] - times
-    bought = types == PURCHASE
-    signals = np.zeros((len(REPEAT_SIGNALS), len(latest)), np.float32)
-    purchases = np.bincount(entry_of_event, bought * np.exp2(ages / -_PURCHASE_HALF_LIFE))
-    signals[3] = np.log1p(purchases)
-    if not bought.all():
-        signals[0] = 1
-        signals[1] = (events.offsets[products.owners + 1] - latest) ** -0.5
-        signals[2, entry_of_event[types == CART]] = 1
-        signals[:3, entry_of_event[bought]] = 0
-    return Repeats(products, entry_of_event, latest, np.bincount(entry_of_event), signals)
+
+@kernel
+def _summarise(
+    offsets: IntVector, entries: IntVector, types: IntVector, times: DoubleVector, count: int
+) -> tuple[Ints, Ints, Floats]:
+    latest, counts = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    purchases, was_bought = np.zeros(count), np.zeros(count, np.bool_)
+    signals = np.zeros((len(REPEAT_SIGNALS), count), np.float32)
+    for history in range(len(offsets) - 1):
+        end, newest = offsets[history + 1], -np.inf
+        for event in range(offsets[history], end):
+            newest = max(newest, times[event])
+        for event in range(offsets[history], end):
+            entry = entries[event]
+            latest[entry] = event
+            counts[entry] += 1
+            signals[0, entry], signals[1, entry] = 1, (end - event) ** -0.5
+            if types[event] == CART:
+                signals[2, entry] = 1
+            elif types[event] == PURCHASE:
+                was_bought[entry] = True
+                purchases[entry] += 0.5 ** ((newest - times[event]) / _PURCHASE_HALF_LIFE)
+    for entry in range(count):
+        if was_bought[entry]:
+            signals[:3, entry], signals[3, entry] = 0, np.log1p(purchases[entry])
+    return latest, counts, signals

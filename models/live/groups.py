@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.core.arrays import Floats, Ints, spans
+from models.core.arrays import Floats, Ints
+from models.core.kernels import IntVector, kernel
 from models.live.votes import by_value, run_starts
 
 
@@ -42,14 +43,30 @@ class Groups:
 
     def pairs(self, seeds: Ints, groups: Ints | int, reach: int) -> Pairs:
         """In each seed's latest `groups`, the products up to `reach` places from it."""
-        seeds = np.minimum(seeds, len(self._offsets) - 2)
-        ends = self._offsets[seeds + 1]
-        held = ends - self._offsets[seeds]
-        read = np.minimum(held, groups)
-        own = self._by_row[spans(ends - read, read)]
-        starts = np.maximum(self._starts[own], own - reach)
-        lengths = np.minimum(self._ends[own], own + reach + 1) - starts - 1
-        others, own = spans(starts, lengths), own.repeat(lengths)
-        others += others >= own
-        numbers = np.arange(len(seeds)).repeat(read).repeat(lengths)
-        return Pairs(numbers, own, others, held / np.maximum(read, 1))
+        index = self._offsets, self._by_row, self._starts, self._ends
+        return Pairs(*_pairs(*index, seeds, np.full(len(seeds), groups), reach))
+
+
+@kernel
+def _pairs(
+    offsets: IntVector,
+    by_row: IntVector,
+    starts: IntVector,
+    ends: IntVector,
+    seeds: IntVector,
+    groups: IntVector,
+    reach: int,
+) -> tuple[Ints, Ints, Ints, Floats]:
+    found, scales = np.empty((3, groups.sum() * 2 * reach), np.int64), np.empty(len(seeds))
+    used = 0
+    for number, seed in enumerate(seeds):
+        row = min(seed, len(offsets) - 2)
+        held = offsets[row + 1] - offsets[row]
+        read = min(held, groups[number])
+        scales[number] = held / max(read, 1)
+        for own in by_row[offsets[row + 1] - read : offsets[row + 1]]:
+            for other in range(max(starts[own], own - reach), min(ends[own], own + reach + 1)):
+                if other != own:
+                    found[0, used], found[1, used], found[2, used] = number, own, other
+                    used += 1
+    return found[0, :used], found[1, :used], found[2, :used], scales

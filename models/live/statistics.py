@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models.core.arrays import Floats, Ints, best
+from models.core.kernels import DoubleVector, FloatVector, IntVector, kernel
 from models.core.lists import RowLists
 from models.live.events import NO_EVENTS, LiveEvents
 from models.live.groups import Groups
@@ -73,19 +74,10 @@ class LiveStatistics:
     def neighbours(self, seeds: RowLists, weights: Floats) -> Neighbours:
         """Each list's seeds are newest first, and a pair counts for its seed's weight."""
         pairs = self._shoppers.pairs(seeds.rows, _shared(_SHOPPERS_READ, seeds), _REACH)
-        own, others = pairs.own, pairs.others
-        lists, entries = _collected(seeds, pairs.seeds, self._shoppers.rows[others])
-        values = (weights * pairs.scales)[pairs.seeds] * np.abs(others - own) ** -0.5
-        recent, orders = values * self._weights[WEEKS][others], self._orders[own]
-        parts = [
-            recent,
-            recent * (others > own),
-            recent * ((orders == self._orders[others]) & (orders != 0)),
-            values * self._weights[DAY][others],
-            recent * (seeds.places[pairs.seeds] == 0),
-        ]
-        sums = np.array([np.bincount(entries, part) for part in parts], np.float64)
-        return Neighbours(lists, sums[0], np.bincount(entries).astype(float), sums[1:] / sums[0])
+        lists, entries = _collected(seeds, pairs.seeds, self._shoppers.rows[pairs.others])
+        by_seed = weights * pairs.scales, seeds.places
+        by_vote = self._orders, self._weights[WEEKS], self._weights[DAY]
+        return Neighbours(lists, *_weigh(*pairs[:3], entries, len(lists.rows), *by_seed, *by_vote))
 
     def partners(self, seeds: RowLists) -> Neighbours:
         """What shared an order with the seeds. Small orders count most, and bestsellers less."""
@@ -124,12 +116,39 @@ def _shared(budget: int, seeds: RowLists) -> Ints:
 def _collected(seeds: RowLists, numbers: Ints, rows: Ints) -> tuple[RowLists, Ints]:
     """Each list's distinct rows, and the entry of each pair among them."""
     pairs = RowLists.of_owners(seeds.owners[numbers], rows, len(seeds))
-    order = pairs.keys.argsort()
-    keys, is_first = pairs.keys[order], np.ones(len(rows), bool)
-    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
-    entries = np.empty(len(rows), np.int64)
-    entries[order] = is_first.cumsum() - 1
-    return pairs.select(order[is_first]), entries
+    lists, _, entries = RowLists.union([pairs])
+    return lists, entries
+
+
+@kernel
+def _weigh(
+    seeds: IntVector,
+    own: IntVector,
+    others: IntVector,
+    entries: IntVector,
+    count: int,
+    seed_weights: DoubleVector,
+    seed_places: IntVector,
+    orders: IntVector,
+    by_weeks: FloatVector,
+    by_day: FloatVector,
+) -> tuple[Floats, Floats, Floats]:
+    """Add up pairs into the fields of `Neighbours`, of which there are `count` entries."""
+    evidence, shoppers, kinds = np.zeros(count), np.zeros(count), np.zeros((len(KINDS), count))
+    for pair, entry in enumerate(entries):
+        seed, vote, other = seeds[pair], own[pair], others[pair]
+        value = seed_weights[seed] / np.sqrt(abs(other - vote))
+        recent = value * by_weeks[other]
+        evidence[entry] += recent
+        shoppers[entry] += 1
+        kinds[0, entry] += recent * (other > vote)
+        kinds[1, entry] += recent * (orders[vote] == orders[other] and orders[vote] != 0)
+        kinds[2, entry] += value * by_day[other]
+        kinds[3, entry] += recent * (seed_places[seed] == 0)
+    for kind in range(len(kinds)):
+        for entry in range(count):
+            kinds[kind, entry] /= evidence[entry]
+    return evidence, shoppers, kinds
 
 
 NO_STATISTICS = LiveStatistics(NO_EVENTS, 0)

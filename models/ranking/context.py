@@ -93,13 +93,13 @@ class RankingContext:
     @cached_property
     def has_warm_history(self) -> Mask:
         events = self.histories.events
-        return events.sums(~self.models.cold[events.rows]) > 0
+        return events.counts(self.models.cold[events.rows]) < events.lengths
 
     @cached_property
     def may_repeat(self) -> Mask:
         """Whether any product of the history is eligible."""
         events = self.histories.events
-        return events.sums(self.eligible[events.owners, events.rows]) > 0
+        return events.counts(events.among(self.eligible)) > 0
 
     @cached_property
     def latest_with_text(self) -> RowLists:
@@ -108,6 +108,8 @@ class RankingContext:
             return RowLists.empty(len(self))
         latest = RowLists.of(rows[::-1][:_TEXT_EVENTS] for rows in self.histories.events)
         described = latest.select(text.has_text(latest.rows))
+        if len(described.rows) <= _TEXT_PRODUCTS:
+            return described
         return described.select(described.places < _TEXT_PRODUCTS)
 
     @cached_property

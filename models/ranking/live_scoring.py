@@ -17,13 +17,29 @@ from typing import NamedTuple
 import numpy as np
 
 from models.core.arrays import Floats, Mask
+from models.core.kernels import (
+    DoubleMatrix,
+    DoubleVector,
+    FloatMatrix,
+    FloatVector,
+    IntVector,
+    MaskVector,
+    kernel,
+)
 from models.core.lists import RowLists
 from models.live.statistics import DAY, KINDS
 from models.ranking.candidates import Candidates
 from models.ranking.context import RankingContext, States
+from models.ranking.ranker.live_weights import FEATURES, TERMS, TRENDS
 from models.ranking.scoring import Scorer, log_probabilities
 
 _SHOP_PRIOR = 50  # votes, so that a shop's first few make nothing popular
+# Lines of the features.
+_SCORE, _TRENDS, _KINDS = map(FEATURES.index, ("trained_score", TRENDS[0], KINDS[0]))
+_PAIR_SHARE, _SHOPPERS = map(FEATURES.index, ("pair_share", "pair_shoppers"))
+_POPULAR_SHARE, _UNTRAINED = map(FEATURES.index, ("popular_share", "untrained"))
+_LENGTH, _BIAS = map(FEATURES.index, ("history_length", "bias"))
+_TINY = np.finfo(float).tiny
 
 
 class LiveInputs(NamedTuple):
@@ -48,7 +64,7 @@ class LiveScorer:
     def update(self, context: RankingContext, candidates: RowLists, log_odds: Floats) -> Floats:
         features, has_term = live_inputs(context, candidates, log_odds)
         terms = np.exp(self.weights @ features)
-        scores: Floats = np.log((terms * has_term).sum(axis=0) + np.finfo(float).tiny)
+        scores: Floats = np.log((terms * has_term).sum(axis=0) + _TINY)
         return scores
 
 
@@ -58,28 +74,51 @@ def live_inputs(context: RankingContext, candidates: RowLists, log_odds: Floats)
     A product of the shopper's own history gets no live evidence, which would be their own echo.
     """
     models, found, rows = context.models, context.live_neighbours, candidates.rows
-    is_unmet = ~context.histories.repeats.products.find(candidates)[1]
-    entries, is_paired = found.lists.find(candidates)
-    is_paired &= is_unmet
-    entries = entries[is_paired]
-    pairs = np.zeros((2 + len(KINDS), len(rows)))
-    pairs[0, is_paired] = np.log(found.evidence[entries])
-    pairs[1, is_paired] = np.log(found.shoppers[entries])
-    pairs[2:, is_paired] = found.kinds[:, entries]
+    histories = context.histories
+    shopper = histories.events.lengths, histories.repeats.products.find(candidates)[1]
+    pairs = *found.lists.find(candidates), found.evidence, found.shoppers, found.kinds
+    votes = models.live_popularity.take(rows, axis=1), models.live_shop_votes
+    scores = log_probabilities(candidates, log_odds)
+    trained = scores, models.trained_shares[rows], models.cold[rows]
+    return LiveInputs(*_inputs(candidates.offsets, *trained, *shopper, *pairs, *votes))
 
-    # A trend is a product's votes over those that its share in training would have brought it.
-    votes, shop = models.live_popularity[:, rows], models.live_shop_votes
-    trends = np.log((votes + 1) / (shop[:, None] * models.trained_shares[rows] + 1))
-    is_popular = is_unmet & (votes[DAY] > 0)
-    features = np.vstack(
-        [
-            log_probabilities(candidates, log_odds),
-            trends * is_unmet,
-            pairs,
-            np.log(np.where(is_popular, votes[DAY] / (shop[DAY] + _SHOP_PRIOR), 1)),
-            models.cold[rows],
-            np.log(np.maximum(context.histories.events.lengths, 1))[candidates.owners],
-            np.ones(len(rows)),
-        ]
-    )
-    return LiveInputs(features, np.array([np.ones(len(rows), bool), is_paired, is_popular]))
+
+@kernel
+def _inputs(
+    offsets: IntVector,
+    trained_scores: DoubleVector,
+    trained_shares: FloatVector,
+    is_untrained: MaskVector,
+    history_lengths: IntVector,
+    is_met: MaskVector,
+    pairs: IntVector,
+    is_paired: MaskVector,
+    evidence: DoubleVector,
+    shoppers: DoubleVector,
+    kinds: DoubleMatrix,
+    votes: FloatMatrix,
+    shop_votes: DoubleVector,
+) -> tuple[Floats, Mask]:
+    features = np.zeros((len(FEATURES), len(is_met)))
+    has_term = np.zeros((len(TERMS), len(is_met)), np.bool_)
+    for request in range(len(offsets) - 1):
+        length = np.log(max(history_lengths[request], 1))
+        for entry in range(offsets[request], offsets[request + 1]):
+            own = features[:, entry]
+            own[_SCORE], own[_UNTRAINED] = trained_scores[entry], is_untrained[entry]
+            own[_LENGTH], own[_BIAS], has_term[0, entry] = length, 1, True
+            if is_met[entry]:
+                continue
+            for scale in range(len(votes)):
+                # A trend is a product's votes over those that its share in training would bring.
+                expected = shop_votes[scale] * trained_shares[entry]
+                own[_TRENDS + scale] = np.log((votes[scale, entry] + 1) / (expected + 1))
+            if is_paired[entry]:
+                pair, has_term[1, entry] = pairs[entry], True
+                own[_PAIR_SHARE], own[_SHOPPERS] = np.log(evidence[pair]), np.log(shoppers[pair])
+                for kind in range(len(kinds)):
+                    own[_KINDS + kind] = kinds[kind, pair]
+            if votes[DAY, entry] > 0:
+                has_term[2, entry] = True
+                own[_POPULAR_SHARE] = np.log(votes[DAY, entry] / (shop_votes[DAY] + _SHOP_PRIOR))
+    return features, has_term

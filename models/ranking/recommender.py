@@ -10,6 +10,7 @@ import numpy as np
 
 from models.bundle.manifest import Bundle
 from models.core.arrays import Floats, Mask
+from models.core.caching import cached_property
 from models.core.errors import ModelUnavailableError
 from models.core.kernels import compile_kernels
 from models.data.catalogue import Catalogue
@@ -101,16 +102,15 @@ class Recommender:
 
     def recommend_pages(self, pages: Sequence[Sequence[Query]]) -> list[list[Answer]]:
         """A page is several lists for one shopper, and shows each product at most once."""
-        strategies = _Strategies(self)
-        drafted = [self._drafts(queries, strategies) for queries in pages]
+        drafted = [self._drafts(queries) for queries in pages]
         wanted = [(draft, _length_to_rank(draft, drafts)) for drafts in drafted for draft in drafts]
-        self._rank(wanted, strategies)
+        self._rank(wanted)
         for drafts in drafted:
             if len(drafts) > 1:
                 page.share_out(drafts)
-                self._refill(drafts, strategies)
+                self._refill(drafts)
         return [
-            [_answer(draft, strategies.of(draft.request.query)) for draft in drafts]
+            [_answer(draft, self._strategy(draft.request.query)) for draft in drafts]
             for drafts in drafted
         ]
 
@@ -127,11 +127,24 @@ class Recommender:
 
     def resolve(self, queries: Sequence[Query]) -> tuple[list[Resolved], RankingContext]:
         """Each query in row numbers, and all of them as a batch."""
-        strategies = _Strategies(self)
-        requests = [self._drafts([query], strategies)[0].request for query in queries]
+        requests = [self._drafts([query])[0].request for query in queries]
         return requests, context_of(requests, self.catalogue, self.loaded, self.bundle.manifest)
 
-    def _drafts(self, queries: Sequence[Query], strategies: "_Strategies") -> list[Draft]:
+    @cached_property
+    def _strategies(self) -> dict[tuple[str, str, str], Strategy]:
+        return {}
+
+    def _strategy(self, query: Query) -> Strategy:
+        if (strategy := self._strategies.get(_strategy_key(query))) is None:
+            if query.model not in self.models:
+                raise ModelUnavailableError(
+                    f"This bundle has no model {query.model!r}. It has: {', '.join(self.models)}."
+                )
+            setup = Setup(self.loaded, self.ranker, query.model, query.merge)
+            strategy = self._strategies[_strategy_key(query)] = STRATEGIES[query.strategy](setup)
+        return strategy
+
+    def _drafts(self, queries: Sequence[Query]) -> list[Draft]:
         manifest, drafts, pinned = self.bundle.manifest, list[Draft](), set[int]()
         for query in queries:
             before = drafts[-1].request if drafts else None
@@ -139,25 +152,25 @@ class Recommender:
                 shopper = before.shopper
             else:
                 shopper = Shopper.of(query, self.catalogue, self.loaded, manifest.bare_event_type)
-            strategy = strategies.of(query)
+            strategy = self._strategy(query)
             request = resolve(query, strategy, shopper, manifest)
             drafts.append(Draft(request, page.pins_of(request, pinned), strategy.is_filled))
             pinned.update(pin.row for pin in drafts[-1].pins)
         return drafts
 
-    def _rank(self, wanted: Sequence[tuple[Draft, int]], strategies: "_Strategies") -> None:
+    def _rank(self, wanted: Sequence[tuple[Draft, int]]) -> None:
         """Give each draft its ranked products, up to the length beside it."""
         batches: dict[tuple[str, str, str], list[tuple[Draft, int]]] = defaultdict(list)
         for draft, length in wanted:
-            batches[_Strategies.key(draft.request.query)].append((draft, length))
+            batches[_strategy_key(draft.request.query)].append((draft, length))
         for batch in batches.values():
             requests = [draft.request for draft, _ in batch]
-            context = context_of(requests, self.catalogue, self.loaded, self.bundle.manifest)
+            manifest, lengths = self.bundle.manifest, [length for _, length in batch]
+            context = context_of(requests, self.catalogue, self.loaded, manifest, lengths)
             for eligible, (draft, _) in zip(context.eligible, batch, strict=True):
                 if draft.pins:
                     eligible[[pin.row for pin in draft.pins]] = False
-            context = replace(context, lengths=np.array([length for _, length in batch]))
-            listed, reasons = rank(context, strategies.of(requests[0].query))
+            listed, reasons = rank(context, self._strategy(requests[0].query))
             columns = listed.lists.rows, listed.scores, listed.sources, listed.streams
             entries = list(zip(*(column.tolist() for column in columns), strict=True))
             for number, part in enumerate(listed.lists.slices):
@@ -166,36 +179,16 @@ class Recommender:
                     for row, score, source, streams in entries[part]
                 ]
 
-    def _refill(self, drafts: Sequence[Draft], strategies: "_Strategies") -> None:
+    def _refill(self, drafts: Sequence[Draft]) -> None:
         """A list that the others left short is ranked again, without all that they show."""
         for draft in drafts:
             if draft.lost and len(draft.ranked) < draft.room:
                 draft.request = page.without_others(draft, drafts)
-                self._rank([(draft, draft.room)], strategies)
+                self._rank([(draft, draft.room)])
 
 
-class _Strategies:
-    """The strategies that one call needs, each built once."""
-
-    def __init__(self, recommender: Recommender) -> None:
-        self._recommender = recommender
-        self._built: dict[tuple[str, str, str], Strategy] = {}
-
-    @staticmethod
-    def key(query: Query) -> tuple[str, str, str]:
-        return query.strategy, query.model, query.merge
-
-    def of(self, query: Query) -> Strategy:
-        recommender, key = self._recommender, self.key(query)
-        if key not in self._built:
-            if query.model not in recommender.models:
-                raise ModelUnavailableError(
-                    f"This bundle has no model {query.model!r}. "
-                    f"It has: {', '.join(recommender.models)}."
-                )
-            setup = Setup(recommender.loaded, recommender.ranker, query.model, query.merge)
-            self._built[key] = STRATEGIES[query.strategy](setup)
-        return self._built[key]
+def _strategy_key(query: Query) -> tuple[str, str, str]:
+    return query.strategy, query.model, query.merge
 
 
 def _is_same_shopper(one: Query, other: Query) -> bool:

@@ -65,8 +65,13 @@ def resolve(query: Query, strategy: Strategy, shopper: Shopper, manifest: Manife
 
 
 def context_of(
-    requests: Sequence[Resolved], catalogue: Catalogue, models: LoadedModels, manifest: Manifest
+    requests: Sequence[Resolved],
+    catalogue: Catalogue,
+    models: LoadedModels,
+    manifest: Manifest,
+    lengths: Sequence[int] = (),
 ) -> RankingContext:
+    """Each list is ranked to its k, unless `lengths` are given."""
     queries = [request.query for request in requests]
     shoppers = [request.shopper for request in requests]
     histories = Histories.of([shopper.history for shopper in shoppers])
@@ -81,7 +86,7 @@ def context_of(
         shoppers,
         [request.steering for request in requests],
         [request.buried for request in requests],
-        np.array([query.k for query in queries]),
+        np.array(lengths or [query.k for query in queries]),
         models,
         catalogue,
         histories,

@@ -138,7 +138,9 @@ class LiveRetriever:
     models: Sequence[str] = ()
 
     def __call__(self, context: RankingContext, states: States) -> Candidates:
-        found, eligible = context.live_neighbours, context.among_unmet.eligible
+        found, eligible = context.live_neighbours, context.eligible
+        if context.may_repeat.any():
+            eligible = context.among_unmet.eligible
         allowed = found.lists.among(eligible)
         paired, _ = found.lists.select(allowed).top(found.evidence[allowed], self.paired)
         trending = RowLists.of_first(context.models.live.trending, eligible, self.trending)

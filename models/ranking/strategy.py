@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from models.core.caching import cached_property
 from models.ranking.loaded import LoadedModels
 from models.ranking.ranker.network import LearnedRanker
 from models.ranking.rerank import RERANKERS, Reranker
@@ -26,7 +27,7 @@ class Tier:
     # It waits until the earlier tiers have also listed what the limit on families held back.
     after_families: bool = False
 
-    @property
+    @cached_property
     def models(self) -> list[str]:
         readers: list[Retriever | Scorer] = [*self.retrievers, self.scorer]
         return list(dict.fromkeys(name for reader in readers for name in reader.models))

@@ -26,7 +26,7 @@ from models.core.kernels import (
     kernel,
     subroutine,
 )
-from models.core.subroutines import dot, offer
+from models.core.subroutines import dot, greatest, key_of, number_of, prefetch_row, score_of
 from models.nn.inference import (
     NOTHING,
     add,
@@ -137,14 +137,14 @@ def descend(
             hidden = _decode(net, tree, decoded, wanted, states, memory_offsets, memory_pairs)
             _weigh_children(tree, decoded, wanted, hidden)
         for history in range(len(states) if level < tree.depth - 1 else 0):
-            width, count = beams[history], 0
-            children, leaders = reached[history, end : end + width], np.empty(width)
+            keys, count = np.empty((end - start) * k, np.int64), 0
             for node in reached[history, start:end]:
-                for digit in range(k if width and node != NOTHING else 0):
-                    total = np.float64(decoded.totals[decoded.slots[history, node], digit])
-                    child = node * k + 1 + digit
-                    if (count < width or total > leaders[-1]) and is_open[history, child]:
-                        count = offer(leaders, children, count, total, child)
+                for digit in range(k if node != NOTHING else 0):
+                    child, slot = node * k + 1 + digit, decoded.slots[history, node]
+                    keys[count] = key_of(decoded.totals[slot, digit], child)
+                    count += is_open[history, child]
+            for place, key in enumerate(greatest(keys[:count], beams[history]), end):
+                reached[history, place] = number_of(key)
     return reached
 
 
@@ -206,6 +206,7 @@ def _weigh_children(tree: TreeWeights, decoded: Decoded, wanted: Ints, hidden: F
                 logits[digit] = biases[digit] + dot(nodes, first + digit, hidden, i)
         else:
             for digit in range(k):
+                prefetch_row(items, leaves, first - inner + digit)
                 row = max(leaves[first - inner + digit], 0)
                 logits[digit] = biases[digit] + dot(items, row, hidden, i)
         top, total = logits[0], np.float32(0)
@@ -241,21 +242,24 @@ def best_leaves(
     """The offsets, rows and log-probabilities of the n best products under the reached nodes."""
     inner, k = tree.biases.shape
     offsets = np.zeros(len(reached) + 1, np.int64)
-    rows, scores = np.empty(len(reached) * n, np.int64), np.empty(len(reached) * n)
+    rows, scores = np.empty(len(reached) * n, np.int64), np.empty(len(reached) * n, np.float32)
+    keys, used = np.empty(reached.shape[1] * k, np.int64), 0
     for history in range(len(reached)):
-        start, count = offsets[history], 0
-        own, leaders = rows[start : start + n], scores[start : start + n]
+        count = 0
         for node in reached[history]:
             if node * k + 1 < inner:
                 continue
             totals = decoded.totals[decoded.slots[history, node]]
             under = tree.leaves[node * k + 1 - inner :]
             for digit in range(k):
-                total, row = np.float64(totals[digit]), under[digit]
-                if (count < n or total >= leaders[-1]) and row != EMPTY and eligible[history, row]:
-                    count = offer(leaders, own, count, total, row)
-        offsets[history + 1] = start + count
-    return offsets, rows[: offsets[-1]], scores[: offsets[-1]]
+                row = max(under[digit], 0)
+                keys[count] = key_of(totals[digit], row)
+                count += eligible[history, row] & (under[digit] != EMPTY)
+        for key in greatest(keys[:count], n):
+            rows[used], scores[used] = number_of(key), score_of(key)
+            used += 1
+        offsets[history + 1] = used
+    return offsets, rows[:used], scores[:used]
 
 
 @kernel
@@ -270,9 +274,10 @@ def leaf_totals(
         for node in reached[history]:
             is_reached[max(node, 0)] = True
         for entry in range(offsets[history], offsets[history + 1]):
-            node, skipped = tree.leaf_of[rows[entry]], 0
-            while not is_reached[(node - 1) // k]:
-                node, skipped = (node - 1) // k, skipped + 1
-            slot = decoded.slots[history, (node - 1) // k]
-            scores[entry] = decoded.totals[slot, (node - 1) % k] - skipped * per_level
+            (parent, digit), skipped = divmod(tree.leaf_of[rows[entry]] - 1, k), 0
+            while not is_reached[parent]:
+                parent, digit = divmod(parent - 1, k)
+                skipped += 1
+            total = decoded.totals[decoded.slots[history, parent], digit]
+            scores[entry] = total - skipped * per_level
     return scores

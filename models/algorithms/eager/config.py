@@ -19,7 +19,7 @@ class EagerConfig(ModelConfig):
     dropout: float = Field(0.35, ge=0, le=0.9)
     branches: int = Field(256, ge=2, description="the most children that a tree node may have")
     min_branches: int = Field(2, ge=2, description="the fewest, however small the catalogue")
-    beam: int = Field(32, ge=1, description="prefixes kept at each level; wider if k needs it")
+    beam: int = Field(12, ge=1, description="prefixes kept at each level; wider if k needs it")
 
     behavior_encoder: Literal["sequence", "din"] = "sequence"
     semantic_inputs: int = Field(

@@ -33,7 +33,10 @@ class StreamStates(Protocol):
         """The n best eligible rows, or all there are, and their scores."""
 
     def score(self, candidates: RowLists, *, exact: bool) -> Floats:
-        """Unless exact, it decodes one beam of each list's prefixes, and estimates the rest."""
+        """Unless exact, it estimates a product that lies outside the latest search's beam.
+
+        With no search before it, the beam is that of the candidates' own likeliest prefixes.
+        """
 
 
 class TreeSearch:
@@ -45,6 +48,7 @@ class TreeSearch:
         """`memories` are the encoder's states, of which `offsets` gives each history's."""
         self._decoder, self._tree = stream
         self._beam = beam
+        self._searched: Ints | None = None  # the nodes that the latest search reached
         projection = self._decoder.memory_pairs
         self._context = states, offsets, memories @ projection[:, :-1] + projection[:, -1:]
         inner, k = self._tree.biases.shape
@@ -67,7 +71,7 @@ class TreeSearch:
                 is_open[history] = ancestors_of(self._tree, np.array([0, count]), rows)
                 beams[history] = max(beams[history], count if count <= _FEW_PRODUCTS else 0)
         while True:
-            reached = self._descend(is_open, beams)
+            reached = self._searched = self._descend(is_open, beams)
             offsets, rows, scores = best_leaves(self._tree, self._decoded, reached, eligible, n)
             found = RowLists(offsets, rows)
             if not (is_short := found.lengths < np.minimum(counts, n)).any():
@@ -76,8 +80,9 @@ class TreeSearch:
 
     def score(self, candidates: RowLists, *, exact: bool) -> Floats:
         lists = candidates.offsets, candidates.rows
-        beams = candidates.lengths if exact else np.full(len(candidates), self._beam)
-        reached = self._descend(ancestors_of(self._tree, *lists), beams)
+        if exact or (reached := self._searched) is None:
+            beams = candidates.lengths if exact else np.full(len(candidates), self._beam)
+            reached = self._descend(ancestors_of(self._tree, *lists), beams)
         return leaf_totals(self._tree, self._decoded, reached, *lists)
 
     def _descend(self, is_open: Mask, beams: Ints) -> Ints:
@@ -88,7 +93,7 @@ class TreeSearch:
     def _make_room(self, nodes: int) -> None:
         slots, used, totals, pairs = self._decoded
         if (taken := used.item()) + nodes > len(totals):
-            room = taken + 3 * nodes  # a request searches once, and then scores twice
+            room = taken + nodes
             self._decoded = Decoded(
                 slots,
                 used,

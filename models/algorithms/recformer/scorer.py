@@ -18,7 +18,7 @@ from models.algorithms.recformer.vectors import ItemVectors
 from models.core.arrays import Floats, Ints, Mask, unit
 from models.core.kernels import FloatMatrix, IntVector, kernel
 from models.core.lists import RowLists
-from models.core.subroutines import dot
+from models.core.subroutines import dot, prefetch_row
 from models.nn.runtime import Graph, mapped_arrays
 
 TOKENIZER = "tokenizer.json"
@@ -74,6 +74,7 @@ def _cosine_features(
         for other in range(start, start + count):
             coherence += dot(history, start, history, other) / count
         for entry in range(offsets[number], offsets[number + 1] if count else 0):
+            prefetch_row(table, places, entry)
             top, total = np.float32(-np.inf), np.float32(0)
             for age in range(count):
                 cosine = dot(table, places[entry], history, start + age)

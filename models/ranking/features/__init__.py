@@ -9,7 +9,7 @@ import numpy as np
 
 from models.algorithms.interface import Features, UserStates
 from models.algorithms.registry import MODELS
-from models.core.arrays import Floats
+from models.core.arrays import Floats, Mask
 from models.core.lists import RowLists
 from models.ranking.context import RankingContext, States
 from models.ranking.features.group import FeatureGroup
@@ -31,13 +31,12 @@ def build_features(
     context: RankingContext, states: States, candidates: RowLists, names: Sequence[str]
 ) -> Floats:
     """[names, candidates]. The features of a model that `states` lacks are zero."""
-    matrix = np.zeros((len(names), len(candidates.rows)), np.float32)
-    line_of = {name: line for line, name in enumerate(names)}
+    found: dict[str, Floats | Mask] = {}
     for declared, values in _computed(context, states, candidates):
-        for name in declared if values else ():
-            if name in line_of:
-                matrix[line_of[name]] = values[name]
-    return matrix
+        found |= {name: values[name] for name in declared} if values else {}
+    zeros = np.zeros(len(candidates.rows), np.float32)
+    lines = [found.get(name, zeros) for name in names]
+    return np.concatenate(lines, dtype=np.float32).reshape(len(names), -1)
 
 
 def _computed(
@@ -45,11 +44,7 @@ def _computed(
 ) -> Iterator[tuple[Sequence[str], Features]]:
     """The declared names of each group and model, and their values."""
     for group in GROUPS:
-        values = group.compute(context, candidates)
-        if group.per_request and values:
-            table = np.array(list(values.values())).take(candidates.owners, axis=1)
-            values = dict(zip(values, table, strict=True))
-        yield group.names, values
+        yield group.names, group.compute(context, candidates)
     for model, own in states.items():
         if model == TEXT:
             text_models = (MODELS[name] for name in context.models.reading("text"))
@@ -61,8 +56,7 @@ def _computed(
 
 def _of_history_model(context: RankingContext, own: UserStates, candidates: RowLists) -> Features:
     """A new product stands level with the weakest known one, and `new.product` corrects that."""
-    is_warm = ~context.models.cold[candidates.rows]
-    if is_warm.all():
+    if not context.models.has_cold or (is_warm := ~context.models.cold[candidates.rows]).all():
         return own.features(candidates)
     warm = candidates.select(is_warm)
     features = own.features(warm)

@@ -19,4 +19,3 @@ class FeatureGroup:
     names: tuple[str, ...]
     # Every named feature; or none, when all of them are zero for this batch.
     compute: Callable[[RankingContext, RowLists], Features]
-    per_request: bool = False  # it gives one value for each request, and not for each candidate

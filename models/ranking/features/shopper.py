@@ -3,6 +3,8 @@
 import numpy as np
 
 from models.algorithms.interface import Features
+from models.core.arrays import Floats
+from models.core.kernels import DoubleVector, IntVector, MaskVector, kernel
 from models.core.lists import RowLists
 from models.data.tables import EVENT_TYPES, PURCHASE
 from models.ranking.context import RankingContext
@@ -25,29 +27,47 @@ _NAMES = (
 
 def compute(context: RankingContext, candidates: RowLists) -> Features:
     histories = context.histories
-    events, times = histories.events, histories.times
-    if not len(times):
-        return {}
-    # An empty history borrows a neighbour's event here, and is set to zero at the end.
-    lengths, newest = np.maximum(events.lengths, 1), events.offsets[1:] - 1
-    ages = np.abs(times[newest][events.owners] - times)
-    values = {
-        "length": np.log(lengths),
-        "distinct": histories.repeats.products.lengths / lengths,
-        "timed": context.timed,
-        "newest_is_new": context.models.cold[events.rows[newest]],
-        "last_gap": np.log1p(ages[newest - (lengths > 1)] / _HOUR),
-        "idle": np.log1p(np.abs(context.request_times - times[newest]) / _HOUR),
-        "span": np.log1p(ages[newest + 1 - lengths] / _HOUR),
-        "same_day": np.log(np.maximum(events.sums(ages < _SAME_DAY), 1)),
-        "bought": events.sums(histories.types == PURCHASE) / lengths,
-    }
-    newest_types = np.arange(len(EVENT_TYPES))[:, None] == histories.types[newest]
-    values |= {
-        f"newest_{name}": is_it for name, is_it in zip(EVENT_TYPES, newest_types, strict=True)
-    }
-    table = np.array(list(values.values())) * (events.lengths > 0)
-    return {f"context.{name}": line for name, line in zip(values, table, strict=True)}
+    events, distinct = histories.events, histories.repeats.products.lengths
+    given = histories.types, histories.times, context.models.cold[events.rows]
+    values = _summarise(events.offsets, *given, distinct, context.timed, context.request_times)
+    return dict(zip(SHOPPER.names, values.repeat(candidates.lengths, axis=1), strict=True))
 
 
-SHOPPER = FeatureGroup(tuple(f"context.{name}" for name in _NAMES), compute, per_request=True)
+@kernel
+def _summarise(
+    offsets: IntVector,
+    types: IntVector,
+    times: DoubleVector,
+    is_new: MaskVector,
+    distinct: IntVector,
+    timed: MaskVector,
+    request_times: DoubleVector,
+) -> Floats:
+    """[_NAMES, histories]; all zero for an empty history."""
+    values = np.zeros((len(_NAMES), len(timed)), np.float32)
+    for history in range(len(timed)):
+        oldest, newest = offsets[history], offsets[history + 1] - 1
+        length, same_day, bought = newest + 1 - oldest, 0, 0
+        if not length:
+            continue
+        for event in range(oldest, newest + 1):
+            same_day += abs(times[newest] - times[event]) < _SAME_DAY
+            bought += types[event] == PURCHASE
+        own = (
+            np.log(length),
+            distinct[history] / length,
+            1.0 * timed[history],
+            1.0 * is_new[newest],
+            np.log1p(abs(times[newest] - times[max(newest - 1, oldest)]) / _HOUR),
+            np.log1p(abs(request_times[history] - times[newest]) / _HOUR),
+            np.log1p(abs(times[newest] - times[oldest]) / _HOUR),
+            np.log(same_day),
+            bought / length,
+        )
+        for line, value in enumerate(own):
+            values[line, history] = value
+        values[len(own) + types[newest], history] = 1
+    return values
+
+
+SHOPPER = FeatureGroup(tuple(f"context.{name}" for name in _NAMES), compute)

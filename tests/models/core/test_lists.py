@@ -92,6 +92,7 @@ def test_find_looks_only_in_the_matching_list(pairs):
 
 @given(valued_batches, st.integers(0, 6))
 def test_top_breaks_ties_by_row(batch, n):
+    batch = [list(dict(own).items()) for own in batch]
     lists, values = packed_with_values(batch)
     expected = [sorted(own, key=lambda pair: (-pair[1], pair[0]))[:n] for own in batch]
     top, scores = lists.top(values, n)
