@@ -216,3 +216,13 @@ def row_dots(offsets: IntVector, rows: IntVector, table: FloatMatrix, own: Float
             prefetch_row(table, rows, entry)
             products[entry] = dot(table, rows[entry], own, np.int64(number))
     return products
+
+
+@kernel
+def weighted_sums(offsets: IntVector, vectors: FloatMatrix, weights: FloatVector) -> Floats:
+    sums = np.zeros((len(offsets) - 1, vectors.shape[1]), np.float32)
+    for number in range(len(sums)):
+        for entry in range(offsets[number], offsets[number + 1]):
+            for column in range(sums.shape[1]):
+                sums[number, column] += weights[entry] * vectors[entry, column]
+    return sums

@@ -128,6 +128,10 @@ class RowLists:
     def sums(self, values: NDArray[Any]) -> Floats:
         return np.bincount(self.owners, values, len(self)).astype(np.float64, copy=False)
 
+    def weighted_sums(self, vectors: Floats, weights: Floats) -> Floats:
+        """[lists, width], from a vector and a weight for each entry."""
+        return list_kernels.weighted_sums(self.offsets, vectors, weights)
+
     def counts(self, entries: Mask) -> Ints:
         """How many of each list's entries are marked."""
         offsets = list_kernels.kept_offsets(self.offsets, entries)

@@ -93,7 +93,7 @@ class Reason:
     rules: tuple[str, ...] = ()  # the merchandising rules that pinned, boosted or buried it
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # frozen, it would take three times as long to make
 class Recommendation:
     item: Item  # an eligible variant of the product
     score: float  # a log-probability among this request's candidates

@@ -267,17 +267,18 @@ def leaf_totals(
     tree: TreeWeights, decoded: Decoded, reached: IntMatrix, offsets: IntVector, rows: IntVector
 ) -> Floats:
     """Each row's log-probability. Below the reached nodes, all children count as alike."""
-    inner, k = tree.biases.shape
-    scores, per_level = np.empty(len(rows), np.float32), np.log(k)
+    (inner, k), leaf_of = tree.biases.shape, tree.leaf_of
+    slots, totals = decoded.slots, decoded.totals
+    scores, per_level, reciprocal = np.empty(len(rows), np.float32), np.log(k), 1 / k
     for history in range(len(reached)):
         is_reached = np.zeros(inner, np.bool_)
         for node in reached[history]:
             is_reached[max(node, 0)] = True
         for entry in range(offsets[history], offsets[history + 1]):
-            (parent, digit), skipped = divmod(tree.leaf_of[rows[entry]] - 1, k), 0
-            while not is_reached[parent]:
-                parent, digit = divmod(parent - 1, k)
-                skipped += 1
-            total = decoded.totals[decoded.slots[history, parent], digit]
+            node, parent, skipped = 0, leaf_of[rows[entry]], -1
+            while skipped < 0 or not is_reached[parent]:
+                node, skipped = parent, skipped + 1
+                parent = int((node - 0.5) * reciprocal)  # far quicker than a division
+            total = totals[slots[history, parent], node - 1 - parent * k]
             scores[entry] = total - skipped * per_level
     return scores

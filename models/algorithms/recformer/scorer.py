@@ -110,12 +110,12 @@ class RecformerScorer:
         """Pools stored vectors, so that a request encodes no text."""
         vectors, ages = self.items.of(latest.rows), latest.places
         weights = self._recency.take(ages, mode="clip") * (ages < self.config.pooled_items)
-        pooled = latest.reduce(np.add, vectors.T * weights).T
+        pooled = latest.weighted_sums(vectors, weights)
         return RecformerStates(self.items, unit(pooled + pooled @ self._turn), latest, vectors)
 
     def encode_products(self, products: RowLists, size: int) -> RecformerStates:
         vectors = self.items.of(products.rows)
-        queries = unit(products.reduce(np.add, vectors.T).T)
+        queries = unit(products.weighted_sums(vectors, np.ones(len(vectors))))
         return RecformerStates(self.items, queries, products, vectors)
 
     def score_descriptions(self, histories: Sequence[Sequence[str]], size: int) -> Floats:
