@@ -104,7 +104,7 @@ def generate(real, artifacts, size):
     for name, network in networks.items():
         network.config.save(draft / name)
         save_weights(network, draft / name)
-    for name in ("recformer", *networks):
+    for name in ("tfidf", "recformer", *networks):
         registry.trainer(name).compile(draft / name)
     names = [name for name in MODELS if name in (*COUNTED, "recformer", *networks)]
     changes = {

@@ -144,7 +144,9 @@ def verify(folder: Path, checksums: dict[str, str]) -> None:
 
 def is_derived(name: str) -> bool:
     """Whether `tandem models upgrade` can make this file again from the stable ones."""
-    return name.endswith((".onnx", ".data", ".faiss", "/tables.safetensors"))
+    return name.endswith(
+        (".onnx", ".data", ".faiss", "/tables.safetensors", "postings.safetensors")
+    )
 
 
 def new_version(started_at: float) -> str:

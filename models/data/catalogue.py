@@ -63,7 +63,7 @@ class Catalogue:
         self._columns: dict[Column, NDArray[Any]] = {}
         self._row_columns: dict[Column, NDArray[Any]] = {}
         self._derived: dict[object, Any] = {}
-        self._first_seen = Column("first seen", "item_id", lambda item_id: 0.0, np.float64)
+        self._first_seen: Column | None = None
         # From this row on, blank items count as out of stock.
         is_described = _are_few(int(table["blank"].sum()), table.height)
         self._first_hidden_row = self.size if is_described else math.inf
@@ -199,12 +199,12 @@ class Catalogue:
 
     def first_seen(self) -> Floats:
         """When the store first saw each slot's item, in epoch seconds; zero without a store."""
-        return self.column(self._first_seen)
+        return self.column(self._first_seen) if self._first_seen else np.zeros(len(self.slot_rows))
 
     def with_first_seen(self, time_of: Callable[[str], float]) -> "Catalogue":
         """A snapshot that, like all that follow from it, asks this about an item id."""
         snapshot = copy.copy(self)
-        snapshot._first_seen = replace(self._first_seen, from_field=time_of)
+        snapshot._first_seen = Column("first seen", "item_id", time_of, np.float64)
         snapshot._columns = {c: v for c, v in self._columns.copy().items() if c != self._first_seen}
         snapshot._derived = {}
         return snapshot

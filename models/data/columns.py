@@ -36,9 +36,18 @@ class Column:
 @lru_cache(maxsize=4096)
 def key_of(text: str | None) -> int:
     """The same number in every process for the same words, whatever their case and spacing."""
-    words = " ".join((text or "").replace(">", " > ").casefold().split())
+    words = _words(text)
     digest = hashlib.blake2b(words.encode(errors="replace"), digest_size=7).digest()
     return int.from_bytes(digest) + 1 if words else MISSING
+
+
+def title_key(title: str | None) -> int:
+    """Like `key_of`, but it holds in this process alone, and takes a third of the time."""
+    return hash(_words(title))  # that of no text is zero, which is `MISSING`
+
+
+def _words(text: str | None) -> str:
+    return " ".join((text or "").replace(">", " > ").casefold().split())
 
 
 def category_of(item: Item) -> str:
@@ -86,7 +95,7 @@ def _noun(categories: Iterable[str]) -> int:
     return key_of(_deepest(categories).rpartition(" ")[2])
 
 
-TITLE = Column("title", "title", key_of.__wrapped__)  # titles seldom repeat, so a cache only costs
+TITLE = Column("title", "title", title_key)
 BRAND = Column("brand", "brand", key_of)
 CATEGORY = Column("category", "categories", lambda categories: key_of(_deepest(categories)))
 CATEGORY_NOUN = Column("category noun", "categories", _noun)

@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from models.core.arrays import Mask
 from models.data.catalogue import Catalogue
 from models.ranking.live_counts import LiveCounts
-from models.ranking.loaded import LoadedModels
+from models.ranking.loaded import STOPPED_AFTER_DAYS, LoadedModels
 
 _DAY = 86_400
-STOPPED_AFTER_DAYS = 90
 # With fewer events than this for each product in those days, silence is no sign of anything.
 _TELLING_EVENTS = 3
 _TRACKED_SHARE = 0.01  # of variants sold out, from which a shop is taken to keep its stock current
@@ -31,10 +28,7 @@ class Activity:
 
         Days count back from the end of each, so an old bundle does not empty the lists.
         """
-        active = self.models.idle_seconds <= days * _DAY
-        if self.live_counts:
-            active |= self.live_counts.by_row(self.catalogue) > 0
-        return active
+        return self._or_counted(self.models.idle_seconds <= days * _DAY)
 
     def still_selling(self, file_gave_stock: bool) -> Mask | None:
         """All but the products that sold once and then stopped; None if that cannot be told.
@@ -45,6 +39,9 @@ class Activity:
         if file_gave_stock or self.catalogue.sold_out_share >= _TRACKED_SHARE:
             return None
         recent = popularity.shop_events_since(models.data_end - STOPPED_AFTER_DAYS * _DAY)
-        if recent < _TELLING_EVENTS * np.count_nonzero(models.warm):
+        if recent < _TELLING_EVENTS * models.warm_count:
             return None
-        return self.active_within(STOPPED_AFTER_DAYS) | models.is_new
+        return self._or_counted(models.not_stopped)
+
+    def _or_counted(self, active: Mask) -> Mask:
+        return active | self.live_counts.counted(self.catalogue) if self.live_counts else active

@@ -1,27 +1,42 @@
 """Recent events for each item, which the service counts between trainings."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from models.core.arrays import Floats
+from models.core.arrays import Floats, Mask
 from models.data.catalogue import Catalogue
 
 
+class _ByRow(NamedTuple):
+    revision: object  # of the catalogue
+    totals: Floats
+    counted: Mask
+
+
 class LiveCounts:
-    """Many requests share one instance, so its ids become rows once for each catalogue."""
+    """Many requests share one instance, so its ids become rows once for each revision."""
 
     def __init__(self, by_item: Mapping[str, float]) -> None:
         self._by_item = by_item
-        self._latest: tuple[Catalogue | None, Floats] = (None, np.empty(0))
+        self._latest: _ByRow | None = None
 
     def by_row(self, catalogue: Catalogue) -> Floats:
         """A product's variants count together."""
-        converted_for, totals = self._latest
-        if converted_for is not catalogue:
-            totals = np.zeros(catalogue.size)
+        return self._converted(catalogue).totals
+
+    def counted(self, catalogue: Catalogue) -> Mask:
+        """The products with a count above zero."""
+        return self._converted(catalogue).counted
+
+    def _converted(self, catalogue: Catalogue) -> _ByRow:
+        latest = self._latest
+        if latest is None or latest.revision is not catalogue.revision:
+            totals, counted = np.zeros(catalogue.size), np.zeros(catalogue.size, bool)
             for item_id, count in self._by_item.items():
                 if (row := catalogue.row(item_id)) is not None:
                     totals[row] += count
-            self._latest = (catalogue, totals)
-        return totals
+                    counted[row] |= count > 0
+            latest = self._latest = _ByRow(catalogue.revision, totals, counted)
+        return latest

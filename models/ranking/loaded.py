@@ -1,8 +1,7 @@
 """A bundle's models in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,11 +15,33 @@ from models.algorithms.repurchase.model import REPURCHASE
 from models.algorithms.repurchase.scorer import Repurchase
 from models.bundle.manifest import Bundle
 from models.core.arrays import Floats, Ints, Mask
+from models.core.caching import cached_property
 from models.core.errors import BundleError
 from models.live.statistics import NO_STATISTICS, WEEKS, LiveStatistics
 from models.ranking.text import TextIndex
 
 _UNSEEN_VOTES = 0.1  # what a product without recent events is expected to get
+STOPPED_AFTER_DAYS = 90
+# The cached properties that depend on the size and on popularity: in training, and also since.
+_OF_TRAINING = (
+    "cold",
+    "has_cold",
+    "warm",
+    "warm_count",
+    "data_end",
+    "trained_recent",
+    "trained_shares",
+)
+_OF_ALL_EVENTS = (
+    "is_new",
+    "event_counts",
+    "idle_seconds",
+    "not_stopped",
+    "by_popularity",
+    "recent_events",
+    "live_popularity",
+    "live_shop_votes",
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +72,24 @@ class LoadedModels:
         return cls(scorers, size)
 
     def with_scorers(self, changed: Mapping[str, Any]) -> Self:
-        return replace(self, scorers={**self.scorers, **changed})
+        kept = () if POPULAR.name in changed else _OF_TRAINING + _OF_ALL_EVENTS
+        return self._handing(kept, replace(self, scorers={**self.scorers, **changed}))
+
+    def with_live(self, live: LiveStatistics) -> Self:
+        return self._handing(_OF_TRAINING, replace(self, live=live))
+
+    def with_size(self, size: int) -> Self:
+        return self if size == self.size else replace(self, size=size)
+
+    def _handing(self, names: Iterable[str], other: Self) -> Self:
+        """Give the other those of these cached properties that have been worked out."""
+        vars(other).update({name: vars(self)[name] for name in names if name in vars(self)})
+        return other
+
+    def prepare(self) -> None:
+        """Work out the arrays over all products now, so that no request waits for one."""
+        for name in _OF_TRAINING + _OF_ALL_EVENTS:
+            getattr(self, name)
 
     def without(self, model: str) -> Self:
         return replace(self, scorers={k: v for k, v in self.scorers.items() if k != model})
@@ -116,6 +154,15 @@ class LoadedModels:
             for idle in (self.data_end - self.popularity.last_event_times, self.live.idle_seconds)
         )
         return np.minimum(trained, live)
+
+    @cached_property
+    def not_stopped(self) -> Mask:
+        """The products with an event in the last `STOPPED_AFTER_DAYS` of their data, or none."""
+        return (self.idle_seconds <= STOPPED_AFTER_DAYS * 86_400) | self.is_new
+
+    @cached_property
+    def warm_count(self) -> int:
+        return int(np.count_nonzero(self.warm))
 
     @cached_property
     def warm(self) -> Mask:

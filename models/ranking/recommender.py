@@ -71,16 +71,14 @@ class Recommender:
         return self.loaded.text
 
     def with_catalogue(self, catalogue: Catalogue) -> Self:
-        same_size = catalogue.size == self.loaded.size  # then what it has derived still holds
-        loaded = self.loaded if same_size else replace(self.loaded, size=catalogue.size)
-        return replace(self, catalogue=catalogue, loaded=loaded)
+        return replace(self, catalogue=catalogue, loaded=self.loaded.with_size(catalogue.size))
 
     def with_text(self, text: TextIndex) -> Self:
         return replace(self, loaded=self.loaded.with_scorers(text.scorers))
 
     def with_live(self, live: LiveStatistics) -> Self:
         """`live` holds only events that the bundle did not train on, in this catalogue's rows."""
-        return replace(self, loaded=replace(self.loaded, live=live))
+        return replace(self, loaded=self.loaded.with_live(live))
 
     def warm(self, now: float) -> None:
         """Run every model and strategy, so that a broken one fails here and not for a shopper."""

@@ -59,6 +59,7 @@ class Serving:
         strangers = (self.bundled.in_slot(s) for s in slots if self.bundled.ids[s] not in records)
         self.apply(records.others.values(), strangers)
         self.add_words(len(self._unworded))
+        self.recommender.catalogue.first_seen()  # too slow to leave to the first request
 
     def apply(self, records: Iterable[Record], strangers: Iterable[Item] = ()) -> None:
         before = self.recommender.catalogue
@@ -71,14 +72,19 @@ class Serving:
                 gone.append(known)
         if upserts or gone:
             after = before.changed(upserts, [item.item_id for item in gone])
-            self.recommender = self.recommender.with_catalogue(after)
+            self._show(self.recommender.with_catalogue(after))
             self._note_descriptions(before, after, upserts + gone)
 
     def learn(self, events: LiveEvents) -> None:
         """Make the live statistics those of the events that the bundle did not train on."""
         unseen = events.select(~self.bundle.manifest.covers(events.times, events.received))
         live = LiveStatistics(unseen, self.recommender.catalogue.size)
-        self.recommender, self.live_events = self.recommender.with_live(live), events
+        self._show(self.recommender.with_live(live))
+        self.live_events = events
+
+    def _show(self, recommender: Recommender) -> None:
+        recommender.loaded.prepare()
+        self.recommender = recommender
 
     def learn_from(self, other: "Serving") -> None:
         """Take over the live events of the one that this replaces, whose rows are its own."""

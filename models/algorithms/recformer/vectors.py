@@ -14,7 +14,7 @@ from models.core.arrays import NO_ROWS, Floats, Ints
 
 @dataclass(frozen=True)
 class ItemVectors:
-    stored: Floats
+    stored: Floats  # mapped, and never read where there is an index
     search: Scan | Neighbours  # of the stored ones; an index when they are too many to scan
     live_rows: Ints  # sorted
     live: Floats
@@ -30,7 +30,10 @@ class ItemVectors:
 
     def of(self, rows: Ints) -> Floats:
         """Zeros for a product whose vector has not arrived."""
-        found: Floats = self.stored.take(rows, axis=0, mode="clip").astype(np.float32, copy=False)
+        if isinstance(self.search, Neighbours):
+            found = self.search.vectors(np.minimum(rows, len(self.stored) - 1))
+        else:
+            found = self.stored.take(rows, axis=0, mode="clip").astype(np.float32, copy=False)
         found[rows >= len(self.stored)] = 0
         if len(self.live_rows):
             places = self.live_rows.searchsorted(rows).clip(max=len(self.live_rows) - 1)
@@ -41,7 +44,7 @@ class ItemVectors:
     def table_for(self, rows: Ints) -> tuple[Floats, Ints]:
         """A table with the rows' vectors, and their places in it. If it can, it copies nothing."""
         is_stored = not len(self.live_rows) and rows.max(initial=0) < len(self.stored)
-        if is_stored and self.stored.dtype == np.float32:
+        if is_stored and isinstance(self.search, Scan) and self.stored.dtype == np.float32:
             return self.stored, rows
         return self.of(rows), np.arange(len(rows))
 
@@ -49,7 +52,9 @@ class ItemVectors:
         """Add to [queries, products], in one pass over the stored vectors."""
         rows = self.live_rows[: self.live_rows.searchsorted(totals.shape[1])]
         before = totals.take(rows, axis=1)
-        if rough and isinstance(self.search, Scan):
+        if isinstance(self.search, Neighbours):
+            totals[:, : len(self.stored)] += self.search.cosines(queries)
+        elif rough:
             totals[:, : len(self.stored)] += self.search(queries)
         else:
             totals[:, : len(self.stored)] += queries @ self.stored.T

@@ -16,6 +16,7 @@ from models.core.sparse import SparseRows, SparseVectors
 from models.nn.runtime import mapped_arrays
 
 FILE = "words.safetensors"
+POSTINGS = "postings.safetensors"  # derived, and only for a large catalogue
 _SHORTLIST_POSTINGS = 4000
 # A scan skips a term that this many products have. It weighs little, and is most of the work.
 _COMMON_POSTINGS, _COMMON_SHARE = 1000, 0.08
@@ -25,9 +26,12 @@ _LONE_TERM_WEIGHT = 0.3  # a term that no other product has would only dilute th
 @dataclass(frozen=True)
 class _Table:
     vectors: SparseRows  # products by terms
+    stored_postings: SparseRows | None = None
 
     @cached_property
     def postings(self) -> SparseRows:
+        if self.stored_postings is not None:
+            return self.stored_postings
         return SparseRows.of_matrix(self.vectors.matrix(TERMS).T.tocsr())
 
 
@@ -51,13 +55,24 @@ class TfidfIndex:
     @classmethod
     def load(cls, folder: Path) -> Self:
         stored = mapped_arrays(folder / FILE)
-        table = _Table(SparseRows.of(stored["indptr"], stored["indices"], stored["data"]))
+        vectors = SparseRows.of(stored["indptr"], stored["indices"], stored["data"])
+        path = folder / POSTINGS
+        table = _Table(vectors, SparseRows.of(**mapped_arrays(path)) if path.exists() else None)
         return cls(stored["rarity"], table, _Table(_vectors([], stored["rarity"])), NO_ROWS)
 
     def save(self, folder: Path) -> None:
         starts, columns, values = self.stored.vectors
         parts = {"data": values, "indices": columns, "indptr": starts, "rarity": self.idf}
         save_file(parts, folder / FILE)
+        (folder / POSTINGS).unlink(missing_ok=True)
+
+    def save_postings(self, folder: Path) -> None:
+        """Workers then share them, where each would otherwise work out a copy of its own."""
+        save_file(_Table(self.stored.vectors).postings._asdict(), folder / POSTINGS)
+
+    @property
+    def stored_size(self) -> int:
+        return len(self.stored.vectors.starts) - 1
 
     def with_rows(self, rows: Ints, descriptions: Sequence[str]) -> Self:
         fresh = _vectors([terms_of(text) for text in descriptions], self.idf)

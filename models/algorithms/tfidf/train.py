@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from models.algorithms.interface import LARGE_CATALOGUE
 from models.algorithms.tfidf.index import TfidfIndex
 from models.core.config import ModelConfig
 from models.data.dataset import TrainingData
@@ -18,4 +19,5 @@ def train(data: TrainingData, config: ModelConfig, run: Run, folder: Path) -> No
 
 
 def compile(folder: Path) -> None:
-    """The stored index is what the scorer reads."""
+    if (index := TfidfIndex.load(folder)).stored_size >= LARGE_CATALOGUE:
+        index.save_postings(folder)

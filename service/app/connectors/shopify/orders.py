@@ -55,7 +55,7 @@ class LineItem(Payload):
         if not (self.variant_id and self.title):
             return None
         options = self.variant_title.split(" / ") if self.variant_title else []
-        has_title = catalogue.column(columns.TITLE) == columns.key_of(self.title)
+        has_title = catalogue.column(columns.TITLE) == columns.title_key(self.title)
         items = map(catalogue.in_slot, (has_title & catalogue.slot_listed).nonzero()[0])
         found = [i.item_id for i in items if i.item_id == variant_id(i.product_id, None, options)]
         return found[0] if len(found) == 1 else None
