@@ -38,6 +38,7 @@ FloatMatrix = Annotated[NDArray[Any], _Array(_FLOAT, 2)]
 FloatStack = Annotated[NDArray[Any], _Array(_FLOAT, 3)]
 DoubleVector = Annotated[NDArray[Any], _Array(_DOUBLE, 1)]
 DoubleMatrix = Annotated[NDArray[Any], _Array(_DOUBLE, 2)]
+ByteMatrix = Annotated[NDArray[Any], _Array(np.dtype("i1"), 2)]
 MaskVector = Annotated[NDArray[Any], _Array(_BOOL, 1)]
 MaskMatrix = Annotated[NDArray[Any], _Array(_BOOL, 2)]
 # What a kernel writes to. It is passed as it is, since a converted copy would lose the writes.

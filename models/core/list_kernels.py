@@ -25,6 +25,7 @@ from models.core.subroutines import (
     slot_of,
 )
 
+_BLOCK = 4096
 _NEVER = -(2**63)  # the key of a row that is not allowed, before its number is added
 
 
@@ -88,6 +89,21 @@ def first_rows(ranked: IntVector, allowed: MaskMatrix, counts: IntVector) -> tup
                 used += 1
         offsets[number + 1] = used
     return offsets, rows[:used]
+
+
+@kernel
+def counts_up_to(allowed: MaskMatrix, limit: int) -> Ints:
+    """How many rows each mask allows, reading no further than it must to reach the limit."""
+    counts = np.zeros(len(allowed), np.int64)
+    for number in range(len(allowed)):
+        count = start = 0
+        while count < limit and start < allowed.shape[1]:
+            block = allowed[number, start : start + _BLOCK]
+            for row in range(len(block)):
+                count += block[row]
+            start += _BLOCK
+        counts[number] = min(count, limit)
+    return counts
 
 
 @kernel

@@ -10,6 +10,7 @@ from models.algorithms.registry import MODELS
 from models.algorithms.states import DenseStates
 from models.core.arrays import Floats, Ints, Mask
 from models.core.caching import cached_property
+from models.core.kernels import FloatVector, IntVector, kernel
 from models.core.lists import RowLists
 from models.data.catalogue import Catalogue
 from models.data.history import Histories
@@ -77,7 +78,10 @@ class RankingContext:
     @cached_property
     def eligible_warm(self) -> Mask:
         """[requests, trained rows]: eligible, and with events."""
-        return self.eligible[:, : self.models.trained_rows] & self.models.warm
+        eligible, models = self.eligible[:, : self.models.trained_rows], self.models
+        if models.warm_count == models.trained_rows:
+            return np.ascontiguousarray(eligible)
+        return eligible & models.warm
 
     @cached_property
     def eligible_cold(self) -> Mask:
@@ -102,6 +106,10 @@ class RankingContext:
         return events.counts(events.among(self.eligible)) > 0
 
     @cached_property
+    def has_repeats(self) -> bool:
+        return True in self.may_repeat.tolist()
+
+    @cached_property
     def latest_with_text(self) -> RowLists:
         """What the text models read of each history, newest first."""
         if (text := self.models.text) is None:
@@ -115,20 +123,16 @@ class RankingContext:
     @cached_property
     def live_neighbours(self) -> Neighbours:
         """What others chose around each history's latest products, as a share of their events."""
-        seeds = RowLists.of(
-            np.array(list(dict.fromkeys(rows[::-1].tolist()))[:_LIVE_SEEDS], np.int64)
-            for rows in self.histories.events
-        )
-        # Old events count in part: they still say what goes with a product that sells slowly.
-        recent, ever = self.models.recent_events[seeds.rows], self.models.event_counts[seeds.rows]
-        weights = _LIVE_DECAY**seeds.places / np.sqrt((recent + _SEED_PRIOR) * (ever + _SEED_PRIOR))
-        return self.models.live.neighbours(seeds, weights)
+        events, models = self.histories.events, self.models
+        counts = models.recent_events, models.event_counts
+        offsets, rows, weights = _live_seeds(events.offsets, events.rows, *counts)
+        return models.live.neighbours(RowLists(offsets, rows), weights)
 
     @cached_property
     def warm_histories(self) -> Histories:
         """Without new products, of which the latest give way to their nearest known ones."""
         events, cold = self.histories.events, self.models.cold
-        if not (is_cold := cold[events.rows]).any():
+        if not self.models.has_cold or not (is_cold := cold[events.rows]).any():
             return self.histories
         rows = events.rows.copy()
         if text := self.models.text:
@@ -158,3 +162,22 @@ class RankingContext:
             return DenseStates(scorer.score_descriptions(descriptions, size))
         states: UserStates = scorer.encode(self.warm_histories, self.queries[0].merge)
         return states
+
+
+@kernel
+def _live_seeds(
+    offsets: IntVector, rows: IntVector, recent: FloatVector, ever: FloatVector
+) -> tuple[Ints, Ints, Floats]:
+    """The offsets, rows and weights of each history's latest distinct products, newest first."""
+    ends, seeds, used = np.zeros(len(offsets), np.int64), np.empty(len(rows), np.int64), 0
+    weights = np.empty(len(rows))
+    for history in range(len(offsets) - 1):
+        for row in rows[offsets[history] : offsets[history + 1]][::-1]:
+            place = used - ends[history]
+            if place < _LIVE_SEEDS and row not in seeds[ends[history] : used]:
+                # Old events count in part: they still say what goes with a slow seller.
+                events = np.sqrt((recent[row] + _SEED_PRIOR) * (ever[row] + _SEED_PRIOR))
+                seeds[used], weights[used] = row, _LIVE_DECAY**place / events
+                used += 1
+        ends[history + 1] = used
+    return ends, seeds[:used], weights[:used]

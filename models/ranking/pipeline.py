@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models.core.arrays import Ints, Mask
+from models.core.list_kernels import counts_up_to
 from models.core.lists import RowLists
 from models.ranking.candidates import Candidates
 from models.ranking.context import RankingContext, States
@@ -65,7 +66,7 @@ def retrieve(context: RankingContext, states: States, tier: Tier) -> Candidates:
     """The tier's pool, sorted by row."""
     found = (retriever(context, states) for retriever in tier.retrievers)
     pool = Candidates.pooled([part for part in found if part is not None])
-    if not (tier.is_personal and context.may_repeat.any()):
+    if not (tier.is_personal and context.has_repeats):
         return pool
     _, is_repeat = context.histories.repeats.products.find(pool.lists)
     return replace(pool, sources=np.where(is_repeat, REPEAT_SOURCE, pool.sources))
@@ -92,7 +93,7 @@ def _short(context: RankingContext, tier: Tier, listed: RowLists, limits: Ints) 
     """The requests that the tier can add to."""
     is_short = (listed.lengths < limits) & can_run(context, tier)
     if len(listed.rows) and is_short.any():
-        is_short &= np.count_nonzero(context.eligible, axis=1) > listed.lengths
+        is_short &= counts_up_to(context.eligible, int(limits.max())) > listed.lengths
     return is_short.nonzero()[0]
 
 

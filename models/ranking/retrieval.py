@@ -88,7 +88,7 @@ class RepeatRetriever:
     models: Sequence[str] = ()
 
     def __call__(self, context: RankingContext, states: States) -> Candidates | None:
-        if not context.may_repeat.any():
+        if not context.has_repeats:
             return None
         own = context.histories.repeats
         order = own.products.order_by(own.signals.sum(axis=0))
@@ -139,7 +139,7 @@ class LiveRetriever:
 
     def __call__(self, context: RankingContext, states: States) -> Candidates:
         found, eligible = context.live_neighbours, context.eligible
-        if context.may_repeat.any():
+        if context.has_repeats:
             eligible = context.among_unmet.eligible
         allowed = found.lists.among(eligible)
         paired, _ = found.lists.select(allowed).top(found.evidence[allowed], self.paired)

@@ -12,6 +12,7 @@ from models.algorithms.registry import MODELS
 from models.algorithms.states import gap_to_top
 from models.core.arrays import Floats, Ints, Mask
 from models.core.caching import cached_property
+from models.core.list_kernels import counts_up_to
 from models.core.lists import RowLists
 from models.data.descriptions import describe
 from models.data.tables import Item
@@ -64,7 +65,7 @@ class SummedTextStates:
 
     def _candidates(self, n: int, eligible: Mask) -> RowLists:
         most_few = min(self.size // _FEW_SHARE, _MOST_FEW)
-        takes_all = np.array([np.count_nonzero(own) <= most_few for own in eligible])
+        takes_all = counts_up_to(eligible, most_few + 1) <= most_few
         if takes_all.all():
             return self._with_text(RowLists.of(own.nonzero()[0] for own in eligible))
         if self.is_large:
@@ -78,7 +79,7 @@ class SummedTextStates:
         return self._with_text(found)
 
     def _with_text(self, lists: RowLists) -> RowLists:
-        return lists if self.has_text.all() else lists.select(self.has_text[lists.owners])
+        return lists if all(self.has_text.tolist()) else lists.select(self.has_text[lists.owners])
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,8 @@ class RankerTrainer:
         )
 
     def _batches(self, examples: Sequence[RankerExample], size: int) -> list[_Batch]:
-        batches = []
+        """Lists of like length go together, which spares padding."""
+        batches, examples = [], sorted(examples, key=lambda example: len(example.chosen))
         for start in range(0, len(examples), size):
             part = examples[start : start + size]
             shape = len(part), max(len(example.chosen) for example in part)

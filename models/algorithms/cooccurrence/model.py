@@ -1,5 +1,6 @@
 """What the co-occurrence model needs and offers."""
 
+from models.algorithms.cooccurrence import walks
 from models.algorithms.cooccurrence.config import TABLES, CooccurrenceConfig
 from models.algorithms.interface import Model
 
@@ -15,5 +16,7 @@ RULES = Model(
         "rules.gap_to_top",
         *(f"rules.{table}{form}" for table in TABLES for form in ("", "_share")),
         *(f"rules.newest_{name}" for name in (*TABLES, "popularity")),
+        *walks.FEATURES,
+        "rules.order_share",
     ),
 )

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from models.algorithms.cooccurrence.config import SIGNALS, TABLES, CooccurrenceConfig
+from models.algorithms.cooccurrence.model import RULES
+from models.algorithms.cooccurrence.walks import walk_features
 from models.algorithms.interface import Features, Retrieved
 from models.algorithms.states import gap_to_top
 from models.core.arrays import Floats, Ints, Mask
-from models.core.kernels import FloatMatrix, IntVector, kernel
+from models.core.kernels import FloatMatrix, FloatVector, IntVector, kernel
 from models.core.lists import RowLists
 from models.core.sparse import SparseRows, SparseVectors
 from models.data.history import Histories
@@ -47,19 +49,15 @@ class CooccurrenceStates:
         return self._score(candidates, self._sums(candidates))
 
     def features(self, candidates: RowLists) -> Features:
-        sums = self._sums(candidates)
-        roots = np.sqrt(sums.T)
-        counts, newest = roots[:_TABLES], roots[_TABLES:]
-        highest = candidates.reduce(np.maximum, counts).repeat(candidates.lengths, axis=1)
-        features = {"rules.gap_to_top": gap_to_top(candidates, self._score(candidates, sums))}
-        for table, *values in zip(TABLES, counts, counts / (highest + 1e-6), newest, strict=True):
-            names = f"rules.{table}", f"rules.{table}_share", f"rules.newest_{table}"
-            features.update(zip(names, values, strict=True))
-        # The same count says less of a pair when the newest product has many events.
-        events = self.events
-        popularity = np.append(0, self.scorer.popularity[events.rows])[events.offsets[1:]]
-        popularity *= events.lengths > 0
-        return features | {"rules.newest_popularity": popularity.repeat(candidates.lengths)}
+        sums, events, scorer = self._sums(candidates), self.events, self.scorer
+        lists = events.offsets, events.rows, candidates.offsets
+        lines = [
+            gap_to_top(candidates, self._score(candidates, sums)),
+            *_count_features(scorer.popularity, *lists, sums),
+            *walk_features(scorer.walks, *lists, candidates.rows),
+            scorer.order_shares[candidates.rows],
+        ]
+        return dict(zip(RULES.features, lines, strict=True))
 
     def signals(self, candidates: RowLists) -> Floats:
         """[SIGNALS, candidates]: the terms of the score, before their weights."""
@@ -84,6 +82,9 @@ class CooccurrenceScorer:
         # The three tables stand one below the other in one matrix.
         self._tables = SparseRows.of(stored["indptr"], stored["indices"], stored["data"])
         self.popularity = stored["popularity"]
+        # The first release's bundles lack these two, and their rankers do not ask for them.
+        self.walks = stored.get("walks", np.zeros((len(self.popularity), 1), np.int8))
+        self.order_shares = stored.get("order_shares", np.zeros_like(self.popularity))
         weights = np.array([config.weights[name] for name in SIGNALS], np.float32)
         self.table_weights = np.pad(weights[:_TABLES], (0, _TABLES))
         self.repeat_weights = weights[_POPULARITY + 1 :]
@@ -126,6 +127,32 @@ def _lines(
                     used += 1
         ends[history + 1] = used
     return ends, lines[:used], weights[:used]
+
+
+@kernel
+def _count_features(
+    popularity: FloatVector,
+    event_offsets: IntVector,
+    events: IntVector,
+    offsets: IntVector,
+    sums: FloatMatrix,
+) -> Floats:
+    """Those that the model declares after its first, up to the newest product's popularity."""
+    values = np.zeros((3 * _TABLES + 1, len(sums)), np.float32)
+    for history in range(len(offsets) - 1):
+        start, end = offsets[history], offsets[history + 1]
+        for table in range(_TABLES):
+            highest = np.float32(0)
+            for entry in range(start, end):
+                values[2 * table, entry] = np.sqrt(sums[entry, table])
+                values[2 * _TABLES + table, entry] = np.sqrt(sums[entry, _TABLES + table])
+                highest = max(highest, values[2 * table, entry])
+            for entry in range(start, end):
+                values[2 * table + 1, entry] = values[2 * table, entry] / (highest + 1e-6)
+        # The same count says less of a pair when the newest product has many events.
+        if event_offsets[history + 1] > event_offsets[history]:
+            values[-1, start:end] = popularity[events[event_offsets[history + 1] - 1]]
+    return values
 
 
 def load(folder: Path, threads: int) -> CooccurrenceScorer:

@@ -14,11 +14,13 @@ from models.algorithms.eager.compiled_decoder import (
     leaf_totals,
 )
 from models.core.arrays import Floats, Ints, Mask
+from models.core.list_kernels import counts_up_to
 from models.core.lists import RowLists
 
 _FEW_PRODUCTS = 1024  # with no more eligible, every one is scored, and the search is exact
 _PRODUCTS_PER_BEAM = 80  # a search for more widens its beam in proportion
 _WIDENING = 4
+_SAMPLE = 500  # products, from which to judge what share is eligible
 
 
 class CompiledStream(NamedTuple):
@@ -62,19 +64,21 @@ class TreeSearch:
 
     def retrieve(self, n: int, eligible: Mask) -> tuple[RowLists, Floats]:
         """Beam search. It widens until it has n eligible products, or all there are."""
-        counts = [np.count_nonzero(own) for own in eligible]
-        beams = np.full(len(counts), self._beam * -(-n // _PRODUCTS_PER_BEAM))
+        beams = np.full(len(eligible), self._beam * -(-n // _PRODUCTS_PER_BEAM))
         is_open = np.ones(self._decoded.slots.shape, bool)
-        for history, count in enumerate(counts):
-            if 2 * count < eligible.shape[1]:  # otherwise a closed prefix is too rare to look for
-                rows = eligible[history].nonzero()[0]
+        for history, sample in enumerate(eligible[:, :: 1 + eligible.shape[1] // _SAMPLE]):
+            # With most products eligible, a closed prefix is too rare to look for.
+            if 2 * np.count_nonzero(sample) < len(sample):
+                count = len(rows := eligible[history].nonzero()[0])
                 is_open[history] = ancestors_of(self._tree, np.array([0, count]), rows)
                 beams[history] = max(beams[history], count if count <= _FEW_PRODUCTS else 0)
         while True:
             reached = self._searched = self._descend(is_open, beams)
             offsets, rows, scores = best_leaves(self._tree, self._decoded, reached, eligible, n)
             found = RowLists(offsets, rows)
-            if not (is_short := found.lengths < np.minimum(counts, n)).any():
+            if len(rows) == n * len(found):
+                return found, scores
+            if not (is_short := found.lengths < counts_up_to(eligible, n)).any():
                 return found, scores
             beams[is_short] *= _WIDENING
 

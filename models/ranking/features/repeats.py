@@ -31,7 +31,7 @@ _NAMES = (
 
 
 def compute(context: RankingContext, candidates: RowLists) -> Features:
-    if not context.may_repeat.any():
+    if not context.has_repeats:
         return {}
     histories, own = context.histories, context.histories.repeats
     events, types, times = histories.events, histories.types, histories.times
