@@ -40,7 +40,7 @@ def walk_features(
     offsets: IntVector,
     rows: IntVector,
 ) -> Floats:
-    """[FEATURES, rows]: against the history's mean and its newest product; and that mean's length."""
+    """[FEATURES, rows]: cosines with a history's mean and its newest, and that mean's length."""
     values = np.zeros((len(FEATURES), len(rows)), np.float32)
     for history in range(len(offsets) - 1):
         end, own = event_offsets[history + 1], np.zeros((2, vectors.shape[1]), np.float32)
