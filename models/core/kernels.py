@@ -33,6 +33,7 @@ _FLOAT, _DOUBLE, _INT, _INT32, _BOOL = map(np.dtype, ("f4", "f8", "i8", "i4", "?
 IntVector = Annotated[NDArray[Any], _Array(_INT, 1)]
 IntMatrix = Annotated[NDArray[Any], _Array(_INT, 2)]
 Int32Vector = Annotated[NDArray[Any], _Array(_INT32, 1)]
+ByteVector = Annotated[NDArray[Any], _Array(np.dtype("u1"), 1)]
 FloatVector = Annotated[NDArray[Any], _Array(_FLOAT, 1)]
 FloatMatrix = Annotated[NDArray[Any], _Array(_FLOAT, 2)]
 FloatStack = Annotated[NDArray[Any], _Array(_FLOAT, 3)]

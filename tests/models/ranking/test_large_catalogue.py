@@ -7,6 +7,11 @@ import numpy as np
 import pytest
 
 from models.algorithms.recformer.neighbours import Neighbours, write_neighbours
+from models.algorithms.recformer.vectors import ItemVectors
+from models.algorithms.tfidf import train as tfidf_training
+from models.algorithms.tfidf.index import TfidfIndex
+from models.bundle.manifest import is_derived
+from models.core.arrays import unit
 from models.core.lists import RowLists
 from models.ranking.text import TextIndex
 
@@ -31,6 +36,28 @@ def test_the_eight_bit_scan_is_close_and_the_same_in_any_batch(planted):
     rough = items.search(vectors)
     np.testing.assert_allclose(rough, vectors @ items.stored.T, atol=0.02)
     np.testing.assert_array_equal(rough[2:3], items.search(vectors[2:3]))
+
+
+def test_the_index_stands_in_for_the_vectors(tmp_path):
+    vectors = unit(np.random.default_rng(0).standard_normal((500, 64), np.float32) + 0.5)
+    vectors[[3, 499]] = 0
+    write_neighbours(vectors, tmp_path)
+    items, totals = ItemVectors.load(vectors * np.nan, tmp_path), np.zeros((3, 501), np.float32)
+    found = items.of(np.arange(501))
+    np.testing.assert_allclose(found[:500], vectors, atol=0.003)
+    assert (~found.any(axis=1)).nonzero()[0].tolist() == [3, 499, 500]
+    items.add_cosines(vectors[:3], totals)
+    np.testing.assert_allclose(totals[:, :500], vectors[:3] @ vectors.T, atol=0.005)
+
+
+def test_stored_postings_are_those_that_a_worker_would_work_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(tfidf_training, "LARGE_CATALOGUE", 2)
+    index = TfidfIndex.of_descriptions(["title\tred mug", "title\tred cap"])
+    index.save(tmp_path)
+    tfidf_training.compile(tmp_path)
+    stored = TfidfIndex.load(tmp_path).stored.stored_postings
+    assert all(map(np.array_equal, stored, index.stored.postings))
+    assert [is_derived(path.name) for path in sorted(tmp_path.iterdir())] == [True, False]
 
 
 @pytest.mark.parametrize(("share", "least"), [(1, 0.95), (0.3, 0.95), (0.02, 1)])
