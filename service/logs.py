@@ -31,7 +31,7 @@ class JsonLines(logging.Formatter):
 
 
 def write_many(message: str, each_fields: Sequence[Mapping[str, object]]) -> None:
-    """Lines of up to 400 bytes at the level `info`, for a fifth of what `logging` spends on one."""
+    """Lines of up to 400 bytes at the level `info`, without the cost of `logging`'s records."""
     if not (each_fields and log.isEnabledFor(logging.INFO)):
         return
     shared = _line(time.time(), "info", message)

@@ -9,11 +9,11 @@ import json
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
+import orjson
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
@@ -25,7 +25,8 @@ _ABSENT = object()
 class LeanRoute(APIRoute):
     """For `async def endpoint(request: Request, caller: Anyone, body: Model) -> SomeTypedDict`.
 
-    It relies on the request guard, which has read the whole body and checked its media type.
+    It relies on the request guard, which has read the whole body and checked its media type. It
+    must not be in an included router, for which FastAPI would make a handler of its own.
     """
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
@@ -39,8 +40,8 @@ class LeanRoute(APIRoute):
         caller = caller_of(scope)
         body = self._validated(_parsed((await receive())["body"]))
         content = await self.endpoint(request=Request(scope), caller=caller, body=body)
-        response = Response(to_json(content, inf_nan_mode="null"), media_type="application/json")
-        await response(scope, receive, send)
+        text = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
+        await Response(text, media_type="application/json")(scope, receive, send)
 
     def _validated(self, given: object) -> BaseModel:
         if given is _ABSENT:

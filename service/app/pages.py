@@ -1,7 +1,8 @@
 """From what a page asks for to the queries that rank it, and from their answers to cursors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from models.algorithms.registry import AUTO
 from models.core.errors import TandemError
@@ -16,8 +17,7 @@ DEFAULT_K = 10  # without a placement
 MAX_K = 500  # but a list that reorders given products may return them all
 
 
-@dataclass(frozen=True, slots=True)
-class ListOrder:
+class ListOrder(NamedTuple):
     """What a request says about one list. What it leaves as None comes from the placement."""
 
     query: Query
@@ -28,8 +28,7 @@ class ListOrder:
     cursor: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class PlannedList:
+class PlannedList(NamedTuple):
     query: Query  # complete, but for the stored history and the live counts
     cursor: Cursor  # what the earlier pages showed
     order: ListOrder
@@ -80,12 +79,12 @@ def vary(
 ) -> PlannedList:
     """The same list under a variant's settings. A holdout has none."""
     if placement is None:
-        return replace(planned, variant=variant, holdout=True)
+        return planned._replace(variant=variant, holdout=True)
     order = planned.order
     if order.k and placement.strategy != "rank":
-        order = replace(order, k=min(order.k, MAX_K))  # a variant must not fail a sound request
+        order = order._replace(k=min(order.k, MAX_K))  # a variant must not fail a sound request
     config = replace(worker.documents.config, placements={order.placement or "": placement})
-    return replace(plan(worker, order, config), variant=variant)
+    return plan(worker, order, config)._replace(variant=variant)
 
 
 def next_cursors(page: Sequence[PlannedList], answers: Sequence[Answer]) -> list[str | None]:

@@ -2,7 +2,8 @@
 
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from models.data.catalogue import Catalogue
 from models.data.tables import EVENT_TYPES
@@ -23,15 +24,13 @@ _ROUTE_NAMES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Shopper:
+class Shopper(NamedTuple):
     user_id: str
     # Whether a merged guest's id reads the customer's history. A guest's token must not.
     follow_merges: bool
 
 
-@dataclass(frozen=True, slots=True)
-class ServedList:
+class ServedList(NamedTuple):
     recommendation_id: str
     placement: str | None
     variant: str | None
@@ -40,8 +39,7 @@ class ServedList:
     next_cursor: str | None
 
 
-@dataclass(frozen=True, slots=True)
-class ServedPage:
+class ServedPage(NamedTuple):
     lists: list[ServedList]
     model_version: str
     degraded: bool  # the store was away, so the answer did without it

@@ -8,9 +8,9 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import compress
 from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 from models.core.errors import TandemError
 from models.ranking.request import Answer, Query
@@ -30,8 +30,7 @@ class OverloadedError(Exception):
     """The queue is full, or the request waited past its deadline."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Job:
+class _Job(NamedTuple):
     page: Page
     arrived: float
     result: "asyncio.Future[Ranked]"

@@ -20,6 +20,7 @@ from service.app.pages import DEFAULT_K, MAX_K, ListOrder
 
 MAX_PLACEMENTS = 10  # on one page
 _EVERYTHING = Filter()
+_NONE: Any = ()  # as a default, a list would be deep-copied for every request
 
 
 class HistoryEntry(Body):
@@ -54,7 +55,7 @@ class AnyRequest(Body):
     """What every request for lists has."""
 
     user_id: Id | None = Field(None, description="Reads this user's stored events.")
-    exclude: Ids = Field([])
+    exclude: Ids = Field(_NONE)
     filter: FilterBody | None = None
     max_per: MaxPer | None = None
 
@@ -94,8 +95,8 @@ class SeedRequest(ListRequest):
 class ShopperRequest(AnyRequest):
     """Who is looking at what. With a token, its own user is the default."""
 
-    history: History = Field([], description="Oldest first; it follows the stored history.")
-    item_ids: Ids = Field([], description="The page's product, or the products to reorder.")
+    history: History = Field(_NONE, description="Oldest first; it follows the stored history.")
+    item_ids: Ids = Field(_NONE, description="The page's product, or the products to reorder.")
     cart: Ids | None = Field(None, description="By default, the cart that the history implies.")
     explain: bool = Field(False, description="Give each item a `reason`.")
 

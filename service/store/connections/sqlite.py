@@ -11,13 +11,13 @@ import shutil
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from models.core.errors import ConfigError
+from service.store.connections.call_thread import CallThread
 from service.store.errors import Cause, Health, StoreUnavailableError
 
 T = TypeVar("T")
@@ -135,7 +135,7 @@ class SqliteConnection:
             return result
 
         try:
-            result = await asyncio.get_running_loop().run_in_executor(thread.executor, transact)
+            result = await thread.calls.run(transact)
         except StoreUnavailableError as error:
             self.health.failed(error, writing=writing)
             raise
@@ -165,8 +165,8 @@ class _Thread:
     """One `sqlite3.Connection`, and the one thread that uses it."""
 
     def __init__(self, path: Path, lock_wait: float) -> None:
-        self.executor = ThreadPoolExecutor(1, thread_name_prefix="sqlite")
         self.db = sqlite3.connect(path, lock_wait, isolation_level=None, check_same_thread=False)
+        self.calls = CallThread("sqlite")
         try:
             self._use_write_ahead_log(time.monotonic() + lock_wait)
             self.db.execute("PRAGMA synchronous = FULL")
@@ -188,7 +188,7 @@ class _Thread:
                 time.sleep(0.01)
 
     def close(self) -> None:
-        self.executor.shutdown()
+        self.calls.close()
         self.db.close()
 
 
