@@ -14,15 +14,15 @@ from unittest.mock import patch
 
 from threadpoolctl import threadpool_limits
 
-from models.algorithms.eager import train as eager
 from models.algorithms.recformer import neighbours
+from models.algorithms.tfidf import index as tfidf_index
 from models.algorithms.tfidf import scorer as tfidf
 from models.bundle.manifest import Bundle
 from models.data.readers.reading import read_shop
 from models.evaluation.examples import asking, mean_metrics, score_examples
 from models.evaluation.protocols import choose_protocol, examples_of
-from models.ranking import strategies
 from models.ranking.recommender import Recommender
+from models.ranking.strategies import personal
 
 WIDE = 300  # candidates from each retriever
 
@@ -55,16 +55,19 @@ def main():
 
     bundle = Bundle.current(options.artifacts)
     served = Recommender.load(bundle, threads=1)
-    with patch.object(strategies, "_MODEL_DEPTHS", (WIDE,)):
+    with patch.object(personal, "_MODEL_DEPTHS", (WIDE,)):
         report("wide candidate pools", with_wide_pool(served))
     report("as served", served)
+    exact = Recommender.load(bundle, threads=1)
+    eager = exact.loaded.scorers["eager"]
+    eager.config = eager.config.model_copy(update={"beam": eager.config.branches})
+    with patch.object(tfidf_index, "_COMMON_SHARE", 1):
+        report("every prefix decoded and every word scanned", exact)
     with (
         tempfile.TemporaryDirectory() as scratch,
-        patch.object(eager, "_WHOLE_BEAMS", 0),
         patch.object(tfidf, "LARGE_CATALOGUE", 0),
     ):
         copy = Bundle(shutil.copytree(bundle.folder, Path(scratch, "copy")), bundle.manifest)
-        eager.compile(copy.folder / "eager")
         vectors = served.text.scorers["recformer"].items.stored
         neighbours.write_neighbours(vectors, copy.folder / "recformer")
         report("as a large catalogue is served", Recommender.load(copy, threads=1))

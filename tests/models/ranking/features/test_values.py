@@ -126,6 +126,13 @@ def rules_by_hand():
     values["rules.newest_precedes"] = np.sqrt([mug_stove, tent_stove, 0])
     values["rules.newest_shared_buyers"] = np.sqrt([one, one, 0])
     values["rules.newest_popularity"] = log1p([2, 2, 2])
+    # For the walk vectors, each older event weighs 0.7.
+    weights = np.array([0.7**3, 0.7 + 0.7**2, 1])
+    mean = weights @ VECTORS[:3] / weights.sum()
+    values["rules.walk_cosine"] = 0.4 * VECTORS[:3] @ mean / np.linalg.norm(mean)
+    values["rules.newest_walk_cosine"] = 0.4**2 * VECTORS[:3] @ VECTORS[STOVE]
+    values["rules.walk_coherence"] = np.full(3, 0.4 * np.linalg.norm(mean))
+    values["rules.order_share"] = np.zeros(3)  # no event has an order id
     return {name: with_new_as_weakest(own) for name, own in values.items()}
 
 
@@ -175,6 +182,7 @@ def shop(planted, tmp_path_factory):
         "tfidf": TfidfScorer(TfidfIndex.of_descriptions([f"title\t{t}" for t in TITLES.values()])),
         **{name: planted.loaded.scorers[name] for name in NETWORKS},
     }
+    scorers["rules"].walks = (VECTORS[:3] * 0.4 * 300).round().astype(np.int8)
     catalogue = Catalogue(list(TITLES), [Item(*pair) for pair in TITLES.items()])
     return replace(planted, catalogue=catalogue, loaded=LoadedModels(scorers, 4))
 
