@@ -26,6 +26,17 @@ Features = Mapping[str, Floats | Mask]  # by name, one value for each candidate
 
 
 @dataclass(frozen=True)
+class Budget:
+    """How much of a large log a model reads: its latest events, which it is given in memory."""
+
+    events: int = 2_000_000
+    # Past two million events, this budget and the model's step limits grow as the log's size to
+    # this power. At a quarter, they double when the log grows sixteenfold.
+    growth: float = 0.25
+    only_purchases: bool = False  # it uses nothing else, so nothing else may use up its budget
+
+
+@dataclass(frozen=True)
 class Model:
     """All that the rest of Tandem knows about a model."""
 
@@ -40,6 +51,7 @@ class Model:
     # (`by_default`); the same, if --minutes leaves time (`if_time`); or only `on_request`.
     trained: Literal["always", "by_default", "if_time", "on_request"]
     cost: float  # its rough share of the training time, against the others'
+    budget: Budget | None = Budget()  # without one it is given the whole log, to read by `parts`
     depends_on: tuple[str, ...] = ()  # models whose `outputs` it trains on, where they exist
     selectable: bool = True  # a request may name it
     retrieves: int = 0  # candidates that it gives `auto`; with none it must earn its place there

@@ -39,6 +39,7 @@ class Manifest(BaseModel):
     graphs: int = GRAPHS
     version: str
     started_at: float  # epoch seconds, before any data was read
+    events: int = 0  # in the log that it trained on
     events_until: float = 0.0  # the time of the latest event that it trained on
     seed: int
     fingerprint: str  # of the events and items
@@ -53,6 +54,7 @@ class Manifest(BaseModel):
     folders: dict[str, str] = {}  # every trained model's folder, in training order
     blend: dict[str, str] = {}  # for each model, whether `auto` uses it and why
     validation: dict[str, dict[str, float]] = {}  # for each model, metrics on held-out events
+    seen: dict[str, float] = {}  # for each model, the share of the events it can use that it saw
     notes: list[str] = []
     cut_stages: list[str] = []
     seconds: dict[str, float] = {}
@@ -68,9 +70,13 @@ class Manifest(BaseModel):
         return times <= min(self.events_until, self.started_at)
 
 
+def last_arrival(started_at: float) -> int:
+    """The last second whose events a training reads. Redis keeps no more of an arrival."""
+    return math.ceil(started_at)
+
+
 def arrived_after(received: Floats | float, started_at: float) -> Mask:
-    """To the second, which is all that Redis keeps of an arrival."""
-    after: Mask = np.rint(received) > math.ceil(started_at)
+    after: Mask = np.rint(received) > last_arrival(started_at)
     return after
 
 

@@ -7,7 +7,7 @@ type, which their repeats share. Only buying again on another day earns another.
 
 import numpy as np
 
-from models.core.arrays import Floats, Ints, Mask
+from models.core.arrays import Floats, Ints
 from models.data.tables import EVENT_TYPES, PURCHASE
 
 _DAY = 86_400
@@ -16,9 +16,9 @@ _ORDINARY_SHARE = 0.95  # of shoppers. What the others do can neither set nor ra
 
 def votes_of(users: Ints, rows: Ints, types: Ints | int, times: Floats) -> Floats:
     """Each event's share of its shopper's vote: 1 / n for each of n repeats."""
-    _, repeats = np.unique(_repeat_keys(users, rows, types), return_inverse=True)
-    days, day = np.unique(np.where(types == PURCHASE, times // _DAY, 0), return_inverse=True)
-    _, groups, sizes = np.unique(repeats * len(days) + day, return_inverse=True, return_counts=True)
+    days = np.where(types == PURCHASE, times // _DAY, 0).astype(np.int64)
+    keys = _repeat_keys(users, rows, types) * (days.max(initial=0) + 1) + days
+    _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     shares: Floats = 1 / sizes[groups]
     return shares
 
@@ -30,20 +30,17 @@ def ordinary_limit(by_shopper: Ints) -> int:
     return max(int(np.quantile(by_shopper, _ORDINARY_SHARE, method="lower")), 1)
 
 
-def ordinary_events(users: Ints, rows: Ints, types: Ints) -> Mask:
-    """Which events to train on: all but a shopper's earliest repeats beyond the ordinary number.
+def repeats_since(users: Ints, rows: Ints, types: Ints) -> Ints:
+    """1 for a shopper's latest event of some product and type, 2 for the one before, and so on.
 
-    The events are sorted by user, then by time, and users are numbered from zero.
+    The events are sorted by user, then by time.
     """
     keys = _repeat_keys(users, rows, types)
     order = keys.argsort(kind="stable")
     sorted_keys = keys[order]
-    # 1 for the latest event of its kind, 2 for the one before it, and so on.
     from_latest = np.empty(len(keys), np.int64)
     from_latest[order] = sorted_keys.searchsorted(sorted_keys, "right") - np.arange(len(keys))
-    most_repeats = np.zeros(users.max(initial=-1) + 1, np.int64)
-    np.maximum.at(most_repeats, users, from_latest)
-    return from_latest <= ordinary_limit(most_repeats)
+    return from_latest
 
 
 def _repeat_keys(users: Ints, rows: Ints, types: Ints | int) -> Ints:

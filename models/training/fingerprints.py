@@ -5,16 +5,18 @@ import hashlib
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from models.data.dataset import TrainingData
-from models.data.tables import Shop
+from models.data.parts import ShopInParts
 
 
-def of_shop(shop: Shop) -> str:
-    return _digest(table.hash_rows().to_numpy().tobytes() for table in (shop.events, shop.items))
+def of_shop(shop: ShopInParts) -> str:
+    tables = chain(shop.parts, [shop.items])
+    return _digest(table.hash_rows().to_numpy().tobytes() for table in tables)
 
 
 def of_data(data: TrainingData) -> str:
@@ -64,7 +66,9 @@ def _imported_names(tree: ast.AST) -> Iterator[str]:
 
 
 def _data_parts(data: TrainingData) -> Iterator[bytes]:
-    arrays = [data.hidden, *(getattr(data.log, field.name) for field in fields(data.log))]
+    for part in data.log.parts():
+        yield from (getattr(part, field.name).tobytes() for field in fields(part))
+    arrays: list[np.ndarray] = [data.hidden]
     for one in data.validation:
         arrays += [one.history.rows, one.history.types, one.history.times, one.targets]
         arrays.append(np.array([one.user, one.weight, one.idle, one.data_lead]))

@@ -39,6 +39,7 @@ from models.training.recounting import recounted
 
 MIN_EXAMPLES = 300  # with fewer, the default weights stay
 _LIVE_SHARE = 0.25  # of the log's events lie after the cut
+_MAX_LIVE_EVENTS = 1_000_000  # and no more than these, which is five times a worker's window
 _BATCH = 20  # examples that share the statistics of the earliest one's moment
 _PRIOR = 10.0  # how many examples' pull the default weights have
 # The first term must stay the bundle's own probability while there are no live events. No term gets
@@ -56,7 +57,8 @@ class LiveExample(NamedTuple):
 
 
 def cut_time(data: TrainingData) -> float:
-    return float(np.quantile(data.log.times, 1 - _LIVE_SHARE, method="lower"))
+    share = min(_LIVE_SHARE, _MAX_LIVE_EVENTS / len(data.log))
+    return float(np.quantile(data.log.times, 1 - share, method="lower"))
 
 
 def examples_after(data: TrainingData, cut: float, limit: int) -> list[ValidationExample]:
@@ -82,7 +84,7 @@ def build_live_dataset(
     run: Run,
 ) -> list[LiveExample]:
     """`recommender` knows the events up to the cut. Examples with no chosen candidate are lost."""
-    log, dataset = data.log.select(data.log.times > cut), list[LiveExample]()
+    log, dataset = data.log.select(data.log.times > cut).in_memory(), list[LiveExample]()
     orders = (log.steps + 1) * (log.in_order & (log.types == PURCHASE))
     playback = Playback(log.users, log.rows, log.types, log.times, orders, recommender.loaded.size)
     for start in range(0, len(examples), _BATCH):

@@ -11,6 +11,7 @@ from models.algorithms.registry import MODELS
 from models.data.dataset import TrainingData
 from models.nn.run import OutOfTimeError, Run
 from models.training import fingerprints
+from models.training.budgets import data_for
 from models.training.cache import StageCache
 from models.training.settings import TrainSettings
 from models.training.weights import require_finite
@@ -61,17 +62,17 @@ def refit_model(model: TrainedModel, data: TrainingData, cache: StageCache, run:
     """Update a model's files with more events. Returns the seconds that it took."""
 
     def inputs() -> str:
-        return f"{model.inputs()} refit {fingerprints.of_data(data)}"
+        return f"{model.inputs()} refit {fingerprints.of_data(data_for(model.name, data))}"
 
     def work() -> None:
-        registry.trainer(model.name).refit(data, run, model.folder)
+        registry.trainer(model.name).refit(data_for(model.name, data), run, model.folder)
         _check_and_compile(model.name, model.folder)
 
     return cache.fill(model.folder, inputs, work, run)
 
 
 def _train(name: str, data: TrainingData, settings: TrainSettings, folder: Path, run: Run) -> None:
-    registry.trainer(name).train(data, settings.of(name), run, folder)
+    registry.trainer(name).train(data_for(name, data), settings.of(name), run, folder)
     _check_and_compile(name, folder)
 
 
@@ -94,6 +95,7 @@ def _training_inputs(
         fingerprints.of_code(f"{MODELS[name].package}.train"),
         config.model_dump_json(),
         str(seed),
+        str(min(data.max_events.get(name, len(data.log)), len(data.log))),
         *map(version, _LIBRARIES),
         *(other.inputs() for other in dependencies),
     ]

@@ -20,13 +20,14 @@ from models.algorithms.registry import AUTO, MODELS
 from models.bundle import manifest as bundle
 from models.bundle.manifest import Bundle, Manifest
 from models.core.errors import ConfigError, DataError
+from models.data.parts import ShopInParts
 from models.data.splits import Holdout
 from models.data.tables import EVENT_TYPES, ITEM_SCHEMA, PURCHASE, Shop
 from models.nn.run import Run
 from models.ranking.ranker.network import FOLDER as RANKER_FOLDER
 from models.ranking.ranker.network import LearnedRanker
 from models.ranking.recommender import Recommender
-from models.training import fingerprints, promotion_gate
+from models.training import budgets, fingerprints, promotion_gate
 from models.training.accuracy_stage import Outcomes, fallback_ranker, measure, summarise
 from models.training.cache import StageCache
 from models.training.model_stage import train_models
@@ -45,7 +46,7 @@ _RANKER_SHARE, _GATE_SHARE = 0.55, 0.4  # of the time that is left when each beg
 class Job:
     """What to train on, and how."""
 
-    shop: Shop
+    shop: Shop | ShopInParts
     settings: TrainSettings = field(default_factory=default_settings)
     models: Sequence[str] | None = None  # by default, all that suit the data
     holdout: Holdout = "auto"
@@ -79,14 +80,18 @@ def train_bundle(job: Job, artifacts: Path, run: Run) -> Bundle:
 def _run_stages(job: Job, folder: Path, version: str, run: Run) -> Manifest:
     settings, champion = job.settings, job.champion
     unseen_after = champion.manifest.events_until if champion else None
+    started, shop = time.monotonic(), ShopInParts.of(job.shop)
     data = prepare(
-        job.shop,
+        shop,
         run.seed,
         job.holdout,
         settings.exclude_seen,
         unseen_after,
         settings.text_attributes,
     )
+    settings = budgets.grown_settings(settings, len(data.complete.log))
+    job, data = replace(job, shop=shop, settings=settings), data.with_budgets(settings.max_events)
+    seconds = {"prepare": time.monotonic() - started}
     if champion:
         promotion_gate.require_enough(data.gate_examples)
     names = choose_models(job.models, data.fitting, settings, run)
@@ -99,7 +104,7 @@ def _run_stages(job: Job, folder: Path, version: str, run: Run) -> Manifest:
     cache = StageCache(None if champion else job.cache)
     trained = train_models(names, data.fitting, settings, folder, cache, run)
     models = list(trained.values())
-    seconds = {model.name: model.seconds for model in models}
+    seconds |= {model.name: model.seconds for model in models}
     draft = Bundle(folder, _manifest(job, data, list(trained), version, run.seed))
 
     with threadpool_limits(1, "blas"):  # small matrices, on which threads only wait for each other
@@ -117,6 +122,7 @@ def _run_stages(job: Job, folder: Path, version: str, run: Run) -> Manifest:
     results = {
         "blend": reasons,
         "validation": summarise(outcomes),
+        "seen": budgets.shares_seen({model.name: None for model in models}, data.fitting),
         "notes": run.notes,
         "cut_stages": run.cut_stages,
         "seconds": {stage: round(taken, 1) for stage, taken in seconds.items()},
@@ -149,18 +155,20 @@ def _add_ranker(
 def _manifest(job: Job, data: Prepared, models: Sequence[str], version: str, seed: int) -> Manifest:
     """The manifest, as far as it is known once the models are trained."""
     log = data.complete.log
-    usual_type = np.bincount(log.types, log.votes).argmax() if len(log) else PURCHASE
+    votes = [np.bincount(part.types, part.votes, len(EVENT_TYPES)) for part in log.parts()]
+    usual_type = np.sum(votes, axis=0).argmax() if len(log) else PURCHASE
     settings = job.settings.model_dump(
         mode="json",
-        include={*models, "blend", "exclude_seen"},
+        include={*models, "blend", "exclude_seen", "max_events"},
         exclude={name: {"encoder", "shape"} for name in models},  # an encoder's path is private
     )
     return Manifest(
         version=version,
         started_at=job.started_at,
+        events=len(log),
         events_until=float(log.times.max(initial=0.0)),
         seed=seed,
-        fingerprint=fingerprints.of_shop(job.shop),
+        fingerprint=fingerprints.of_shop(ShopInParts.of(job.shop)),
         settings=settings,
         has_items_file=job.has_items_file,
         item_fields=list(job.item_fields),

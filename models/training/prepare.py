@@ -1,8 +1,8 @@
 """From a shop's tables to TrainingData: ids become rows, and validation events are held out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
@@ -12,12 +12,12 @@ from models.data import splits
 from models.data.aliases import with_resolved_items
 from models.data.dataset import EventLog, TrainingData, ValidationExample
 from models.data.history import SeenRule
-from models.data.splits import USER, Holdout, Split
+from models.data.parts import ShopInParts
+from models.data.splits import Holdout
 from models.data.tables import PURCHASE, Item, Shop, items_from_table
+from models.training.holding_out import HeldOut, hold_out
 
 _MAX_EXAMPLES, _MAX_GATE_EXAMPLES = 40_000, 5000
-_MIN_EXAMPLES = 20  # fewer would say nothing, and are better spent on training
-_MIN_BUYERS = 500  # with fewer, purchases alone are too few to validate on
 _HIDDEN_SHARE = 0.1  # of the products; they show the ranker what a new product is worth
 _RECENCY_HALF_LIFE = 90 * 86_400
 _BUNDLE_AGE = 86_400  # at a typical request, when a shop retrains nightly
@@ -39,9 +39,17 @@ class Prepared:
     without_gate: TrainingData  # all events but the gate's
     complete: TrainingData  # all events, for the refit
 
+    def with_budgets(self, max_events: Mapping[str, int]) -> Self:
+        return replace(
+            self,
+            fitting=replace(self.fitting, max_events=max_events),
+            without_gate=replace(self.without_gate, max_events=max_events),
+            complete=replace(self.complete, max_events=max_events),
+        )
+
 
 def prepare(
-    shop: Shop,
+    shop: Shop | ShopInParts,
     seed: int = 0,
     holdout: Holdout = "auto",
     exclude_seen: SeenRule | Literal["auto"] = "auto",
@@ -56,22 +64,20 @@ def prepare(
     """
     rng = np.random.default_rng(seed)
     items = items_from_table(shop.items)
-    events = splits.in_sequence(with_resolved_items(shop.events, shop.items))
-    events, product_ids, size = _numbered(events, items)
+    log, warm, has_times = _numbered(ShopInParts.of(shop), items)
+    product_ids, size = list(dict.fromkeys(warm + [item.product_id for item in items])), len(warm)
     variants: dict[str, list[Item]] = {product: [] for product in product_ids}
     for item in items:
         variants[item.product_id].append(item)
 
-    everything = without_gate = _event_log(events).with_ordinary_repeats()
+    everything = without_gate = log.with_ordinary_repeats()
     gate_examples = []
     if unseen_after is not None:
-        recent = _validation_split(events, holdout, seed, _MAX_GATE_EXAMPLES, unseen_after)
-        events, earlier = recent.train, _event_log(recent.train)
-        gate_examples = _examples(recent, earlier, rng, holdout)
-        without_gate = earlier.with_ordinary_repeats()
-    split = _validation_split(events, holdout, seed, _MAX_EXAMPLES)
-    log = _event_log(split.train)
-    examples = _examples(split, log, rng, holdout)
+        log, held = hold_out(log, has_times, holdout, seed, _MAX_GATE_EXAMPLES, unseen_after)
+        gate_examples = _examples(held, log, rng, holdout)
+        without_gate = log.with_ordinary_repeats()
+    log, held = hold_out(log, has_times, holdout, seed, _MAX_EXAMPLES)
+    examples = _examples(held, log, rng, holdout)
     first_check = len(examples) - _check_count(len(examples))
     fitting = TrainingData(
         log=log.with_ordinary_repeats(),
@@ -99,47 +105,33 @@ def _check_count(examples: int) -> int:
     return min(max(int(examples * _CHECK_SHARE), at_least), _MAX_CHECKS)
 
 
-def _numbered(events: pl.DataFrame, items: list[Item]) -> tuple[pl.DataFrame, list[str], int]:
-    """Give each event its product's row. Products with events come first, as they first appear."""
-    product_of = {item.item_id: item.product_id for item in items if item.group_id}
-    products = events["item_id"].replace(product_of) if product_of else events["item_id"]
-    warm: list[str] = products.unique(maintain_order=True).to_list()
-    rows = products.replace_strict(warm, range(len(warm)), return_dtype=pl.Int64)
-    events = events.with_columns(row=rows.cast(pl.Int64))
-    return (
-        events.unique(["step", "row"], keep="first", maintain_order=True),
-        list(dict.fromkeys(warm + [item.product_id for item in items])),
-        len(warm),
-    )
+def _numbered(shop: ShopInParts, items: list[Item]) -> tuple[EventLog, list[str], bool]:
+    """The log, the ids of its products as they first appear, and whether its events have times."""
+    grouped = [(item.item_id, item.product_id) for item in items if item.group_id]
+    groups = pl.DataFrame(grouped, ["item_id", "product_id"], orient="row")
+    warm, has_times = pl.Series(dtype=pl.String), True
 
+    def logs() -> Iterator[EventLog]:
+        nonlocal warm, has_times
+        for part in shop.parts:
+            part = part.select("user_id", "item_id", "event_type", "timestamp", "order_id")
+            events = splits.in_sequence(with_resolved_items(part, shop.items))
+            products = events["item_id"]
+            if grouped:
+                products = products.replace(groups["item_id"], groups["product_id"])
+            warm = pl.concat([warm, products]).unique(maintain_order=True)
+            numbers = pl.int_range(len(warm), eager=True)
+            rows = products.replace_strict(warm, numbers, return_dtype=pl.Int64).cast(pl.Int64)
+            has_times &= not events["timestamp"].has_nulls()
+            events = events.with_columns(row=rows)
+            yield _event_log(events.unique(["step", "row"], keep="first", maintain_order=True))
 
-def _validation_split(
-    events: pl.DataFrame, holdout: Holdout, seed: int, limit: int, after: float | None = None
-) -> Split:
-    if holdout == "auto":
-        purchases = events.filter(pl.col("event_type") == "purchase")
-        for_purchases = len(purchases) < len(events) and purchases[USER].n_unique() >= _MIN_BUYERS
-        holdout = "last-purchase" if for_purchases else "last-event"
-    if holdout == "last-event":
-        split = splits.last_event(events)
-    elif holdout == "last-purchase":
-        split = splits.last_purchase(events, min_purchases=1)
-    else:
-        split = splits.random_purchase(events, seed)
-
-    targets = split.targets if after is None else split.targets.filter(pl.col("timestamp") > after)
-    users = targets.join(split.train, on=USER, how="semi", maintain_order="left")[USER]
-    users = users.unique(maintain_order=True)
-    # Most users of some shops act only twice; holding all of them out would leave no sequences.
-    transitions = events["step"].n_unique() - events[USER].n_unique()
-    count = min(len(users), limit, transitions // 3)
-    chosen = pl.col(USER).is_in(users.sample(count * (count >= _MIN_EXAMPLES), seed=seed).implode())
-    kept = ~chosen | pl.col("step").is_in(split.train["step"].implode())
-    return Split(events.filter(kept), split.targets.filter(chosen))
+    log = EventLog.joined(logs())
+    return log, warm.to_list(), has_times
 
 
 def _event_log(events: pl.DataFrame) -> EventLog:
-    users = events[USER].rle_id().to_numpy().astype(np.int64)
+    users = events["user_id"].rle_id().to_numpy().astype(np.int64)
     return EventLog(
         starts=np.append(np.flatnonzero(np.diff(users, prepend=-1)), len(users)),
         rows=events["row"].to_numpy(writable=True),
@@ -151,18 +143,12 @@ def _event_log(events: pl.DataFrame) -> EventLog:
 
 
 def _examples(
-    split: Split, log: EventLog, rng: np.random.Generator, holdout: Holdout
+    held: HeldOut, log: EventLog, rng: np.random.Generator, holdout: Holdout
 ) -> list[ValidationExample]:
-    numbers = split.train.select(pl.col(USER).unique(maintain_order=True)).with_row_index("user")
-    held = (
-        split.targets.join(numbers, on=USER, maintain_order="left")
-        .group_by("user", maintain_order=True)
-        .agg("row", pl.col("timestamp").max().fill_null(0.0))
-    )
-    weights = _recency_weights(held["timestamp"].to_numpy())
+    weights = _recency_weights(held.times)
     examples = [
         ValidationExample(user, log.history(user), np.array(rows), weight)
-        for user, rows, weight in zip(held["user"], held["row"].to_list(), weights, strict=True)
+        for user, rows, weight in zip(held.users, held.rows, weights, strict=True)
     ]
     if holdout == "auto":
         # In use, a request comes about when its next event does, and the bundle is a day old.
@@ -173,7 +159,7 @@ def _examples(
                 idle=max(moment - example.history.times[-1], 0.0),
                 data_lead=moment - _BUNDLE_AGE - example.history.times[-1],
             )
-            for example, moment in zip(examples, held["timestamp"], strict=True)
+            for example, moment in zip(examples, held.times.tolist(), strict=True)
         ]
     return [examples[i] for i in rng.permutation(len(examples))]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from models.algorithms.popularity.model import POPULAR
-from models.algorithms.popularity.scorer import Popularity
+from models.algorithms.popularity.train import count_popularity
 from models.data.dataset import TrainingData, ValidationExample
 from models.nn.run import Run
 from models.ranking.ranker.live_weights import Weights
@@ -94,9 +94,5 @@ def _with_hidden_products_new(recommender: Recommender, data: TrainingData) -> R
     """Take away the hidden products' events, so that the ranker learns to find them by text."""
     if recommender.text is None:
         return recommender
-    log = data.log
-    shown = ~data.hidden[log.rows]
-    popularity = Popularity.of_events(
-        log.users[shown], log.rows[shown], log.times[shown], data.size, log.types[shown]
-    )
+    popularity = count_popularity(data.log.select(~data.hidden[data.log.rows]), data.size)
     return replace(recommender, loaded=recommender.loaded.with_scorers({POPULAR.name: popularity}))

@@ -19,6 +19,7 @@ from models.data.dataset import EventLog, TrainingData, ValidationExample
 from models.nn.run import Run
 from models.ranking.loaded import LoadedModels
 from models.ranking.recommender import Recommender
+from models.training.budgets import data_for
 
 _MOST_LEFT_OUT, _MOST_PARTS = 0.1, 8  # of the log for one part, unless that takes more parts
 _KNOWN_SHARE = 1 / 8  # of the examples stay as they are, as for a visit just before a training
@@ -38,7 +39,7 @@ def recounted(
         for name in names:
             folder = Path(scratch, name)
             copytree(bundle.folder / bundle.manifest.folders[name], folder)
-            registry.trainer(name).refit(replace(data, validation=[]), run, folder)
+            registry.trainer(name).refit(data_for(name, replace(data, validation=[])), run, folder)
             scorers[name] = registry.load_scorer(name, folder)
     return scorers
 
@@ -63,9 +64,10 @@ def without_own_visits(
 
 
 def _since_bundle(log: EventLog, examples: Sequence[ValidationExample]) -> Mask:
-    ends = np.full(log.user_count, np.inf)
+    is_later = np.zeros(len(log), bool)
     for example in examples:
         if example.data_lead < 0:
-            ends[example.user] = example.history.times[-1] + example.data_lead
-    is_later: Mask = log.times > ends[log.users]
+            own = slice(*log.starts[example.user : example.user + 2])
+            is_later[own] = log.times[own] > example.history.times[-1] + example.data_lead
+    log.release()
     return is_later

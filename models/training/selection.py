@@ -8,6 +8,7 @@ from models.core.errors import ConfigError
 from models.core.wording import in_words
 from models.data.dataset import TrainingData
 from models.nn.run import Run
+from models.training.budgets import data_for
 from models.training.settings import TrainSettings
 
 _SECONDS_FOR_EXTRAS = 15 * 60  # with less left, the time is better spent on the default models
@@ -29,7 +30,7 @@ def choose_models(
         is_required = name in named or name in needed
         if not is_required and model.trained not in unasked:
             continue
-        reason = registry.trainer(name).unsuitable(data, settings.of(name))
+        reason = registry.trainer(name).unsuitable(data_for(name, data), settings.of(name))
         if reason and name in named:
             raise ConfigError(f"--models {name}: {reason}. Leave it out of --models.")
         if reason:

@@ -5,7 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, create_model
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PrivateAttr,
+    ValidationError,
+    create_model,
+    field_validator,
+)
 
 from models.algorithms.registry import MODELS
 from models.core.config import Config, ModelConfig, Schedule
@@ -34,6 +41,19 @@ class TrainSettings(Config):
 
     exclude_seen: SeenRule | Literal["auto"] = "auto"
     blend: RankerSettings = RankerSettings()
+    max_events: dict[str, NonNegativeInt] = Field({}, description="that a model reads, by its name")
+    _changes: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    @field_validator("max_events")
+    @classmethod
+    def _check_budgets(cls, limits: dict[str, int]) -> dict[str, int]:
+        budgeted = [name for name, model in MODELS.items() if model.budget]
+        for name, limit in limits.items():
+            if name not in budgeted:
+                raise ValueError(f"{name} is not one of {', '.join(budgeted)}")
+            if not limit and (budget := MODELS[name].budget) and budget.events:
+                raise ValueError(f"{name} needs some events")
+        return limits
 
     def of(self, model: str) -> ModelConfig:
         config: ModelConfig = getattr(self, model)
@@ -46,7 +66,18 @@ class TrainSettings(Config):
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """Change the given keys alone, however deep they lie."""
-        return self.model_validate(_merged(self.model_dump(), changes))
+        settings = self.model_validate(_merged(self.model_dump(), changes))
+        settings._changes = _merged(self._changes, changes)
+        return settings
+
+    def sets(self, *path: str) -> bool:
+        """Whether a key was given, even if at its default value."""
+        found: Any = self._changes
+        for key in path:
+            if key not in (found := dict(found)):
+                return False
+            found = found[key]
+        return True
 
 
 def default_settings() -> TrainSettings:

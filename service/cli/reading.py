@@ -89,9 +89,11 @@ def read_options(
     )
 
 
-def read_files(events: Path | None, items: Path | None, options: ReadOptions) -> Reading:
+def read_files(
+    events: Path | None, items: Path | None, options: ReadOptions, *, in_parts: bool = False
+) -> Reading:
     """Read the files, and print the account to standard error."""
-    reading = read_shop(events, items, options)
+    reading = read_shop(events, items, options, in_parts=in_parts)
     print(reading.account, file=sys.stderr)
     return reading
 
@@ -100,10 +102,11 @@ def show_samples(reading: Reading) -> None:
     """Print a few items and events as they were read, spread over the whole of each table."""
     moment = pl.from_epoch((pl.col("timestamp") * 1e3).cast(pl.Int64), "ms")
     events = reading.log.with_columns(moment.dt.to_string("%F %T UTC"))
-    for name, table in (("items", reading.shop.items), ("events", events)):
+    items = reading.in_parts.items
+    for name, table, total in (("items", items, len(items)), ("events", events, reading.log_rows)):
         rows = table.gather_every(max(table.height // _SHOWN_ROWS, 1)).head(_SHOWN_ROWS)
         if rows.height:
-            print(f"{rows.height} of {table.height:,} {name}, as read:")
+            print(f"{rows.height} of {total:,} {name}, as read:")
         for row in rows.iter_rows(named=True):
             given = [f for f in row if name == "events" or f in reading.item_fields]
             for field in (field for field in given if row[field] not in (None, [])):

@@ -51,7 +51,7 @@ def train(
         raise ConfigError("--from-store takes no files. Add them first with `tandem import`.")
     options = reading.read_options(column, event_type, encoding, date_order, decimal)
     if dry_run:
-        reading.show_samples(reading.read_files(events, items, options))
+        reading.show_samples(reading.read_files(events, items, options, in_parts=True))
         return
     started_at = time.time()
     items_file.note_training(out, started_at)
@@ -66,8 +66,9 @@ def train(
 
         shop, fields = shop_from_store(out, started_at), list(ITEM_SCHEMA)
     else:
-        read = reading.read_files(events, items, options)
-        shop, fields = read.shop, list(read.item_fields)
+        read = reading.read_files(events, items, options, in_parts=True)
+        shop, fields = read.in_parts, list(read.item_fields)
+        del read  # and with it the events as they were sent
         if items and not allow_retire:
             items_file.check_items_file(out, set(shop.items["item_id"]))
     job = Job(

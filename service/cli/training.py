@@ -11,6 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from models.algorithms.registry import MODELS
 from models.bundle.manifest import UNUSED, USED, Manifest
 from models.core.errors import ConfigError
 from models.core.wording import in_words
@@ -80,9 +81,24 @@ def print_validation(manifest: Manifest) -> None:
     for model, reason in manifest.blend.items():
         if model not in used:
             print(f"auto does not use {model}: {reason.removeprefix(UNUSED)}.")
+    if manifest.seen:
+        print(_shares_seen(manifest))
     if manifest.cut_stages:
         print(f"Cut short to keep to --minutes: {'; '.join(manifest.cut_stages)}.")
         print("For better lists, train again with more --minutes or on a less busy machine.")
+
+
+def _shares_seen(manifest: Manifest) -> str:
+    by_share: dict[str, list[str]] = {}
+    for name, share in sorted(manifest.seen.items(), key=lambda pair: -pair[1]):
+        amount = "all" if share == 1 else f"{share:.1%}"
+        if share < 1 and (budget := MODELS[name].budget) and budget.only_purchases:
+            amount += " of the purchases"
+        by_share.setdefault(amount, []).append(name)
+    if list(by_share) == ["all"]:
+        return f"Every model saw all {manifest.events:,} events."
+    shares = "; ".join(f"{in_words(names)} saw {amount}" for amount, names in by_share.items())
+    return f"Of {manifest.events:,} events, {shares}."
 
 
 def _validation_row(model: str, metrics: dict[str, float]) -> list[str]:

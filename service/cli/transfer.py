@@ -14,7 +14,8 @@ import polars as pl
 import typer
 
 from models.core.errors import ConfigError, DataError
-from models.data.tables import Shop, items_from_table, table_from_items
+from models.data.parts import ShopInParts
+from models.data.tables import items_from_table, table_from_items
 from models.data.writing import check_suffix, export_events, export_items, write_timed
 from service.cli import fetch
 from service.cli import reading as flags
@@ -149,7 +150,7 @@ def export_files(
         _report(f"Wrote {len(table):,} {name} to {path}.")
 
 
-def shop_from_store(artifacts: Path, started_at: float | None = None) -> Shop:
+def shop_from_store(artifacts: Path, started_at: float | None = None) -> ShopInParts:
     settings = existing_store(artifacts)
     shop = with_store(settings, lambda store: tables.read_shop(store, started_at))
     if shop.items.is_empty():
@@ -157,7 +158,8 @@ def shop_from_store(artifacts: Path, started_at: float | None = None) -> Shop:
             "the store has no items; add some with `tandem import` or POST /items, "
             "or serve a bundle once"
         )
-    _report(f"The store holds {len(shop.events):,} events and {len(shop.items):,} items.")
+    events = sum(map(len, shop.parts))
+    _report(f"The store holds {events:,} events and {len(shop.items):,} items.")
     return shop
 
 

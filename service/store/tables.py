@@ -1,5 +1,6 @@
 """Whole tables into and out of the store."""
 
+import math
 import time
 from functools import partial
 
@@ -7,10 +8,11 @@ import polars as pl
 from rich.console import Console
 from rich.progress import track
 
-from models.bundle.manifest import arrived_after
+from models.bundle.manifest import last_arrival
 from models.data.aliases import with_resolved_items
 from models.data.catalogue import Catalogue, has_descriptions
-from models.data.tables import LOG_SCHEMA, Shop, table_from_items
+from models.data.parts import Parts, ShopInParts
+from models.data.tables import LOG_SCHEMA, table_from_items
 from models.data.undoing import without_undone
 from service.settings import DAY
 from service.store.item_names import listing_in, with_own_ids
@@ -20,6 +22,7 @@ from service.store.users.protocol import Event, Sender
 from service.store.users.rules import Tally
 
 BATCH = 1000  # small enough that a running service's writes never wait long
+_READ_BATCH = 50_000  # events that are held as Python objects at a time
 CLICK_SCHEMA = pl.Schema(
     {
         "timestamp": pl.Float64(),
@@ -78,43 +81,54 @@ def _identified(events: pl.DataFrame) -> pl.DataFrame:
 
 
 async def read_events(store: Store, started_at: float | None = None) -> pl.DataFrame:
-    """What was not undone, in time order. One user's equal times keep their order of arrival.
-
-    A training gives its start, and leaves what has arrived since to the live statistics.
-    """
-    now = time.time()
-
-    def wanted(received: float) -> bool:
-        # Only a wrong clock has an event arrive in the future, and that must not hide it.
-        return (
-            not (started_at and arrived_after(received, started_at)) or received > time.time() + 1
-        )
-
-    pages = [
-        pl.DataFrame(page, schema=LOG_SCHEMA, orient="row")
-        async for page in store.users.log(now, wanted)
-    ]
-    events = pl.concat([LOG_SCHEMA.to_frame(), *pages]).sort("timestamp", maintain_order=True)
-    events = with_resolved_items(without_undone(events), await read_items(store))
-    # Only a wrong clock dates an event further ahead than a file or a request may. Left so, a few
-    # of them would make all the others look old to a training.
-    latest, timestamp = store.clock.latest(now), pl.col("timestamp")
-    return events.with_columns(
-        pl.when(timestamp <= latest + DAY).then(timestamp).otherwise(latest).alias("timestamp")
-    )
+    """What was not undone, in time order. One user's equal times keep their order of arrival."""
+    parts = await _read_parts(store, await read_items(store), started_at)
+    return pl.concat(parts).sort("timestamp", maintain_order=True)
 
 
 async def read_items(store: Store) -> pl.DataFrame:
     return table_from_items(await store.items.live())
 
 
-async def read_shop(store: Store, started_at: float | None = None) -> Shop:
+async def read_shop(store: Store, started_at: float | None = None) -> ShopInParts:
     """What training reads. A blank item that nobody has met stays out, as it does of lists."""
-    events, items = await read_events(store, started_at), await store.items.live()
-    if has_descriptions(items):
-        met = set(events["item_id"].unique())
-        items = [item for item in items if not item.is_blank or item.item_id in met]
-    return Shop(events, table_from_items(items))
+    items = await store.items.live()
+    table = table_from_items(items)
+    parts = await _read_parts(store, table, started_at)
+    if has_descriptions(items) and any(is_blank := [item.is_blank for item in items]):
+        unmet = table["item_id"].filter(is_blank)
+        for part in parts:
+            unmet = unmet.filter(~unmet.is_in(part["item_id"].implode()))
+        table = table.filter(~pl.col("item_id").is_in(unmet.implode()))
+    return ShopInParts(parts, table)
+
+
+async def _read_parts(store: Store, items: pl.DataFrame, started_at: float | None) -> Parts:
+    """A training gives its start, and leaves what has arrived since to the live statistics."""
+    now, cutoff = time.time(), last_arrival(started_at) if started_at else math.inf
+
+    def wanted(received: float) -> bool:
+        # Only a wrong clock has an event arrive in the future, and that must not hide it.
+        return round(received) <= cutoff or received > time.time() + 1
+
+    sent, events = Parts(), list[Event]()
+    async for page in store.users.log(now, wanted):
+        events += page
+        if len(events) >= _READ_BATCH:
+            sent.append(_log_table(events))
+            events = []
+    sent.append(_log_table(events))
+
+    # Only a wrong clock dates an event further ahead than a file or a request may. Left so, a few
+    # of them would make all the others look old to a training.
+    latest, timestamp = store.clock.latest(now), pl.col("timestamp")
+    believed = pl.when(timestamp <= latest + DAY).then(timestamp).otherwise(latest)
+    remaining = (without_undone(p.sort(timestamp, maintain_order=True)) for p in sent.by("user_id"))
+    return Parts(with_resolved_items(p, items).with_columns(believed) for p in remaining)
+
+
+def _log_table(events: list[Event]) -> pl.DataFrame:
+    return pl.DataFrame(events, schema=LOG_SCHEMA, orient="row")
 
 
 async def read_clicks(store: Store) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """What the basket model needs and offers."""
 
 from models.algorithms.baskets.config import BasketsConfig
-from models.algorithms.interface import Model
+from models.algorithms.interface import Budget, Model
 
 BASKETS = Model(
     name="baskets",
@@ -10,5 +10,6 @@ BASKETS = Model(
     reads="products",
     trained="always",
     cost=0.2,
+    budget=Budget(only_purchases=True),
     selectable=False,
 )

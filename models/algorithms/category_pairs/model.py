@@ -1,6 +1,6 @@
 """What the category pairs need and offer."""
 
-from models.algorithms.interface import Model
+from models.algorithms.interface import Budget, Model
 from models.core.config import ModelConfig
 
 CATEGORY_PAIRS = Model(
@@ -10,5 +10,6 @@ CATEGORY_PAIRS = Model(
     reads="nothing",
     trained="always",
     cost=0.1,
+    budget=Budget(only_purchases=True),
     selectable=False,
 )

@@ -11,6 +11,7 @@ RULES = Model(
     reads="history",
     trained="always",
     cost=1,
+    budget=None,
     retrieves=40,
     features=(
         "rules.gap_to_top",

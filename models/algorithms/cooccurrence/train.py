@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save_file
-from scipy.sparse import vstack
 
 from models.algorithms.cooccurrence.config import SIGNALS, TABLES, CooccurrenceConfig
 from models.algorithms.cooccurrence.scorer import WEIGHTS, CooccurrenceScorer
@@ -34,11 +33,8 @@ def train(data: TrainingData, config: CooccurrenceConfig, run: Run, folder: Path
 
 
 def refit(data: TrainingData, run: Run, folder: Path) -> None:
-    tables = vstack(
-        count_tables(data.log, data.size, CooccurrenceConfig.load(folder), data.ordered), "csr"
-    )
-    columns = tables.indices.astype(np.int32)
-    arrays = {"indptr": tables.indptr, "indices": columns, "data": tables.data}
+    tables = count_tables(data.log, data.size, CooccurrenceConfig.load(folder), data.ordered)
+    arrays = {"indptr": tables.starts, "indices": tables.columns, "data": tables.values}
     save_file(arrays | {"popularity": np.log1p(data.counts).astype(np.float32)}, folder / WEIGHTS)
 
 

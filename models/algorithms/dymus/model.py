@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from models.algorithms.dymus.config import DymusConfig, DymusPlusConfig
-from models.algorithms.interface import Model
+from models.algorithms.interface import Budget, Model
 
 DYMUS = Model(
     name="dymus",
@@ -12,6 +12,7 @@ DYMUS = Model(
     reads="history",
     trained="if_time",
     cost=5,
+    budget=Budget(growth=0.1),
     features=("dymus.gap_to_top",),
 )
 DYMUS_PLUS = replace(

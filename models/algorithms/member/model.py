@@ -1,6 +1,6 @@
 """What MEMBER needs and offers."""
 
-from models.algorithms.interface import Model
+from models.algorithms.interface import Budget, Model
 from models.algorithms.member.config import MemberConfig
 
 MEMBER = Model(
@@ -10,5 +10,6 @@ MEMBER = Model(
     reads="history",
     trained="if_time",
     cost=5,
+    budget=Budget(growth=0),  # each step reads its whole graph
     features=("member.gap_to_top",),
 )

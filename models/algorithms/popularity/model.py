@@ -10,4 +10,5 @@ POPULAR = Model(
     reads="nothing",
     trained="always",
     cost=0.1,
+    budget=None,
 )

@@ -1,8 +1,9 @@
 """Shoppers' votes by product and by hour."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -20,6 +21,13 @@ _PRIOR = 10  # shoppers of average loyalty, added to every product
 _MIN_HALF_LIFE = 14 * 24 * _HOUR
 _HALF_LIVES_IN_LOG = 50  # a log of many years forgets more slowly
 _OLD_VOTE = 1e-4  # what the oldest vote still adds, so that products with none come last
+
+
+class CountedEvents(NamedTuple):
+    users: Ints
+    rows: Ints
+    types: Ints | int
+    times: Floats
 
 
 class Popularity:
@@ -41,25 +49,41 @@ class Popularity:
         cls, users: Ints, rows: Ints, times: Floats, size: int, types: Ints | int = VIEW
     ) -> Self:
         """Count events, given each one's user, product row, time and type, for `size` rows."""
-        votes = votes_of(users, rows, types, times)
-        start, end = (times.min(), times.max()) if len(times) else (0.0, 0.0)
+        return cls.of_blocks([CountedEvents(users, rows, types, times)], times, size)
+
+    @classmethod
+    def of_blocks(cls, blocks: Iterable[CountedEvents], all_times: Floats, size: int) -> Self:
+        """Each block has all events of some rows, and those are higher than the blocks' before."""
+        start, end = (all_times.min(), all_times.max()) if len(all_times) else (0.0, 0.0)
         half_life = max(_MIN_HALF_LIFE, (end - start) / _HALF_LIVES_IN_LOG)
-        counts = np.bincount(rows, votes, size)
-        recent = np.bincount(rows, votes * 0.5 ** ((end - times) / half_life), size)
-        # Rounded up, so that a window which ends at some moment holds nothing from after it.
-        hours = np.ceil(times / _HOUR).astype(np.int64)
         first = int(np.ceil(start / _HOUR))
         span = int(np.ceil(end / _HOUR)) - first + 1
-        keys, key_of_event = np.unique(rows * span + hours - first, return_inverse=True)
+        (counts, recent, events, shoppers), by_hour = np.zeros((4, size)), np.zeros(span)
+        # At most one key for each event. The part that stays unwritten takes no memory.
+        keys, running, used = np.empty(len(all_times), np.int64), np.zeros(len(all_times) + 1), 0
+        for users, rows, types, times in blocks:
+            votes = votes_of(users, rows, types, times)
+            counts += np.bincount(rows, votes, size)
+            recent += np.bincount(rows, votes * 0.5 ** ((end - times) / half_life), size)
+            events += np.bincount(rows, minlength=size)
+            shoppers += np.bincount(distinct(users * size + rows) % max(size, 1), minlength=size)
+            # Rounded up, so that a window which ends at some moment holds nothing from after it.
+            hours = np.ceil(times / _HOUR).astype(np.int64) - first
+            by_hour += np.bincount(hours, votes, span)
+            own, key_of_event = np.unique(rows * span + hours, return_inverse=True)
+            written = slice(used, used + len(own))
+            keys[written] = own
+            running[1:][written] = running[used] + np.bincount(key_of_event, votes).cumsum()
+            used += len(own)
         return cls(
             {
                 "counts": counts.astype(np.float32),
-                "loyalty": _loyalty(users, rows, size),
+                "loyalty": _loyalty(events, shoppers),
                 "recent": (recent + counts * _OLD_VOTE).astype(np.float32),
                 "span": np.array([first, span]),
-                "keys": keys,
-                "running": np.append(0, np.bincount(key_of_event, votes).cumsum()),
-                "shop_running": np.append(0, np.bincount(hours - first, votes, span).cumsum()),
+                "keys": keys[:used],
+                "running": running[: used + 1],
+                "shop_running": np.append(0, by_hour.cumsum()),
             }
         )
 
@@ -69,9 +93,10 @@ class Popularity:
     @cached_property
     def last_event_times(self) -> Floats:
         """For each row, its latest event in epoch seconds, rounded up to the hour; else -inf."""
-        rows, hours = np.divmod(self._arrays["keys"], self._hours)
-        times = np.full(len(self.counts), -np.inf)
-        np.maximum.at(times, rows, (hours + self._first_hour) * float(_HOUR))
+        keys, times = self._arrays["keys"], np.full(len(self.counts), -np.inf)
+        starts = keys.searchsorted(np.arange(len(times) + 1) * self._hours)
+        rows = np.flatnonzero(np.diff(starts))
+        times[rows] = (keys[starts[rows + 1] - 1] % self._hours + self._first_hour) * float(_HOUR)
         return times
 
     def shop_events_since(self, time: float) -> int:
@@ -118,9 +143,7 @@ class Popularity:
         return totals
 
 
-def _loyalty(users: Ints, rows: Ints, size: int) -> Floats:
-    events = np.bincount(rows, minlength=size)
-    shoppers = np.bincount(distinct(users * size + rows) % max(size, 1), minlength=size)
+def _loyalty(events: Floats, shoppers: Floats) -> Floats:
     usual = (events.sum() + 1) / (shoppers.sum() + 1)
     loyalty: Floats = np.log((events + _PRIOR * usual) / (shoppers + _PRIOR)).astype(np.float32)
     return loyalty

@@ -1,6 +1,6 @@
 """What the repurchase model needs and offers."""
 
-from models.algorithms.interface import Model
+from models.algorithms.interface import Budget, Model
 from models.algorithms.repurchase.config import RepurchaseConfig
 
 REPURCHASE = Model(
@@ -10,5 +10,6 @@ REPURCHASE = Model(
     reads="nothing",
     trained="always",
     cost=0.3,
+    budget=Budget(only_purchases=True),
     selectable=False,
 )

@@ -1,6 +1,6 @@
 """What S3-Rec needs and offers."""
 
-from models.algorithms.interface import Model
+from models.algorithms.interface import Budget, Model
 from models.algorithms.s3rec.config import S3RecConfig
 
 S3REC = Model(
@@ -10,5 +10,6 @@ S3REC = Model(
     reads="history",
     trained="if_time",
     cost=5,
+    budget=Budget(events=4_000_000, growth=0.1),
     features=("s3rec.gap_to_top",),
 )

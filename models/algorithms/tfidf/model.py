@@ -1,6 +1,6 @@
 """What TF-IDF needs and offers."""
 
-from models.algorithms.interface import Model
+from models.algorithms.interface import Budget, Model
 from models.core.config import ModelConfig
 
 TFIDF = Model(
@@ -10,6 +10,7 @@ TFIDF = Model(
     reads="text",
     trained="always",
     cost=0.1,
+    budget=Budget(events=0),
     selectable=False,
     features=("text.tfidf_cosine", "text.newest_tfidf_cosine"),
     source="text",

@@ -1,8 +1,11 @@
 """The user of each row: a customer's id, a hashed e-mail address, a visitor, or a guest's order."""
 
+from collections import Counter
+
 import polars as pl
 
 from models.data.ids import EMAIL, GUEST_PREFIX, hash_email
+from models.data.readers.account import Remark
 from models.data.readers.options import ReadOptions
 from models.data.readers.sheet import ROW, Sheet, map_distinct
 from models.data.readers.values import NO_CUSTOMER, NO_ID
@@ -12,16 +15,20 @@ USER_FIELDS = ("user_id", "email", "login", "guest_id")
 _MANY_USERS, _SUSPECT_SHARE = 100, 0.1
 
 
-def clear_placeholders(sheet: Sheet) -> None:
-    """Empty the ids that stand for "nobody", since each would make one person of many."""
+def nobody(sheet: Sheet) -> list[str]:
+    """The user ids that stand for no one."""
     # Shop platforms write 0 for a guest, but a data set may number its users from there.
     column = sheet.account.columns.get("user_id", "").lower()
     is_shop = "customer" in column or any(map(sheet.has, ("order_id", *USER_FIELDS[1:])))
-    nobody = [*NO_ID, *(word for word in NO_CUSTOMER if is_shop or word != "0")]
+    return [*NO_ID, *(word for word in NO_CUSTOMER if is_shop or word != "0")]
+
+
+def clear_placeholders(sheet: Sheet) -> None:
+    """Empty the ids that stand for "nobody", since each would make one person of many."""
     for name in filter(sheet.has, USER_FIELDS):
-        if (found := sheet.table[name].is_in(nobody)).any():
+        if (found := sheet.table[name].is_in(nobody(sheet))).any():
             word, column = sheet.table[name].filter(found)[0], sheet.account.columns[name]
-            sheet.note(f"rows whose {column} is a placeholder such as {word}: {found.sum():,}")
+            sheet.note(Remark(_placeholders, column, [word], found.sum()))
             sheet.set(**{name: sheet.table[name].set(found, None)})
     sheet.set(user_id=sheet.get("user_id"))
     if sheet.has("order_id"):
@@ -30,14 +37,18 @@ def clear_placeholders(sheet: Sheet) -> None:
             sheet.set(order_id=pl.when(~order.is_in(NO_CUSTOMER)).then(order))
 
 
+def _placeholders(column: str, words: list[str], rows: int) -> str:
+    return f"rows whose {column} is a placeholder such as {words[0]}: {rows:,}"
+
+
 def join_guests(sheet: Sheet) -> None:
     """What a visitor did before signing in is that customer's. What came afterwards may not be."""
     user = pl.col("user_id")
     signs_in = user.backward_fill().over("guest_id", order_by=["timestamp", ROW])
     guests = sheet.table["user_id"].null_count()
     sheet.set(user_id=pl.when(pl.col("guest_id").is_not_null()).then(signs_in).otherwise(user))
-    if joined := guests - sheet.table["user_id"].null_count():
-        sheet.note(f"guests' rows given to the customer who then signed in: {joined:,}")
+    joined = guests - sheet.table["user_id"].null_count()
+    sheet.note_count("guests' rows given to the customer who then signed in", joined)
 
 
 def identify_users(sheet: Sheet, options: ReadOptions) -> None:
@@ -65,11 +76,13 @@ def identify_users(sheet: Sheet, options: ReadOptions) -> None:
     if sheet.has("guest_id"):
         sheet.set(user_id=user.fill_null(pl.col("guest_id")))
     if sheet.has("order_id") and sheet.table["user_id"].has_nulls():
-        if orders := sheet.table.filter(user.is_null())["order_id"].drop_nulls().n_unique():
-            sheet.note(f"orders without a customer, each counted as one guest's visit: {orders:,}")
+        orders = sheet.table.filter(user.is_null())["order_id"].drop_nulls().n_unique()
+        sheet.note_count("orders without a customer, each counted as one guest's visit", orders)
         sheet.set(user_id=user.fill_null(GUEST_PREFIX + order))
     sheet.skip(user.is_null(), "no user id")
-    _note_shared_id(sheet)
+    counts = sheet.table["user_id"].value_counts()
+    busiest = Counter(dict(counts.top_k(1, by="count").iter_rows()))
+    sheet.note(Remark(_shared_id, busiest, counts.height, sheet.table.height))
 
 
 def _hashed(sheet: Sheet, personal: pl.Series, options: ReadOptions) -> pl.Series:
@@ -80,12 +93,9 @@ def _hashed(sheet: Sheet, personal: pl.Series, options: ReadOptions) -> pl.Serie
     return map_distinct(personal, lambda text: hash_email(text, key), pl.String)
 
 
-def _note_shared_id(sheet: Sheet) -> None:
+def _shared_id(busiest: Counter[str], users: int, rows: int) -> str:
     """A shop may have a placeholder of its own, which no reader can tell from a customer's id."""
-    counts = sheet.table["user_id"].value_counts()
-    if counts.height >= _MANY_USERS:
-        user_id, rows = counts.top_k(1, by="count").row(0)
-        if (share := rows / sheet.table.height) > _SUSPECT_SHARE:
-            sheet.note(
-                f"user {user_id!r} has {share:.0%} of the rows; empty it if it means a guest"
-            )
+    for user_id, own in busiest.most_common(1):
+        if users >= _MANY_USERS and (share := own / rows) > _SUSPECT_SHARE:
+            return f"user {user_id!r} has {share:.0%} of the rows; empty it if it means a guest"
+    return ""

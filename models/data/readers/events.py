@@ -5,7 +5,7 @@ import polars as pl
 from models.core.errors import DataError
 from models.data.event_types import canonical_type, is_known_name, spelling_key
 from models.data.readers import customers, values
-from models.data.readers.account import few
+from models.data.readers.account import Remark, few
 from models.data.readers.items import check_ids
 from models.data.readers.joining import join_items
 from models.data.readers.layout import Layout
@@ -63,7 +63,7 @@ def parse_prices(sheet: Sheet, options: ReadOptions, *, needed: bool) -> None:
         if needed:
             raise
         problem = str(error).removeprefix(f"{sheet.account.path}: ")
-        sheet.note(f"the prices are left out, because of {problem}")
+        sheet.note(Remark(lambda why: f"the prices are left out, because of {why[0]}", [problem]))
         sheet.set(price=pl.lit(None, pl.Float64))
     sheet.set(price=pl.when(pl.col("price") >= 0).then("price"))
 
@@ -73,6 +73,13 @@ def events_table(table: pl.DataFrame) -> pl.DataFrame:
     absent = {n: pl.lit(None, dtype) for n, dtype in LOG_SCHEMA.items() if n not in table}
     kind = pl.col("event_type").cast(LOG_SCHEMA["event_type"])
     return table.with_columns(kind, **absent).select(LOG_SCHEMA.names())
+
+
+def _naming(what: str, names: list[str], advice: str = "") -> Remark:
+    def wording(what: str, names: list[str]) -> str:
+        return "; ".join(filter(None, [f"{what} ({few(names)})", advice]))
+
+    return Remark(wording, what, names)
 
 
 def _parse_types(sheet: Sheet, layout: Layout, options: ReadOptions) -> None:
@@ -106,7 +113,7 @@ def _parse_types(sheet: Sheet, layout: Layout, options: ReadOptions) -> None:
                 "is a purchase",
             )
         if doubtful:
-            sheet.warn(f"unknown events with an item are ignored ({few(doubtful)}); {_SAY_TYPE}")
+            sheet.warn(_naming("unknown events with an item are ignored", doubtful, _SAY_TYPE))
         return meant
 
     sheet.skip(kind.is_null() & ~has_item, "no item id")
@@ -114,7 +121,7 @@ def _parse_types(sheet: Sheet, layout: Layout, options: ReadOptions) -> None:
     sheet.set(event_name=pl.coalesce("event_name", kind) if sheet.has("event_name") else kind)
     sheet.parse("event_type", kinds)
     ignored = sheet.table.filter(kind.is_null())["event_name"].unique(maintain_order=True)
-    sheet.skip(kind.is_null(), f"an event type that is ignored ({few(ignored.to_list())})")
+    sheet.skip(kind.is_null(), _naming("an event type that is ignored", ignored.to_list()))
 
 
 def _parse_statuses(sheet: Sheet, options: ReadOptions) -> None:
@@ -134,10 +141,8 @@ def _parse_statuses(sheet: Sheet, options: ReadOptions) -> None:
     statuses = sheet.table.select(pl.when(bought).then(sheet.get("order_status"))).to_series()
     state = map_distinct(statuses, lambda s: own.get(spelling_key(s)) or order_state(s), pl.String)
     if unknown := statuses.filter(state.is_null()).drop_nulls().unique().sort().to_list():
-        sheet.warn(
-            f"orders with an unknown status count as sold ({few(unknown)}); say what one means "
-            "with --event-type STATUS=purchase (or refund, or ignore)"
-        )
+        advice = "say what one means with --event-type STATUS=purchase (or refund, or ignore)"
+        sheet.warn(_naming("orders with an unknown status count as sold", unknown, advice))
     # Some files have a flag where Shopify has a time.
     cancelled = ~sheet.get("cancelled_at").str.contains("(?i)^(0|no?|false|0000-00-00.*)$")
     by_time = pl.when(cancelled).then(pl.lit("the order was cancelled"))
@@ -146,7 +151,7 @@ def _parse_statuses(sheet: Sheet, options: ReadOptions) -> None:
     sheet.skip(pl.col(_UNDONE).is_not_null() & ~bought, "the order was cancelled")
     unpaid = pl.col("unpaid") & pl.col(_UNDONE).is_null()
     waiting = sheet.table.filter(unpaid)["order_status"].unique(maintain_order=True).to_list()
-    sheet.skip(unpaid, f"the order is not paid ({few(waiting)}); see --event-type")
+    sheet.skip(unpaid, _naming("the order is not paid", waiting, "see --event-type"))
 
 
 def _take_undone(sheet: Sheet) -> pl.DataFrame:

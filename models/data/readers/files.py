@@ -4,8 +4,9 @@ import csv
 import gzip
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from types import NoneType
@@ -14,6 +15,7 @@ from typing import IO, Any
 import polars as pl
 
 from models.core.errors import ConfigError, DataError
+from models.data import parts
 from models.data.readers import limits
 from models.data.readers.account import FileAccount
 from models.data.readers.feeds import FEED, read_feed
@@ -62,34 +64,51 @@ def explained(path: Path, encoding: str) -> Iterator[None]:
 
 def load_sheet(path: Path, role: str, options: ReadOptions) -> Sheet:
     """Read a file of any format, chosen by its name. `role` is "events" or "items"."""
+    return joined(list(load_batches(path, role, options)))
+
+
+def joined(batches: Sequence[Sheet]) -> Sheet:
+    table = pl.concat([batch.table for batch in batches], how="diagonal", rechunk=False)
+    return replace(batches[0], table=table)
+
+
+def load_batches(path: Path, role: str, options: ReadOptions) -> Iterator[Sheet]:
+    """A part's worth of rows at a time. They share an account, but may differ in columns."""
     suffix = format_suffix(path)
     if suffix in _ARCHIVE_SUFFIXES:
         raise DataError(f"{path} is an archive; unpack it, or compress the file with gzip")
     account = FileAccount(path, role, _LAYOUTS.get(suffix, "workbook"), rows=0)
+    stores_numbers = suffix in (".parquet", ".pq", *JSON_SUFFIXES, *_WORKBOOK_SUFFIXES)
     with explained(path, options.encoding):
         if path.is_file() and not path.stat().st_size:
             raise DataError(f"{path}: {_EMPTY}")
-        if suffix in (".parquet", ".pq", ".xml", ".rss", ".atom", *_WORKBOOK_SUFFIXES):
-            with open_file(path, "rb") as file:
-                if suffix in _WORKBOOK_SUFFIXES:
-                    table = read_workbook(file.read(), account, options)
-                elif suffix in (".parquet", ".pq"):
-                    table = _read_parquet(file.read(), path)
-                else:
-                    table, account.layout = read_feed(file, path), FEED
-        else:
-            with open_text(path, options.encoding) as text:
-                if suffix in JSON_SUFFIXES:
-                    table = _read_json(text, path)
-                else:
-                    table = read_delimited(text, account, options)
-    account.rows += table.height
-    stores_numbers = suffix in (".parquet", ".pq", *JSON_SUFFIXES, *_WORKBOOK_SUFFIXES)
-    sheet = Sheet(table, account, "point" if stores_numbers else None)
-    if not sheet.names:
-        raise sheet.error(_EMPTY)
-    sheet.skip(pl.all_horizontal(pl.exclude(ROW).is_null()), "blank row")
-    return sheet
+        for table in _tables(path, account, options):
+            account.rows += table.height
+            sheet = Sheet(table, account, "point" if stores_numbers else None)
+            if not sheet.names:
+                raise sheet.error(_EMPTY)
+            sheet.skip(pl.all_horizontal(pl.exclude(ROW).is_null()), "blank row")
+            yield sheet
+
+
+def _tables(path: Path, account: FileAccount, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    suffix = format_suffix(path)
+    if suffix in (".parquet", ".pq"):
+        yield from _read_parquet(path)
+    elif suffix in _WORKBOOK_SUFFIXES:
+        with open_file(path, "rb") as file:
+            yield read_workbook(file.read(), account, options)
+    elif suffix in (".xml", ".rss", ".atom"):
+        with open_file(path, "rb") as file:
+            account.layout = FEED
+            yield read_feed(file, path)
+    else:
+        with open_text(path, options.encoding) as text:
+            if suffix in JSON_SUFFIXES:
+                batches = parts.in_batches(_read_json(text, path))
+                yield from (_blanks_as_null(table) for table, _ in batches)
+            else:
+                yield from read_delimited(text, account, options)
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:
@@ -99,7 +118,7 @@ def open_text(path: Path, encoding: str) -> IO[str]:
         raise ConfigError(f"--encoding {encoding}: unknown; try utf-8, cp1252 or utf-16") from None
 
 
-def _read_json(text: IO[str], path: Path) -> pl.DataFrame:
+def _read_json(text: IO[str], path: Path) -> Iterator[pl.DataFrame]:
     """JSON Lines, or one JSON array. Numbers stay as written, so that `1e5` is not `100000`."""
     decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=_constant).decode
 
@@ -115,7 +134,8 @@ def _read_json(text: IO[str], path: Path) -> pl.DataFrame:
     else:
         lines = limits.bounded_lines(text, path, start)
         records = (record(row, line) for row, line in enumerate(lines, 1))
-    tables, done = [pl.DataFrame()], 0
+    yield pl.DataFrame()
+    done = 0
     size, all_names = limits.TableSize(path), set[str]()
     while batch := list(islice(records, _BATCH)):
         for row, fields in enumerate(batch, done + 1):
@@ -126,9 +146,8 @@ def _read_json(text: IO[str], path: Path) -> pl.DataFrame:
         limits.check_columns(all_names, path)
         size.add(len(batch), len(all_names), sum(map(len, batch)))
         cells = {name: _cells([fields.get(name) for fields in batch]) for name in names}
-        tables.append(pl.DataFrame({ROW: range(done + 1, done + len(batch) + 1), **cells}))
+        yield pl.DataFrame({ROW: range(done + 1, done + len(batch) + 1), **cells})
         done += len(batch)
-    return _blanks_as_null(pl.concat(tables, how="diagonal", rechunk=False))
 
 
 def _constant(name: str) -> str | None:
@@ -143,15 +162,26 @@ def _cells(values: list[Any]) -> pl.Series:
     return pl.Series(values, dtype=pl.String)
 
 
-def _read_parquet(content: bytes, path: Path) -> pl.DataFrame:
-    table = pl.scan_parquet(content)
+def scan_parquet(path: Path) -> tuple[pl.LazyFrame, int]:
+    """The table, of which nothing is read yet unless it is gzipped, and its size in bytes."""
+    with open_file(path, "rb") as file:
+        if path.suffix.lower() == ".gz" or not path.is_file():
+            content = file.read()
+            return pl.scan_parquet(content), len(content)
+    return pl.scan_parquet(path.absolute(), glob=False), path.stat().st_size
+
+
+def _read_parquet(path: Path) -> Iterator[pl.DataFrame]:
+    table, size = scan_parquet(path)
     names = table.collect_schema().names()
     limits.check_columns(names, path)
-    limits.check_parquet(table.select(pl.len()).collect().item(), len(names), len(content), path)
-    return _as_text(table.collect())
+    rows = table.select(pl.len()).collect().item()
+    limits.check_parquet(rows, len(names), size, path)
+    for start in range(0, rows or 1, parts.PART_ROWS):
+        yield _as_text(table.slice(start, parts.PART_ROWS).collect(), start + 1)
 
 
-def _as_text(table: pl.DataFrame) -> pl.DataFrame:
+def _as_text(table: pl.DataFrame, first_row: int) -> pl.DataFrame:
     columns = []
     for column in table:
         if column.dtype.is_nested():
@@ -164,7 +194,7 @@ def _as_text(table: pl.DataFrame) -> pl.DataFrame:
         else:
             text = column.cast(pl.String)
         columns.append(text.alias(column.name))
-    return _blanks_as_null(pl.DataFrame(columns).with_row_index(ROW, 1))
+    return _blanks_as_null(pl.DataFrame(columns).with_row_index(ROW, first_row))
 
 
 def _blanks_as_null(table: pl.DataFrame) -> pl.DataFrame:

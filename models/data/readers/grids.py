@@ -10,6 +10,7 @@ from typing import IO
 import polars as pl
 
 from models.core.errors import DataError
+from models.data.parts import in_batches
 from models.data.readers.account import FileAccount, few
 from models.data.readers.columns import KNOWN_KEYS, name_key
 from models.data.readers.limits import (
@@ -35,8 +36,10 @@ _WORD = re.compile(r"[^\W\d]{4}")
 FORMULA_START = r"'*[=+\-@\t\r]"
 
 
-def read_delimited(text: IO[str], account: FileAccount, options: ReadOptions) -> pl.DataFrame:
-    """The rows under the header, as text. The separator is the one that gives the best header."""
+def read_delimited(
+    text: IO[str], account: FileAccount, options: ReadOptions
+) -> Iterator[pl.DataFrame]:
+    """The rows under the header, as text, in batches. The separator gives the best header."""
     csv.field_size_limit(MAX_LINE)
     path, size = account.path, TableSize(account.path)
     top = list(islice(bounded_lines(text, path), _HEADER_WITHIN))
@@ -48,7 +51,7 @@ def read_delimited(text: IO[str], account: FileAccount, options: ReadOptions) ->
     account.layout = _SEPARATORS[separator]
     first = _split(top, bounded_lines(text, path), separator, account, 0)
     if not any(map(any, first)):
-        return pl.DataFrame()
+        return iter([pl.DataFrame()])
     _, at = _find_header([row[:MAX_COLUMNS] for row in first], options)
     check_columns(first[at], path)
     width = len(first[at])
@@ -64,7 +67,7 @@ def read_delimited(text: IO[str], account: FileAccount, options: ReadOptions) ->
             done += block.height
             yield block
 
-    return _table(first[at], at, blocks(), account)
+    return _batches(first[at], at, blocks(), account)
 
 
 def _sample(lines: list[str], separator: str) -> list[list[str]]:
@@ -132,7 +135,9 @@ def read_workbook(content: bytes, account: FileAccount, options: ReadOptions) ->
         account.notes.append(f"read the worksheet {best!r}, and not {few(others)}")
     _, at = headers[best]
     check_columns(tops[best][at], account.path)
-    return _table(tops[best][at], at, [grids[best].slice(at + 1)], account)
+    return pl.concat(
+        _batches(tops[best][at], at, [grids[best].slice(at + 1)], account), how="diagonal"
+    )
 
 
 def _find_header(top: Sequence[Sequence[str]], options: ReadOptions) -> tuple[tuple[int, int], int]:
@@ -150,26 +155,30 @@ def _find_header(top: Sequence[Sequence[str]], options: ReadOptions) -> tuple[tu
     return (scores[best] if top else (0, 0)), best
 
 
-def _table(
+def _batches(
     header: Sequence[str], at: int, blocks: Iterable[pl.DataFrame], account: FileAccount
-) -> pl.DataFrame:
+) -> Iterator[pl.DataFrame]:
     """Join the blocks under their header, which is at index `at` of the file's rows."""
     if at:
         account.notes.append(f"the header is row {at + 1}; the rows above it were left out")
     header = [cell.lstrip("\ufeff").strip() for cell in header]
-    table = pl.concat(map(_tidy, blocks), rechunk=False)
-    table.columns = _distinct_names(header)
-    labels = {name: cell for name, cell in zip(table.columns, header, strict=True) if cell}
-    filled = [c for c in table if c.name in labels or c.null_count() < table.height]
-    return _records(pl.DataFrame(filled).with_row_index(ROW, at + 2), labels, account)
+    names, row = _distinct_names(header), at + 2
+    labels = {name: cell for name, cell in zip(names, header, strict=True) if cell}
+    for table, is_last in in_batches(map(_tidy, blocks), _FOOT):
+        table.columns = names
+        filled = [c for c in table if c.name in labels or c.null_count() < table.height]
+        yield _records(pl.DataFrame(filled).with_row_index(ROW, row), labels, is_last, account)
+        row += table.height
 
 
-def _records(table: pl.DataFrame, labels: dict[str, str], account: FileAccount) -> pl.DataFrame:
+def _records(
+    table: pl.DataFrame, labels: dict[str, str], is_last: bool, account: FileAccount
+) -> pl.DataFrame:
     """Leave out the headers of files that were joined together, and a total at the foot."""
     is_header = pl.all_horizontal(
         pl.nth(table.get_column_index(name)).eq_missing(label) for name, label in labels.items()
     )
-    footers = [row for row, *cells in table.tail(_FOOT).iter_rows() if _is_footer(cells)]
+    footers = [row for row, *cells in table.tail(_FOOT * is_last).iter_rows() if _is_footer(cells)]
     for reason, unwanted in (
         ("the header again", is_header & pl.lit(len(labels) > 1)),
         ("a line under the table, such as a total", pl.col(ROW).is_in(footers)),

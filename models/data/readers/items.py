@@ -12,7 +12,7 @@ from models.data.aliases import MAX_ALIASES
 from models.data.ids import PLACEHOLDERS
 from models.data.item_limits import check_categories, check_tags
 from models.data.readers import values
-from models.data.readers.account import few
+from models.data.readers.account import Remark, few
 from models.data.readers.layout import Layout
 from models.data.readers.options import ReadOptions
 from models.data.readers.sheet import ROW, BadValueError, Sheet, map_distinct
@@ -211,9 +211,11 @@ def check_ids(sheet: Sheet, *names: str) -> None:
         sheet.parse(name, values.checked_ids)
         ids = sheet.table[name].drop_nulls()
         if len(ids) and ids.str.ends_with(".0").all():
-            sheet.note(
-                f"every {name} ends in .0; ids stay as written, so {ids[0]} is not {ids[0][:-2]}"
-            )
+            sheet.note(Remark(_ends_in_zero, name, [ids[0]]))
+
+
+def _ends_in_zero(name: str, ids: list[str]) -> str:
+    return f"every {name} ends in .0; ids stay as written, so {ids[0]} is not {ids[0][:-2]}"
 
 
 def parse_price(sheet: Sheet, name: str, options: ReadOptions) -> None:

@@ -1,8 +1,10 @@
 """Builds a catalogue from an events file, when there is no items file."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
-from models.data.readers.account import few
+from models.data.readers.account import FileAccount, few
 from models.data.readers.items import complete_items, note_case_twins, parse_item_text
 from models.data.readers.sheet import ROW, Sheet
 
@@ -45,13 +47,31 @@ def skip_charges(sheet: Sheet, catalogue: pl.DataFrame | None) -> None:
         sheet.skip(pl.col("item_id").is_in(charges), reason)
 
 
-def items_of_lines(sheet: Sheet) -> tuple[pl.DataFrame, frozenset[str]]:
+def about_items(sheet: Sheet) -> pl.DataFrame:
+    """What `items_of_lines` needs of some lines."""
+    return sheet.table.select(ROW, "item_id", "timestamp", *filter(sheet.has, ITEM_FIELDS))
+
+
+def items_of_lines(
+    parts: Iterable[pl.DataFrame], account: FileAccount
+) -> tuple[pl.DataFrame, frozenset[str]]:
+    """The catalogue, and the fields that the lines give. Each part has all lines of its items."""
+    items = pl.concat(_usual_values(part.sort(ROW, maintain_order=True)) for part in parts)
+    fields = [name for name in ITEM_FIELDS if name in items]
+    catalogue = Sheet(items.sort(ROW, maintain_order=True), account)
+    parse_item_text(catalogue)
+    note_case_twins(catalogue)
+    if fields:
+        catalogue.note(f"the catalogue is the {items.height:,} items of these rows")
+    return complete_items(catalogue.table), frozenset(["item_id", *fields])
+
+
+def _usual_values(table: pl.DataFrame) -> pl.DataFrame:
     """Each item's commonest text and usual price, since single lines carry typing
     mistakes, notes and discounts."""
-    fields = [name for name in ITEM_FIELDS if sheet.has(name)]
-    items = sheet.table.select(ROW, "item_id").unique("item_id", keep="first", maintain_order=True)
-    for name in fields:
-        lines = sheet.table.lazy().select("item_id", name, "timestamp", ROW).drop_nulls(name)
+    items = table.select(ROW, "item_id").unique("item_id", keep="first", maintain_order=True)
+    for name in (field for field in ITEM_FIELDS if field in table):
+        lines = table.lazy().select("item_id", name, "timestamp", ROW).drop_nulls(name)
         if name == "price":
             # A run of sales at another channel's price must not displace one that still holds.
             price = pl.col("price")
@@ -63,9 +83,4 @@ def items_of_lines(sheet: Sheet) -> tuple[pl.DataFrame, frozenset[str]]:
             counts = lines.group_by("item_id", name).agg(pl.len(), pl.col(ROW).max())
             found = counts.group_by("item_id").agg(pl.col(name).sort_by("len", ROW).last())
         items = items.join(found.collect(), on="item_id", how="left", maintain_order="left")
-    catalogue = Sheet(items, sheet.account)
-    parse_item_text(catalogue)
-    note_case_twins(catalogue)
-    if fields:
-        sheet.note(f"the catalogue is the {items.height:,} items of these rows")
-    return complete_items(catalogue.table), frozenset(["item_id", *fields])
+    return items

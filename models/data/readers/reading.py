@@ -1,25 +1,30 @@
 """Reads a shop's files into the events and items tables, and reports what became of each row."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from models.core.errors import ConfigError, DataError
 from models.data.ids import GUEST_PREFIX
-from models.data.readers import verbatim
-from models.data.readers.account import Account, few
+from models.data.parts import Parts, ShopInParts
+from models.data.readers import large, verbatim
+from models.data.readers.account import Account, Remark, few
 from models.data.readers.columns import find_column
 from models.data.readers.customers import USER_FIELDS
 from models.data.readers.doubts import warn_of_unused_columns
 from models.data.readers.events import events_table, parse_events, parse_prices
-from models.data.readers.files import explained, load_sheet, open_text
+from models.data.readers.files import explained, joined, load_batches, load_sheet, open_text
 from models.data.readers.items import ATTRIBUTE, parse_items
 from models.data.readers.layout import FIELDS, Layout, apply, match_columns, recognise
 from models.data.readers.limits import bounded_lines
 from models.data.readers.nested import example_paths
 from models.data.readers.options import ReadOptions
-from models.data.readers.order_lines import ITEM_FIELDS, items_of_lines, skip_charges
+from models.data.readers.order_lines import ITEM_FIELDS, about_items, items_of_lines, skip_charges
 from models.data.readers.sheet import Sheet
 from models.data.readers.vendors import LAYOUTS
 from models.data.tables import EVENT_SCHEMA, ITEM_SCHEMA, LOG_SCHEMA, Shop
@@ -34,40 +39,72 @@ _DEFAULTS = ReadOptions()
 class Reading:
     """The tables that were read, and the report on them."""
 
-    shop: Shop
+    in_parts: ShopInParts
     account: Account
     item_fields: frozenset[str]  # those that the files gave, `item_id` among them
-    log: pl.DataFrame  # the events before refunds and removals are applied, as a store takes them
+    # The events before refunds and removals are applied, as a store takes them; and their number.
+    # Of a file that was read in parts, the table has only one part.
+    log: pl.DataFrame
+    log_rows: int
     stock_only: bool = False  # the items file is a vendor's stock counts, and no catalogue
 
+    @cached_property
+    def shop(self) -> Shop:
+        return Shop(self.in_parts.events, self.in_parts.items)
 
-def read_shop(events: Path | None, items: Path | None, options: ReadOptions = _DEFAULTS) -> Reading:
-    """Read either file or both. Events keep the order of their file."""
-    paths = {"items": items, "events": events}
-    files = {role: _load(path, role, options) for role, path in paths.items() if path}
+
+class _File(NamedTuple):
+    sheet: Sheet
+    layout: Layout | None  # a verbatim export has none, since its table is finished
+    stored: Parts | None = None  # all rows of a large file, whose sheet is only a sample
+
+
+class _Events(NamedTuple):
+    parts: Iterable[pl.DataFrame]
+    lines: Iterable[pl.DataFrame]  # what they say of their items, if there is no items file
+    log: pl.DataFrame
+    log_rows: int
+
+
+def read_shop(
+    events: Path | None,
+    items: Path | None,
+    options: ReadOptions = _DEFAULTS,
+    *,
+    in_parts: bool = False,
+) -> Reading:
+    """Read either file or both. Events keep the order of their file.
+
+    With `in_parts`, a large events file stays on disk if its kind allows, and only each user's
+    events keep their order.
+    """
+    files = {"items": _load(items, "items", options)} if items else {}
+    if events and in_parts:
+        files["events"] = _load_in_parts(events, options, has_items=bool(items))
+    elif events:
+        files["events"] = _load(events, "events", options)
     _check_chosen_columns(list(files.values()), options)
-    account = Account(**{role: sheet.account for role, (sheet, _) in files.items()})
-    log, event_table = LOG_SCHEMA.to_frame(), EVENT_SCHEMA.to_frame()
-    stock_only = any(layout and layout.stock_only for _, layout in files.values())
+    account = Account(**{role: file.sheet.account for role, file in files.items()})
+    read = _Events([EVENT_SCHEMA.to_frame()], [], LOG_SCHEMA.to_frame(), 0)
+    stock_only = any(file.layout and file.layout.stock_only for file in files.values())
     if stock_only or not items:
         options = replace(options, catalogue=options.stored_items())
     if items:
-        item_table, item_fields = _read_items(*files["items"], options)
+        item_table, item_fields = _read_items(files["items"].sheet, files["items"].layout, options)
         if not stock_only:
             options = replace(options, catalogue=item_table)
     if events:
-        sheet, layout = files["events"]
-        log, event_table = _read_events(sheet, layout, options, has_items=bool(items))
-        if options.catalogue is not None:
-            _compare_with_catalogue(sheet, options.catalogue)
+        sheet = files["events"].sheet
+        read = _read_events(files["events"], options, has_items=bool(items))
         if items:
             unused = [f for f in ITEM_FIELDS if f in sheet.account.columns and f not in LOG_SCHEMA]
             sheet.account.unused_columns += map(sheet.account.columns.pop, unused)
         else:
-            item_table, item_fields = items_of_lines(sheet)
+            item_table, item_fields = items_of_lines(read.lines, sheet.account)
             if sheet.account.unused_columns and options.catalogue is None:
                 _warn_without_titles(sheet, item_table, options)
-    return Reading(Shop(event_table, item_table), account, item_fields, log, stock_only)
+    shop = ShopInParts(read.parts, item_table)
+    return Reading(shop, account, item_fields, read.log, read.log_rows, stock_only)
 
 
 def read_ids(path: Path, encoding: str = _DEFAULTS.encoding) -> list[str]:
@@ -77,12 +114,35 @@ def read_ids(path: Path, encoding: str = _DEFAULTS.encoding) -> list[str]:
         return list(dict.fromkeys(filter(None, map(str.strip, lines))))
 
 
-def _load(path: Path, role: str, options: ReadOptions) -> tuple[Sheet, Layout | None]:
-    """A verbatim export has no layout, since its table is finished."""
+def _load(path: Path, role: str, options: ReadOptions) -> _File:
     if sheet := verbatim.load_verbatim(path, role):
-        return sheet, None
-    sheet = load_sheet(path, role, options)
-    return sheet, recognise(sheet, LAYOUTS[role], options)
+        return _File(sheet, None)
+    return _recognised(load_sheet(path, role, options), options)
+
+
+def _recognised(sheet: Sheet, options: ReadOptions) -> _File:
+    return _File(sheet, recognise(sheet, LAYOUTS[sheet.account.role], options))
+
+
+def _load_in_parts(path: Path, options: ReadOptions, *, has_items: bool) -> _File:
+    if sheet := verbatim.load_verbatim(path, "events"):
+        return _File(sheet, None)
+    batches = load_batches(path, "events", options)
+    first = list(islice(batches, 2))
+    if len(first) == 1:
+        return _recognised(first[0], options)
+    sample, stored = large.set_aside(chain(first, batches))
+    trial, layout, _ = _recognised(replace(sample, account=sample.account.for_part()), options)
+    # A vendor's rows and nested ones show their ids only once they are read. And a title is a
+    # charge or a product by all of its item's lines.
+    if (
+        layout
+        and not layout.name
+        and trial.names == sample.names
+        and (has_items or "title" not in match_columns(trial, layout, options))
+    ):
+        return _File(sample, layout, stored)
+    return _recognised(joined([replace(sample, table=table) for table in stored]), options)
 
 
 def _read_items(
@@ -98,13 +158,37 @@ def _read_items(
     return table, fields
 
 
-def _read_events(
-    sheet: Sheet, layout: Layout | None, options: ReadOptions, *, has_items: bool
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The events as they were sent, and those that remain. The sheet keeps what is about items."""
-    refunds = LOG_SCHEMA.to_frame()
+def _read_events(file: _File, options: ReadOptions, *, has_items: bool) -> _Events:
+    """Read each part as a file of its own, and add up their accounts."""
+    sheet, layout, stored = file
     if layout:
         _name_columns(sheet, layout, options)
+    parts: Parts | list[pl.DataFrame] = Parts() if stored else []
+    lines: Parts | list[pl.DataFrame] = Parts() if stored and not has_items else []
+    accounts, log_rows, has_refunds = [], 0, False
+    sheets = large.parts_of(stored, sheet) if stored else [sheet.taken()]
+    for part in sheets:
+        log, remaining, refunds = _read_part(part, layout, options, has_items=has_items)
+        parts.append(remaining)
+        if not has_items:
+            lines.append(about_items(part))
+        accounts.append(part.account)
+        log_rows, has_refunds = log_rows + log.height, has_refunds or refunds > 0
+    sheet.account.add(accounts)
+    if not (options.stores_users and has_refunds):
+        _require_rows(sheet)
+    return _Events(parts, lines.by("item_id") if isinstance(lines, Parts) else lines, log, log_rows)
+
+
+def _read_part(
+    sheet: Sheet, layout: Layout | None, options: ReadOptions, *, has_items: bool
+) -> tuple[pl.DataFrame, pl.DataFrame, int]:
+    """The events as they were sent, those that remain, and the number of cancelled orders.
+
+    The sheet keeps what is about items.
+    """
+    refunds = LOG_SCHEMA.to_frame()
+    if layout:
         refunds = parse_events(sheet, layout, options)
         parse_prices(sheet, options, needed=not has_items)
     if not has_items:
@@ -114,14 +198,14 @@ def _read_events(
     remaining = without_undone(log)
     if log.select(IS_UNDOING.any()).item():
         sheet.table = sheet.table.filter(~IS_UNDOING)
-    if not options.stores_users and (undone := sheet.account.used - remaining.height):
+    if options.stores_users:
+        sheet.note_count("refunds, in case those orders were imported as sold", refunds.height)
+    elif undone := sheet.account.used - remaining.height:
         sheet.account.used -= undone
         sheet.account.skipped["a refund or a removal, or what it undid"] += undone
-    if options.stores_users and refunds.height:
-        sheet.note(f"refunds, in case those orders were imported as sold: {refunds.height:,}")
-    else:
-        _require_rows(sheet)
-    return log, remaining
+    if options.catalogue is not None:
+        _compare_with_catalogue(sheet, options.catalogue)
+    return log, remaining, refunds.height
 
 
 def _name_columns(sheet: Sheet, layout: Layout, options: ReadOptions) -> None:
@@ -140,12 +224,12 @@ def _name_columns(sheet: Sheet, layout: Layout, options: ReadOptions) -> None:
     apply(sheet, layout, matched, options)
 
 
-def _check_chosen_columns(files: list[tuple[Sheet, Layout | None]], options: ReadOptions) -> None:
+def _check_chosen_columns(files: list[_File], options: ReadOptions) -> None:
     if not files:
         raise ConfigError("there is nothing to read; pass --events FILE, --items FILE or both")
     fields = {
         **FIELDS,
-        **{s.account.role: {**FIELDS[s.account.role], **k.columns} for s, k in files if k},
+        **{s.account.role: {**FIELDS[s.account.role], **k.columns} for s, k, _ in files if k},
     }
     for choice, column in options.columns.items():
         scope, _, field = choice.rpartition(".")
@@ -153,7 +237,7 @@ def _check_chosen_columns(files: list[tuple[Sheet, Layout | None]], options: Rea
         if not roles:
             known = ", ".join({**fields["events"], **fields["items"]})
             raise ConfigError(f"--column {choice}={column}: the fields are {known}")
-        bound = [sheet for sheet, _ in files if sheet.account.role in roles]
+        bound = [file.sheet for file in files if file.sheet.account.role in roles]
         if column and bound and not any(find_column(sheet, column) for sheet in bound):
             raise _no_column(bound[-1], f"--column {choice}={column} names no column")
 
@@ -182,10 +266,14 @@ def _compare_with_catalogue(sheet: Sheet, items: pl.DataFrame) -> None:
     unlisted = sheet.table["item_id"].filter(~sheet.table["item_id"].is_in(known.implode()))
     if len(unlisted):
         ids = unlisted.unique(maintain_order=True).to_list()
-        sheet.note(
-            f"{len(unlisted):,} events are of {len(ids):,} items that the catalogue lacks "
-            f"({few(ids)}); they are learnt from, and those items are never recommended"
-        )
+        sheet.note(Remark(_unlisted, len(unlisted), ids))
+
+
+def _unlisted(events: int, ids: list[str]) -> str:
+    return (
+        f"{events:,} events are of {len(ids):,} items that the catalogue lacks "
+        f"({few(ids)}); they are learnt from, and those items are never recommended"
+    )
 
 
 def _require_rows(sheet: Sheet) -> None:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from models.core.errors import DataError
-from models.data.readers.account import FileAccount
+from models.data.readers.account import FileAccount, Remark
 from models.data.readers.options import DecimalMark
 
 ROW = "\0row"  # the row's number as a spreadsheet shows it; no file's column has this name
-_SAMPLE = 1000  # cells
+SAMPLE = 1000  # cells
 
 
 class BadValueError(DataError):
@@ -33,6 +33,11 @@ class Sheet:
     def names(self) -> list[str]:
         return [name for name in self.table.columns if name != ROW]
 
+    def taken(self) -> "Sheet":
+        """Move the rows to a sheet with an account of its own, so that they are held only once."""
+        table, self.table = self.table, self.table.clear()
+        return Sheet(table, self.account.for_part(), self.decimal)
+
     def has(self, name: str) -> bool:
         return name in self.table.columns
 
@@ -46,7 +51,7 @@ class Sheet:
 
     def sample(self, name: str) -> list[str]:
         """Enough of a column's distinct values to tell what it holds."""
-        return self.table[name].drop_nulls().head(_SAMPLE).unique(maintain_order=True).to_list()
+        return self.table[name].drop_nulls().head(SAMPLE).unique(maintain_order=True).to_list()
 
     def keep(self, columns: Mapping[str, str]) -> None:
         """Keep only these columns, each under the name of its field."""
@@ -101,6 +106,10 @@ class Sheet:
 
     def note(self, text: str) -> None:
         self.account.notes.append(text)
+
+    def note_count(self, what: str, count: int) -> None:
+        if count:
+            self.note(Remark(lambda what, count: f"{what}: {count:,}", what, count))
 
     def warn(self, text: str) -> None:
         self.account.warnings.append(text)

@@ -13,7 +13,7 @@ import polars as pl
 from models.core.errors import DataError
 from models.data.readers import limits
 from models.data.readers.account import FileAccount
-from models.data.readers.files import explained, format_suffix, open_file
+from models.data.readers.files import explained, format_suffix, open_file, scan_parquet
 from models.data.readers.grids import FORMULA_START
 from models.data.readers.sheet import ROW, Sheet
 from models.data.readers.values import MAX_ID_LENGTH
@@ -58,9 +58,9 @@ def _column_names(path: Path) -> list[str]:
     suffix = format_suffix(path)
     if suffix not in (*SEPARATORS, *JSON_LINES, ".parquet"):
         return []
+    if suffix == ".parquet":
+        return scan_parquet(path)[0].collect_schema().names()
     with open_file(path, "rb") as file:
-        if suffix == ".parquet":
-            return list(pl.read_parquet_schema(file.read()))
         line = file.readline(limits.MAX_LINE)
     if MARK_COLUMN.encode() not in line:
         return []

@@ -9,7 +9,8 @@ from benchmarks.one_shopper import guests, with_guest
 from models.algorithms import registry
 from models.algorithms.registry import MODELS
 from models.core.lists import RowLists
-from models.data.influence import ordinary_events, votes_of
+from models.data.dataset import EventLog
+from models.data.influence import votes_of
 from models.data.sample import sample_shop
 from models.data.tables import PURCHASE, VIEW
 from models.ranking.recommender import Recommender
@@ -51,8 +52,9 @@ def test_repeats_share_a_vote_but_for_purchases_on_different_days():
 @pytest.mark.parametrize(("loyal_shoppers", "kept"), [(0, 1), (1, 1), (10, 4)])
 def test_a_shopper_keeps_the_latest_repeats_up_to_the_shops_usual_number(loyal_shoppers, kept):
     users = np.repeat(np.arange(61), [1] * (60 - loyal_shoppers) + [4] * loyal_shoppers + [100])
-    is_kept = ordinary_events(users, np.zeros_like(users), np.zeros_like(users))
-    assert is_kept[-100:].tolist() == [False] * (100 - kept) + [True] * kept
+    zeros, steps = np.zeros_like(users), np.arange(len(users))
+    log = EventLog(users.searchsorted(np.arange(62)), zeros, zeros, steps * 1.0, steps, zeros > 0)
+    assert log.with_ordinary_repeats().history(60).times.tolist() == steps[-kept:].tolist()
 
 
 @pytest.mark.parametrize(("flood", "visit"), FLOODS)

@@ -20,10 +20,8 @@ def data_of(rows):
 
 def tables_of(rows, **changes):
     data = data_of(rows).complete
-    return [
-        table.toarray()
-        for table in count_tables(data.log, data.size, CooccurrenceConfig(**changes), True)
-    ]
+    tables = count_tables(data.log, data.size, CooccurrenceConfig(**changes), True)
+    return np.split(tables.matrix(data.size).toarray(), 3)
 
 
 def test_the_counts_by_hand():
