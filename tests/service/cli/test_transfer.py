@@ -45,6 +45,17 @@ def test_importing_a_file_or_its_export_again_doubles_nothing(either_store, run,
     assert sorted(shop.items["item_id"]) == ["A", "B"]
 
 
+def test_a_large_store_is_read_in_parts_of_whole_users(either_store, run, tmp_path, monkeypatch):
+    lines = ("A,purchase,10,o{}", "C,view,20,", "B,view,20,", "A,refund,30,o{}")
+    rows = [f"u{user},{line.format(user)}\n" for line in lines for user in range(30)]
+    run("import --events in.csv", **{"in": "user,item,event,time,order\n" + "".join(rows)})
+    monkeypatch.setattr("models.data.parts.PART_ROWS", 40)
+    monkeypatch.setattr("service.store.tables._READ_BATCH", 1)
+    parts = [p.group_by("user_id").agg("item_id") for p in shop_from_store(tmp_path).parts]
+    assert len(parts) == 3
+    assert pl.concat(parts)["item_id"].to_list() == [["C", "B"]] * 30
+
+
 def test_imported_refunds_undo_earlier_imports_and_prices_are_exported(either_store, run, tmp_path):
     run("import --items i.csv", i="item_id,price\nA,5\nB,7\n")
     orders = "user,item,time,order,qty,price\nann,A,10,o1,3,4.5\nann,B,10,o1,1,\nbob,A,20,o2,1,\n"
