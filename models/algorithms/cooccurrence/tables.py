@@ -24,14 +24,14 @@ from models.core.kernels import (
     subroutine,
 )
 from models.core.sparse import SparseRows
-from models.core.subroutines import offer
+from models.core.subroutines import greatest, key_of, number_of, score_of
 from models.data.dataset import EventLog
 from models.data.influence import ordinary_limit
 
 _PAIRS_AT_ONCE = 2_000_000
 _PRIOR_BUYERS = 5  # they keep one shared buyer of two rare products from looking like a rule
 
-# Given a first row, it fills a block with each row's partners and their counts, strongest first.
+# Given a first row, it fills a block with each row's partners and their counts, then zeros.
 _Counter = Callable[[int, Ints, Floats], None]
 
 
@@ -166,7 +166,7 @@ def _count_later(
                     found += sums[other] == 0
                     # However often a shopper goes between two products, that adds one pair at most.
                     sums[other] += votes[place] * votes[near] * weights[gap]
-        _keep_strongest(sums, met[:found], partners[row - first], counts[row - first])
+        _keep_strongest(_taken(sums, met[:found]), partners[row - first], counts[row - first])
 
 
 @kernel
@@ -192,7 +192,7 @@ def _count_shared(
                     sums[other] += weights[user]
         for other in met[:found]:
             sums[other] *= scales[row] * scales[other]
-        _keep_strongest(sums, met[:found], partners[row - first], counts[row - first])
+        _keep_strongest(_taken(sums, met[:found]), partners[row - first], counts[row - first])
 
 
 @kernel
@@ -200,18 +200,23 @@ def _copy_strongest(
     table: SparseRows, first: int, partners: Int32MatrixOut, counts: FloatMatrixOut
 ) -> None:
     for row in range(len(counts)):
-        kept = 0
-        for entry in range(table.starts[first + row], table.starts[first + row + 1]):
-            count = table.values[entry]
-            if count >= counts[row, -1]:
-                kept = offer(counts[row], partners[row], kept, count, table.columns[entry])
+        start, end = table.starts[first + row], table.starts[first + row + 1]
+        keys = np.empty(end - start, np.int64)
+        for entry in range(start, end):
+            keys[entry - start] = key_of(table.values[entry], table.columns[entry])
+        _keep_strongest(keys, partners[row], counts[row])
 
 
 @subroutine
-def _keep_strongest(sums: Floats, met: Ints, partners: Ints, counts: Floats) -> None:
-    """Of the rows that were `met`, whose sums go back to zero."""
-    kept = 0
-    for row in met:
-        count, sums[row] = np.float32(sums[row]), 0
-        if count >= counts[-1]:
-            kept = offer(counts, partners, kept, count, row)
+def _taken(sums: Floats, met: Ints) -> Ints:
+    """A key for each row that was `met`, whose sum goes back to zero."""
+    keys = np.empty(len(met), np.int64)
+    for place, row in enumerate(met):
+        keys[place], sums[row] = key_of(sums[row], row), 0
+    return keys
+
+
+@subroutine
+def _keep_strongest(keys: Ints, partners: Ints, counts: Floats) -> None:
+    for place, key in enumerate(greatest(keys, len(counts)) if len(keys) > len(counts) else keys):
+        partners[place], counts[place] = number_of(key), score_of(key)
