@@ -58,6 +58,13 @@ class SparseRows(NamedTuple):
         starts = np.append(0, lengths.cumsum())
         return SparseRows.of(starts, self.columns[entries], self.values[entries])
 
+    def last(self, count: int) -> "SparseRows":
+        """Those rows, without a copy of their cells."""
+        starts = self.starts[-1 - count :]
+        return SparseRows.of(
+            starts - starts[0], self.columns[starts[0] :], self.values[starts[0] :]
+        )
+
     def followed_by(self, other: "SparseRows") -> "SparseRows":
         shifted = other._replace(starts=other.starts[1:] + self.starts[-1])
         return SparseRows.of(*map(np.concatenate, zip(self, shifted, strict=True)))

@@ -6,8 +6,10 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from models.algorithms.cooccurrence.config import SIGNALS, TABLES, CooccurrenceConfig
+from models.algorithms.cooccurrence.order_shares import order_shares
 from models.algorithms.cooccurrence.scorer import WEIGHTS, CooccurrenceScorer
 from models.algorithms.cooccurrence.tables import count_tables
+from models.algorithms.cooccurrence.walks import walk_vectors
 from models.core.arrays import Floats, best
 from models.core.lists import RowLists
 from models.data.dataset import TrainingData
@@ -34,8 +36,16 @@ def train(data: TrainingData, config: CooccurrenceConfig, run: Run, folder: Path
 
 def refit(data: TrainingData, run: Run, folder: Path) -> None:
     tables = count_tables(data.log, data.size, CooccurrenceConfig.load(folder), data.ordered)
-    arrays = {"indptr": tables.starts, "indices": tables.columns, "data": tables.values}
-    save_file(arrays | {"popularity": np.log1p(data.counts).astype(np.float32)}, folder / WEIGHTS)
+    shared_buyers = tables.last(data.size).matrix(data.size)
+    arrays = {
+        "indptr": tables.starts,
+        "indices": tables.columns,
+        "data": tables.values,
+        "popularity": np.log1p(data.counts).astype(np.float32),
+        "walks": walk_vectors(shared_buyers),
+        "order_shares": order_shares(data.log, data.size),
+    }
+    save_file(arrays, folder / WEIGHTS)
 
 
 def compile(folder: Path) -> None:

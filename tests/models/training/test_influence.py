@@ -10,6 +10,7 @@ from models.algorithms import registry
 from models.algorithms.registry import MODELS
 from models.core.lists import RowLists
 from models.data.dataset import EventLog
+from models.data.history import Histories
 from models.data.influence import votes_of
 from models.data.sample import sample_shop
 from models.data.tables import PURCHASE, VIEW
@@ -70,7 +71,8 @@ def test_a_flood_adds_no_more_to_any_count_than_one_visit(flood, visit, tmp_path
         row, top = (prepared(guest).product_ids.index(product_of[i]) for i in (PRODUCT, OTHERS[0]))
         popularity, seed = scorers["popular"], RowLists.of([np.array([top])])
         windows, _ = popularity.windows(RowLists.of([np.array([row])]), np.array([4e9]))
-        _, tables = scorers["rules"].sums(np.array([top]), np.ones((3, 1)), np.arange(data.size))
+        viewed = Histories(seed, np.zeros(1, int), np.zeros(1))
+        tables = scorers["rules"].encode(viewed).signals(RowLists.of([np.arange(data.size)]))
         together = scorers["baskets"].related(seed, data.size)[0, row]
         own = data.counts[row], popularity.counts[row], popularity.recent[row], together
         # A flood goes both ways, so the two directions of a pair are added up.

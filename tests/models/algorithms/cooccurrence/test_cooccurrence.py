@@ -5,6 +5,7 @@ import pytest
 
 from models.algorithms.cooccurrence import train
 from models.algorithms.cooccurrence.config import CooccurrenceConfig
+from models.algorithms.cooccurrence.order_shares import order_shares
 from models.algorithms.cooccurrence.tables import count_tables
 from models.data.history import Histories
 from models.data.tables import Item, Shop, table_from_items
@@ -62,3 +63,11 @@ def test_the_weights_follow_the_shop(tmp_path, returns):
     states = train.CooccurrenceScorer(tmp_path).encode(Histories.of([case.history]))
     leaders = states.retrieve(3, np.ones((1, prepared.fitting.size), bool)).lists.rows
     assert case.targets[0] in leaders[: 3 if returns else 1]
+
+
+def test_a_products_share_of_its_orders_is_drawn_towards_the_shops():
+    rows = [("u", item, "purchase", 1.0, "o1") for item in "abc"]
+    data = data_of([*rows, ("v", "a", "purchase", 2.0, "o2"), ("v", "d", "view", 3.0)]).complete
+    prior = 5 * (3 * (1 / 3) + 1) / 4
+    expected = [(1 / 3 + 1 + prior) / 7, (1 / 3 + prior) / 6, (1 / 3 + prior) / 6, prior / 5]
+    np.testing.assert_allclose(np.exp(order_shares(data.log, data.size)), expected, rtol=1e-6)
