@@ -230,7 +230,7 @@ def row_dots(offsets: IntVector, rows: IntVector, table: FloatMatrix, own: Float
     for number in range(len(own)):
         for entry in range(offsets[number], offsets[number + 1]):
             prefetch_row(table, rows, entry)
-            products[entry] = dot(table, rows[entry], own, np.int64(number))
+            products[entry] = dot(table, rows[entry], own, number)
     return products
 
 

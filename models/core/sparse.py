@@ -101,7 +101,7 @@ def _sums(
         for entry in range(offsets[number], offsets[number + 1]):
             _prefetch_row(matrix, firsts, lasts, entry)
             for cell in range(firsts[entry], lasts[entry]):
-                slot = slot_of(table, np.int64(matrix.columns[cell]))
+                slot = slot_of(table, matrix.columns[cell])
                 # Whether a column is new cannot be predicted, so nothing here branches on it.
                 is_new = table[slot, 0] == VACANT
                 place, value = used if is_new else table[slot, 1], matrix.values[cell]
@@ -138,7 +138,7 @@ def _dots(
             _prefetch_row(matrix, firsts, ends, entry)
             count = 0
             for cell in range(firsts[entry], ends[entry]):
-                place = table[slot_of(table, np.int64(matrix.columns[cell])), 1]
+                place = table[slot_of(table, matrix.columns[cell]), 1]
                 cells[count], places[count] = cell, place
                 count += place != VACANT
             for way in range(own_values.shape[1]):

@@ -32,7 +32,8 @@ class Candidates:
         owners = np.concatenate([part.lists.owners for part in parts])
         order, rows = owners.argsort(kind="stable"), [part.lists.rows for part in parts]
         lists = RowLists.of_owners(owners[order], np.concatenate(rows)[order], len(parts[0].lists))
-        return Candidates(lists, *(column[order] for column in _columns(parts)))
+        scores, sources, streams = _columns(parts)
+        return Candidates(lists, scores[order], sources[order], streams[order])
 
     @staticmethod
     def pooled(parts: Sequence["Candidates"]) -> "Candidates":

@@ -51,7 +51,7 @@ class SummedTextStates:
         parts = [part.features(candidates) for part in self.parts]
         scores = reduce(np.add, (next(iter(part.values())) for part in parts))
         features = {name: values for part in parts for name, values in part.items()}
-        return features | {GAP_FEATURE: gap_to_top(candidates, scores)}
+        return features | {GAP_FEATURE: gap_to_top(candidates, np.asarray(scores, float))}
 
     @cached_property
     def _scan(self) -> Floats:

@@ -81,7 +81,7 @@ def _cosine_features(
                 top, total = max(top, cosine), total + cosine
                 if age <= 1:
                     values[1 + age, entry] = values[2, entry] = cosine
-            values[0, entry] = dot(table, places[entry], queries, np.int64(number))
+            values[0, entry] = dot(table, places[entry], queries, number)
             values[3, entry], values[4, entry], values[5, entry] = top, total / count, coherence
     return values
 
