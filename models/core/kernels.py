@@ -49,7 +49,10 @@ FloatMatrixOut = Annotated[NDArray[Any], _Array(_FLOAT, 2, is_written=True)]
 FloatStackOut = Annotated[NDArray[Any], _Array(_FLOAT, 3, is_written=True)]
 
 # Sums may be reordered, which lets them use vector instructions. Infinities stay meaningful.
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "error_model": "numpy",
+}
 _CACHE_LINE_BITS = 512
 _compilers: list[Callable[[], object]] = []
 _subroutines: dict[Callable[..., Any], bool] = {}  # and whether numba has been told of each

@@ -110,7 +110,7 @@ def test_a_new_feature_is_trained_on_and_served(extended):
 def test_a_new_reranker_applies_to_every_tier_and_the_list_stays_full(extended, way, monkeypatch):
     before = way.items(extended, "p3-1", k=50)
     monkeypatch.setitem(RERANKERS, "drop_cheap", drop_cheap_products)
-    after = way.items(extended, "p3-1", k=50)
+    after = way.items(replace(extended), "p3-1", k=50)
     kept = [r for r in before[:20] if r.item.price >= 13]
     assert 0 < len(kept) < 20 and after[: len(kept)] == kept
     assert len(after) == 50 and min(r.item.price for r in after) == 13

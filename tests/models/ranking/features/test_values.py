@@ -175,7 +175,7 @@ def shop(planted, tmp_path_factory):
     recformer._recency = 0.5 ** np.arange(len(recformer._recency))
     recformer._turn = np.zeros_like(recformer._turn)
     vectors = np.pad(VECTORS, [(0, 0), (0, recformer.vector_width - 2)]).astype(np.float32)
-    recformer.items = replace(recformer.items, stored=vectors, search=None)
+    recformer.items = replace(recformer.items, stored=vectors, search=lambda q: q @ vectors.T)
     scorers = {
         **{name: registry.load_scorer(name, folder / name) for name in counted},
         "recformer": recformer,
