@@ -91,15 +91,17 @@ class SqliteConnection:
             last_key = rows[-1][:1]
 
     async def delete_oldest(
-        self, table: str, key: str, age_column: str, *, up_to: float, keep: int
+        self, table: str, key: str, age_column: str, *, up_to: float, keep: int, count: str = ""
     ) -> None:
         """Delete the rows whose indexed column is at most `up_to`, and all but the `keep` highest.
 
-        It works in pages, so that other writers get their turn.
+        It works in pages, so that other writers get their turn. `count` is a query for the
+        table's number of rows, where there is a quicker one than counting them.
         """
+        count = count or f"SELECT count(*) FROM {table}"
         # Both statements count afresh, since several workers may be doing this at once.
         too_old = f"SELECT 1 FROM {table} WHERE {age_column} <= ?1 LIMIT {PAGE}"
-        surplus = f"max((SELECT count(*) FROM {table}) - ?2, (SELECT count(*) FROM ({too_old})))"
+        surplus = f"max(({count}) - ?2, (SELECT count(*) FROM ({too_old})))"
         delete = (
             f"DELETE FROM {table} WHERE {key} IN (SELECT {key} FROM {table}"
             f" ORDER BY {age_column}, {key} LIMIT min({surplus}, {PAGE}))"

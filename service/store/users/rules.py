@@ -64,6 +64,7 @@ class Users(Entity):
         Migration("users-1-tables", sqlite.TABLES),
         Migration("users-2-erased-times", sqlite.ERASED_TIMES),
         Migration("users-3-expiry", sqlite.ARRIVAL_INDEX, redis.leave_expiry_to_sweeps),
+        Migration("users-4-event-count", sqlite.EVENT_COUNT),
     )
 
     def __init__(

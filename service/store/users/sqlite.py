@@ -43,6 +43,16 @@ ERASED_TIMES = (
 )
 # After a restore or a jump of the clock, the order of ids is not the order of arrival.
 ARRIVAL_INDEX = ("CREATE INDEX arrivals ON events (received)",)
+# Counting millions of rows at each sweep would hold up every read. Triggers also see the writes
+# of earlier releases. They miss a row that REPLACE removes, so events must never be written so.
+EVENT_COUNT = (
+    "CREATE TABLE event_count (total INTEGER NOT NULL)",
+    "INSERT INTO event_count SELECT count(*) FROM events",
+    "CREATE TRIGGER event_added AFTER INSERT ON events"
+    " BEGIN UPDATE event_count SET total = total + 1; END",
+    "CREATE TRIGGER event_removed AFTER DELETE ON events"
+    " BEGIN UPDATE event_count SET total = total - 1; END",
+)
 
 COLUMNS = ", ".join(stored.COLUMNS)
 # Only older releases use the last column, `counted`.
@@ -185,8 +195,9 @@ class SqliteUsers:
         await self._connection.empty_log()
 
     async def sweep(self, now: float, expired: float) -> None:
+        count = "SELECT total FROM event_count"
         await self._connection.delete_oldest(
-            "events", "id", "received", up_to=expired, keep=self._caps.events
+            "events", "id", "received", up_to=expired, keep=self._caps.events, count=count
         )
 
         def write(db: Connection) -> None:
