@@ -48,7 +48,8 @@ class Model:
     # (ProductScorer), or `nothing`, for statistics that ranking looks up in a way of their own.
     reads: Literal["history", "text", "products", "nothing"]
     # Whether a run trains it when the data suits it: `always`; unless --models leaves it out
-    # (`by_default`); the same, if --minutes leaves time (`if_time`); or only `on_request`.
+    # (`by_default`); the same, if --minutes leaves time and the catalogue is not huge (`if_time`);
+    # or only `on_request`.
     trained: Literal["always", "by_default", "if_time", "on_request"]
     cost: float  # its rough share of the training time, against the others'
     budget: Budget | None = Budget()  # without one it is given the whole log, to read by `parts`

@@ -12,6 +12,9 @@ from models.training.budgets import data_for
 from models.training.settings import TrainSettings
 
 _SECONDS_FOR_EXTRAS = 15 * 60  # with less left, the time is better spent on the default models
+# Beyond this many products with events, the extra networks' steps reach each product only a few
+# times, and every one of them adds a table of all products to a worker.
+_PRODUCTS_FOR_EXTRAS = 300_000
 
 
 def choose_models(
@@ -30,7 +33,10 @@ def choose_models(
         is_required = name in named or name in needed
         if not is_required and model.trained not in unasked:
             continue
-        reason = registry.trainer(name).unsuitable(data_for(name, data), settings.of(name))
+        if model.trained == "if_time" and not is_required and data.size > _PRODUCTS_FOR_EXTRAS:
+            reason: str | None = f"over {_PRODUCTS_FOR_EXTRAS:,} products have events"
+        else:
+            reason = registry.trainer(name).unsuitable(data_for(name, data), settings.of(name))
         if reason and name in named:
             raise ConfigError(f"--models {name}: {reason}. Leave it out of --models.")
         if reason:

@@ -13,6 +13,7 @@ from models.data.tables import PURCHASE
 from models.training import budgets, holding_out
 from models.training.pipeline import Job, train_bundle
 from models.training.prepare import prepare
+from models.training.selection import choose_models
 from models.training.settings import default_settings, read_settings
 from service.cli.training import print_validation
 from tests.models.drifting import drifting_shop
@@ -117,6 +118,14 @@ def test_a_budget_that_cannot_hold_is_refused(line, cause, tmp_path):
     (tmp_path / "config.toml").write_text(f"[max_events]\n{line}")
     with pytest.raises(ConfigError, match=cause):
         read_settings(tmp_path / "config.toml")
+
+
+def test_on_a_huge_catalogue_the_extra_networks_train_only_when_named(monkeypatch):
+    monkeypatch.setattr("models.training.selection._PRODUCTS_FOR_EXTRAS", 10)
+    run = quiet_run()
+    chosen = choose_models(["auto", "dymus"], prepare(SHOP).fitting, default_settings(), run)
+    assert {"eager", "s3rec", "member", "dymus"} & set(chosen) == {"eager", "dymus"}
+    assert "Over 10 products have events, so s3rec and member are skipped" in run.notes
 
 
 def test_a_training_in_parts_learns_and_says_what_each_model_saw(small_parts, tmp_path, capsys):
