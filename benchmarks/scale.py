@@ -98,7 +98,9 @@ def generate(real, artifacts, size):
     stored = load_file(draft / "recformer" / VECTORS)
     stored["items"] = unit(rng.standard_normal((size, stored["items"].shape[1]), np.float32))
     save_file(stored, draft / "recformer" / VECTORS)
-    networks = {"eager": random_eager(EagerConfig.load(real.folder / "eager"), warm, rng)}
+    # The beam is a choice of serving, so an older bundle's gives way to today's.
+    eager = EagerConfig.load(real.folder / "eager").model_copy(update={"beam": EagerConfig().beam})
+    networks = {"eager": random_eager(eager, warm, rng)}
     if "s3rec" in real.manifest.models:
         networks["s3rec"] = S3Rec(warm, S3RecConfig.load(real.folder / "s3rec"))
     for name, network in networks.items():

@@ -126,7 +126,7 @@ class Catalogue:
     def items(self) -> Iterator[Item]:
         """It decodes each of them, which takes seconds for a million."""
         slots = zip(range(len(self.slot_rows)), chain(self.packed, repeat(None)), strict=False)
-        return filter(None, (self._items.get(slot, packed) for slot, packed in slots))
+        return (item for slot, packed in slots if (item := self._items.get(slot, packed)))
 
     def hidden_items(self) -> list[Item]:
         """See `is_hidden`."""

@@ -120,8 +120,8 @@ def _lines(table: pl.DataFrame) -> pl.Series:
     def encoded(field: str) -> pl.Expr:
         if field == "attributes":
             texts = table[field].drop_nulls().unique()
-            compact = pl.Series([to_json(from_json(text)).decode() for text in texts], dtype=str)
-            return pl.col(field).replace(texts, compact).fill_null("{}")
+            compact = [to_json(from_json(text)).decode() for text in values_of(texts)]
+            return pl.col(field).replace(texts, pl.Series(compact, dtype=pl.String)).fill_null("{}")
         if table[field].null_count() == table.height:
             return pl.lit("null")
         as_object = pl.struct(v=field).struct.json_encode()

@@ -72,8 +72,9 @@ class LoadedModels:
         return cls(scorers, size)
 
     def with_scorers(self, changed: Mapping[str, Any]) -> Self:
-        kept = () if POPULAR.name in changed else _OF_TRAINING + _OF_ALL_EVENTS
-        return self._handing(kept, replace(self, scorers={**self.scorers, **changed}))
+        other = replace(self, scorers={**self.scorers, **changed})
+        is_same = other.popularity is self.popularity
+        return self._handing(_OF_TRAINING + _OF_ALL_EVENTS if is_same else (), other)
 
     def with_live(self, live: LiveStatistics) -> Self:
         return self._handing(_OF_TRAINING, replace(self, live=live))

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -88,8 +88,8 @@ class Neighbours:
 def _read_lists(path: Path) -> _Lists:
     import faiss
 
-    index = faiss.read_index(str(path), faiss.IO_FLAG_MMAP)
-    stored = faiss.downcast_InvertedLists(index.invlists)
+    index: Any = faiss.read_index(str(path), faiss.IO_FLAG_MMAP)
+    stored: Any = faiss.downcast_InvertedLists(index.invlists)
     file = np.asarray(np.memmap(path, mode="r"))
     sizes = [stored.list_size(number) for number in range(index.nlist)]
     offsets = [stored.lists.at(number).offset for number in range(index.nlist)]
