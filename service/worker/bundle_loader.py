@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from functools import partial
 
@@ -22,6 +23,7 @@ from service.worker.serving import ActiveBundle, Serving
 log = logging.getLogger("tandem")
 
 RETRY_AFTER = 30  # seconds; a refused bundle may have been promoted before its copy was complete
+RELEASE_AFTER = 1  # seconds after a swap, by when no request or job still holds the old bundle
 
 
 class BundleLoader:
@@ -43,6 +45,7 @@ class BundleLoader:
         self._followed: str | None = None  # the last `current` that was dealt with in full
         self._refused: tuple[str | None, float] = (None, 0)  # a version, and when to try again
         self._awaits_store = False
+        self._release_at = math.inf
 
     async def start(self) -> None:
         """Give the first bundle the live catalogue. A store that refuses writes can still do."""
@@ -60,6 +63,9 @@ class BundleLoader:
 
     async def step(self) -> None:
         """Follow a promotion."""
+        if time.monotonic() > self._release_at:
+            self._release_at = math.inf
+            await release_memory()
         served = self._active.serving.version
         version = await asyncio.to_thread(current_version, self._settings.artifacts) or served
         # Each try loads a bundle, so one that met a store failure is not repeated during it.
@@ -87,7 +93,7 @@ class BundleLoader:
         serving = await asyncio.to_thread(self._load, version)
         await self._apply_items(serving)
         await self._sync.activate(serving)
-        await release_memory()
+        self._release_at = time.monotonic() + RELEASE_AFTER
         log.info("Serving bundle %s", version)
 
     def _load(self, version: str) -> Serving:
