@@ -1,10 +1,7 @@
 """Transformer parts, written out so that they train quickly on a CPU and export cleanly."""
 
-import math
-
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 BLOCKED = -1e4  # added to an attention score to hide a position
 
@@ -36,6 +33,12 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor, heads: i
 def causal_bias(length: int, device: torch.device) -> Tensor:
     positions = torch.arange(length, device=device)
     return (positions > positions[:, None]) * BLOCKED
+
+
+def unit_vectors(vectors: Tensor) -> Tensor:
+    """As `functional.normalize`, whose gradient takes several times as long."""
+    lengths = torch.linalg.vecdot(vectors, vectors)[..., None]
+    return vectors * lengths.clamp(min=1e-24).rsqrt()
 
 
 class FeedForward(nn.Sequential):
@@ -70,18 +73,6 @@ def initialise(module: nn.Module) -> None:
         nn.init.normal_(module.weight, std=0.02)
     if isinstance(module, nn.Linear) and module.bias is not None:
         nn.init.zeros_(module.bias)
-
-
-def softmax_loss(states: Tensor, table: Tensor, targets: Tensor, negatives: int) -> Tensor:
-    """Cross-entropy over a table's rows, or over a uniform sample of them that a batch shares."""
-    if negatives >= len(table):
-        return functional.cross_entropy(states @ table.T, targets)
-    sample = torch.randperm(len(table), device=table.device)[:negatives]
-    true = (states * functional.embedding(targets, table)).sum(-1)
-    others = (states @ functional.embedding(sample, table).T).log_softmax(-1)
-    # log Σ exp of the sample, read off one column: cheaper than a second pass through logsumexp.
-    sampled = states @ table[sample[0]] - others[:, 0]
-    return functional.softplus(sampled + math.log(len(table) / negatives) - true).mean()
 
 
 def pointer_loss(choices: Tensor, matches: Tensor) -> Tensor:

@@ -2,14 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from models.core.config import Schedule
+from models.nn.optimiser import Optimiser
+from models.nn.precision import mixed_precision
 from models.nn.run import Run
 
 Batch = TypeVar("Batch")
@@ -23,25 +24,24 @@ def fit(
     schedule: Schedule,
     run: Run,
     validate: Callable[[], float] | None = None,
+    count: Callable[[Batch], int] | None = None,
 ) -> float:
     """Train the parameters that require a gradient, and leave the network in eval mode.
 
     `batches` is called once an epoch. With `validate` (higher is better) the network ends at its
     best weights, which may be those it came with, and their metric is returned. A stage whose
-    loss or weights stop being finite ends there, at the best weights from before.
+    loss or weights stop being finite ends there, at the best weights from before. `count` gives a
+    batch's targets, for `run.targets`.
     """
     parameters = [p for p in network.parameters() if p.requires_grad]
-    optimiser = torch.optim.AdamW(
-        parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-    )
-    average = _RunningMean(parameters, schedule.average_steps)
+    optimiser = Optimiser(parameters, schedule)
     best = _BestWeights(network, validate)
     started, step, losses = time.monotonic(), 0, list[float]()
-    diverged = False
+    diverged, targets = False, 0
 
     def check(epoch: int) -> None:
         nonlocal diverged
-        with average.applied():
+        with optimiser.averaged():
             if diverged := not all(p.isfinite().all() for p in parameters):
                 return
             metric = best.check()
@@ -64,16 +64,14 @@ def fit(
             if out_of_time := run.seconds_left <= best.seconds_per_check:
                 break
             step += 1
-            warmup = min(step / max(schedule.warmup_steps, 1), 1.0)
-            optimiser.param_groups[0]["lr"] = schedule.learning_rate * warmup
             network.train()
-            optimiser.zero_grad()
-            value = loss(batch)
+            with mixed_precision(parameters[0].device):
+                value = loss(batch)
             if diverged := not math.isfinite(value.item()):
                 break
             value.backward()
             optimiser.step()
-            average.update(step)
+            targets += count(batch) if count else 0
             losses.append(value.item())
             if len(losses) == schedule.check_every:
                 check(epoch)
@@ -90,31 +88,11 @@ def fit(
         )
     if out_of_time:
         run.cut(stage)
+    if count:
+        run.targets.append(targets)
     best.restore()
     network.eval()
     return best.metric
-
-
-class _RunningMean:
-    """A mean of recent weights: what a decaying rate gives, at any stopping point."""
-
-    def __init__(self, parameters: list[nn.Parameter], steps: int) -> None:
-        self._steps = steps
-        self._live = [p.data for p in parameters] if steps else []
-        self._means = [tensor.clone() for tensor in self._live]
-
-    def update(self, step: int) -> None:
-        for mean, tensor in zip(self._means, self._live, strict=True):
-            mean.lerp_(tensor, 1 / min(1 + step / 5, self._steps))
-
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        saved = [tensor.clone() for tensor in self._live]
-        for tensor, mean in zip(self._live, self._means, strict=True):
-            tensor.copy_(mean)
-        yield
-        for tensor, original in zip(self._live, saved, strict=True):
-            tensor.copy_(original)
 
 
 class _BestWeights:
@@ -122,7 +100,7 @@ class _BestWeights:
 
     def __init__(self, network: nn.Module, validate: Callable[[], float] | None) -> None:
         self._network, self._validate = network, validate
-        self._weights: dict[str, Tensor] = {}
+        self._weights: list[Tensor] = []
         self.metric = -math.inf
         self.misses = 0
         self.seconds_per_check = 0.0
@@ -134,12 +112,19 @@ class _BestWeights:
             metric = self._validate() if self._validate else None
         self.seconds_per_check = time.monotonic() - started
         if metric is None or metric > self.metric:
-            self._weights = {k: v.clone() for k, v in self._network.state_dict().items()}
+            self._weights = [tensor.clone() for tensor in _learnt(self._network)]
             self.metric, self.misses = self.metric if metric is None else metric, 0
         else:
             self.misses += 1
         return metric
 
     def restore(self) -> None:
-        if self._weights:
-            self._network.load_state_dict(self._weights)
+        for tensor, best in zip(_learnt(self._network), self._weights, strict=False):
+            tensor.copy_(best)
+
+
+def _learnt(network: nn.Module) -> list[Tensor]:
+    """What training changes. Other buffers are constant, and may be as large as the catalogue."""
+    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm1d)]
+    statistics = [buffer for norm in norms for buffer in norm.buffers()]
+    return [p.data for p in network.parameters() if p.requires_grad] + statistics

@@ -19,7 +19,7 @@ class OutOfTimeError(Exception):
 
 @dataclass(frozen=True)
 class Run:
-    """What every stage is given. Copies share their notes and their list of cut stages."""
+    """What every stage is given. Copies share its lists."""
 
     seed: int = 0
     device: str = "cpu"
@@ -27,6 +27,7 @@ class Run:
     console: Console = field(default_factory=lambda: Console(stderr=True, highlight=False))
     cut_stages: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    targets: list[int] = field(default_factory=list)  # how many each stage has trained on
 
     @property
     def seconds_left(self) -> float:

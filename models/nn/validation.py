@@ -10,20 +10,24 @@ from models.data.dataset import TrainingData, ValidationExample
 from models.data.history import History, seen_rows
 
 _BATCH = 128
+# Every example scores every product, so a large catalogue gets fewer examples and smaller batches.
+_MAX_SCORES, _MAX_BATCH_SCORES = 400_000_000, 16_000_000
 
 
 def validator(
     data: TrainingData, score_all: Callable[[list[History]], Tensor], limit: int = 4000
 ) -> Callable[[], float] | None:
     """A `validate` for the training loop, given scores of shape [histories, data.size]."""
+    limit = min(limit, _MAX_SCORES // max(data.size, 1))
+    size = max(min(_BATCH, _MAX_BATCH_SCORES // max(data.size, 1)), 1)
     sample = sorted(data.validation[:limit], key=lambda example: len(example.history))
     if not sample:
         return None
 
     def validate() -> float:
         gains: list[float] = []
-        for start in range(0, len(sample), _BATCH):
-            batch = sample[start : start + _BATCH]
+        for start in range(0, len(sample), size):
+            batch = sample[start : start + size]
             gains += discounted_gains(
                 data, batch, score_all([example.history for example in batch])
             )

@@ -17,6 +17,9 @@ class WindowBatch(NamedTuple):
     positions: Tensor  # [windows, targets]: the last position that may predict each target
     targets: Tensor  # [windows, targets]; -1 pads
 
+    def target_count(self) -> int:
+        return int((self.targets >= 0).sum())
+
 
 class Windows:
     """Cuts each user's events into windows, from the newest backwards.

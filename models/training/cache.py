@@ -33,9 +33,10 @@ class StageCache:
             record = json.loads((entry / "record.json").read_bytes())
             for note in record["notes"]:
                 run.note(note)
+            run.targets.extend(record["targets"])
             return float(record["seconds"])
 
-        started, notes = time.monotonic(), len(run.notes)
+        started, notes, stages = time.monotonic(), len(run.notes), len(run.targets)
         work()
         seconds = time.monotonic() - started
         # After a cut, this stage or one that it builds on is not what its inputs would give.
@@ -43,7 +44,11 @@ class StageCache:
             entry.parent.mkdir(parents=True, exist_ok=True)
             aside = Path(tempfile.mkdtemp(prefix=".", dir=entry.parent))
             shutil.copytree(target, aside / "files")
-            record = {"seconds": seconds, "notes": run.notes[notes:]}
+            record = {
+                "seconds": seconds,
+                "notes": run.notes[notes:],
+                "targets": run.targets[stages:],
+            }
             (aside / "record.json").write_text(json.dumps(record), "utf-8")
             aside.rename(entry)
         return seconds

@@ -28,6 +28,7 @@ class TrainedModel:
     folder: Path
     inputs: Callable[[], str] = field(repr=False)  # all that it was made from, for the cache
     seconds: float
+    targets: int | None = None  # the most that one stage trained on, repeats too; None if it counts
 
 
 def train_models(
@@ -49,12 +50,14 @@ def train_models(
             own_data = replace(own_data, **registry.trainer(other.name).outputs(other.folder))
         inputs = partial(_training_inputs, name, data, settings, dependencies, run.seed)
         work = partial(_train, name, own_data, settings, folder / name, own_run)
+        stages = len(run.targets)
         try:
             seconds = cache.fill(folder / name, inputs, work, own_run)
         except OutOfTimeError as error:
             run.cut(f"{name} (not trained, because {error})")
         else:
-            trained[name] = TrainedModel(name, folder / name, inputs, seconds)
+            targets = max(run.targets[stages:], default=None)
+            trained[name] = TrainedModel(name, folder / name, inputs, seconds, targets)
     return trained
 
 

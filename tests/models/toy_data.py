@@ -93,7 +93,11 @@ def assert_scorer_matches(scorer, reference):
 
 
 def without_gradient(network):
-    return [name for name, p in network.named_parameters() if p.grad is None or not p.grad.any()]
+    return [
+        name
+        for name, p in network.named_parameters()
+        if p.grad is None or not p.grad.to_dense().any()
+    ]
 
 
 def sigmoid(x):

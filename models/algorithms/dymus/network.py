@@ -12,6 +12,7 @@ from models.algorithms.dymus.pointer import Pointer
 from models.algorithms.dymus.recurrence import CapsuleGrus, Grus
 from models.algorithms.dymus.routing import Routing, agreement
 from models.nn.layers import BLOCKED, Dropout, pointer_loss
+from models.nn.tables import Lookup, sample_rows
 
 
 class Dymus(nn.Module):
@@ -54,10 +55,9 @@ class Dymus(nn.Module):
         """
         *inputs, targets, bought = batch
         rows, places, ages = (part[:, self.types] for part in inputs)
-        sample = torch.randperm(len(self.items), device=rows.device)[: self.config.negatives]
-        # One look-up, since each one's gradient is as large as the whole table.
+        sample = sample_rows(len(self.items), self.config.negatives, rows.device)
         wanted = [rows.flatten(), targets, sample]
-        events, answers, others = functional.embedding(torch.cat(wanted), self.items).split(
+        events, answers, others = Lookup.of(self.items)[torch.cat(wanted)].split(
             [len(part) for part in wanted]
         )
         biases = self.prior_weight * self.priors[sample]

@@ -96,7 +96,16 @@ def _fit(stage: str, network: Dymus, data: TrainingData, schedule: Schedule, run
     batches = partial(Examples(log, types, config).batches, run.seeded(), run.device)
     validate = validator(data, partial(_score_all, network))
     name = "dymus_plus" if config.capsule_gru else "dymus"
-    fit(name + stage, network, batches, network.loss, schedule, run, validate)
+    fit(
+        name + stage,
+        network,
+        batches,
+        network.loss,
+        schedule,
+        run,
+        validate,
+        lambda batch: len(batch[0]),
+    )
 
 
 def _targets(log: EventLog, other_types: list[int]) -> Ints:

@@ -2,20 +2,24 @@
 
 import faiss
 import numpy as np
+from scipy.sparse import csr_array
 
 from models.algorithms.eager.tree import EMPTY, Tree
 from models.core.arrays import Floats, Ints, unit
 
 
 def build_tree(embeddings: Floats, depth: int, branches: int, seed: int) -> Tree:
-    points = np.ascontiguousarray(unit(embeddings), np.float32)
+    """Products are grouped by their directions from the embeddings' mean."""
+    points = np.subtract(embeddings, embeddings.mean(axis=0), dtype=np.float32, order="C")
+    points /= np.sqrt(np.einsum("ij,ij->i", points, points)).clip(1e-12)[:, None]
     leaves = np.full([branches] * depth, EMPTY, np.int64)
 
     def place(rows: Ints, subtree: Ints) -> None:
         if subtree.ndim == 1:
             subtree[: len(rows)] = rows
         elif len(rows):
-            groups = _split(points[rows], branches, subtree[0].size, seed)
+            own = points if len(rows) == len(points) else points[rows]
+            groups = _split(own, branches, subtree[0].size, seed)
             for group in range(branches):
                 place(rows[groups == group], subtree[group])
 
@@ -34,9 +38,8 @@ def _split(points: Floats, groups: int, capacity: int, seed: int) -> Ints:
     centres: Floats = np.asarray(kmeans.centroids)
     for _ in range(4):
         assigned = _assign(points @ centres.T, capacity)
-        centres = np.zeros_like(centres)
-        np.add.at(centres, assigned, points)
-        centres = unit(centres)
+        entries = np.ones(len(points), np.float32), (assigned, np.arange(len(points)))
+        centres = unit(csr_array(entries, shape=(groups, len(points))) @ points)
     return assigned
 
 
@@ -46,8 +49,9 @@ def _assign(closeness: Floats, capacity: int) -> Ints:
     room = np.full(closeness.shape[1], capacity)
     while len(waiting := np.flatnonzero(assigned == EMPTY)):
         options = np.where(room > 0, closeness[waiting], -np.inf)
-        order = np.lexsort((-options.max(axis=1), options.argmax(axis=1)))
-        wanted = options.argmax(axis=1)[order]
+        nearest = options.argmax(axis=1)
+        order = np.lexsort((-options[np.arange(len(nearest)), nearest], nearest))
+        wanted = nearest[order]
         admitted = np.arange(len(wanted)) - np.searchsorted(wanted, wanted) < room[wanted]
         assigned[waiting[order][admitted]] = wanted[admitted]
         room -= np.bincount(wanted[admitted], minlength=len(room))

@@ -7,6 +7,9 @@ from torch.nn import functional
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.tree import EMPTY, Tree
 from models.nn.layers import BLOCKED, Dropout, FeedForward, attend, initialise
+from models.nn.tables import Table
+
+_DENSE_NODES = 1024  # of a level with more, a step uses too few to update them all
 
 
 class DecoderBlock(nn.Module):
@@ -46,11 +49,18 @@ class Stream(nn.Module):
     """Inner nodes have embeddings of their own; a leaf's is its product's row of the item table."""
 
     leaves: Tensor
+    leaf_of: Tensor
+    blocked: Tensor  # for each node but the root, level by level: BLOCKED if it holds no product
 
     def __init__(self, config: EagerConfig, tree: Tree) -> None:
         super().__init__()
         self.tree = tree
         self.register_buffer("leaves", torch.tensor(tree.leaves))
+        self.register_buffer("leaf_of", torch.tensor(tree.leaf_of), persistent=False)
+        sizes = [tree.branches**level for level in range(1, tree.depth + 1)]
+        empty = torch.cat([self.leaves.view(size, -1).amax(1) == EMPTY for size in sizes])
+        self.register_buffer("blocked", empty * BLOCKED, persistent=False)
+        self._first_nodes = [sum(sizes[:level]) for level in range(tree.depth)]
         self.nodes = nn.ParameterList(
             torch.zeros(tree.branches**level, config.width) for level in range(tree.depth)
         )
@@ -76,29 +86,47 @@ class Stream(nn.Module):
             pasts.append(own)
         return x, torch.cat(pasts, -1)
 
-    def embed(self, level: int, nodes: Tensor, table: Tensor) -> Tensor:
+    def embed(self, level: int, nodes: Tensor, table: Table) -> Tensor:
         if level < self.tree.depth:
-            return functional.embedding(nodes, self.nodes[level])
-        return functional.embedding(self.leaves.flatten()[nodes].clamp(min=0), table)
+            return self._rows(self.nodes[level], nodes)
+        return table[self.leaves.flatten()[nodes].clamp(min=0)]
 
-    def children_of(self, level: int, parents: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
-        """Embeddings [..., k, width] and biases [..., k]. An empty child is blocked."""
+    def children_of(
+        self, level: int, parents: Tensor, table: Table, digits: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Embeddings [n, k, width] and biases [n, k]. An empty child is blocked.
+
+        `digits`, of shape [n, m], chooses some children of each parent.
+        """
         k = self.tree.branches
-        nodes = parents[..., None] * k + torch.arange(k, device=parents.device)
-        empty = self.leaves.view(k ** (level + 1), -1).amax(1)[nodes] == EMPTY
-        biases = self.biases[level][parents] + empty * BLOCKED
-        return self.embed(level + 1, nodes, table), biases
+        if digits is None:
+            digits = torch.arange(k, device=parents.device).expand(len(parents), k)
+        nodes = parents[:, None] * k + digits
+        biases = self._rows(self.biases[level], parents).gather(1, digits)
+        blocked = self.blocked[self._first_nodes[level] + nodes]
+        return self.embed(level + 1, nodes, table), biases + blocked
 
-    def child_logits(self, level: int, parents: Tensor, hidden: Tensor, table: Tensor) -> Tensor:
-        """[n, k] for n (parent, hidden state) pairs, with one product for each distinct parent."""
-        distinct, group, counts = parents.unique(return_inverse=True, return_counts=True)
+    def child_logits(
+        self, level: int, parents: Tensor, hidden: Tensor, table: Table, digits: Tensor
+    ) -> Tensor:
+        """[n, m] for n (parent, hidden state) pairs and m digits.
+
+        The states of one parent share a product with its children, in blocks of one size.
+        """
+        _, group, counts = parents.unique(return_inverse=True, return_counts=True)
+        size = min(2 * len(parents) // len(counts), int(counts.max()))
+        blocks = (counts + size - 1) // size
         place = group.argsort(stable=True).argsort() - (counts.cumsum(0) - counts)[group]
-        slots = group * counts.max() + place
-        grouped = hidden.new_zeros(len(distinct) * int(counts.max()), hidden.shape[1])
-        grouped = grouped.index_copy(0, slots, hidden).view(len(distinct), -1, hidden.shape[1])
-        children, biases = self.children_of(level, distinct, table)
-        logits = (children @ grouped.transpose(1, 2)).transpose(1, 2).flatten(0, 1)
-        return logits.index_select(0, slots) + biases.index_select(0, group)
+        slots = (blocks.cumsum(0) - blocks)[group] * size + place
+        owners = parents.new_empty(int(blocks.sum())).index_put_((slots // size,), parents)
+        grouped = hidden.new_zeros(len(owners) * size, hidden.shape[1]).index_copy(0, slots, hidden)
+        children, biases = self.children_of(level, owners, table, digits.expand(len(owners), -1))
+        logits = children @ grouped.view(len(owners), size, -1).mT + biases[..., None]
+        return logits.mT.flatten(0, 1).index_select(0, slots)
+
+    @staticmethod
+    def _rows(weights: Tensor, rows: Tensor) -> Tensor:
+        return functional.embedding(rows, weights, sparse=len(weights) > _DENSE_NODES)
 
     @torch.no_grad()
     def start_from(self, table: Tensor) -> None:

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from models.algorithms.eager.config import EagerConfig
 from models.data.tables import EVENT_TYPES
@@ -21,6 +22,10 @@ class ItemTable(nn.Module):
 
     def forward(self) -> Tensor:
         return torch.addmm(self.own, self.features, self.projection)
+
+    def vectors(self, rows: Tensor) -> Tensor:
+        projected = functional.embedding(rows, self.features) @ self.projection
+        return functional.embedding(rows, self.own, sparse=True) + projected
 
 
 class Encoder(nn.Module):

@@ -6,11 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.nn.layers import BLOCKED, initialise
+from models.nn.layers import BLOCKED, initialise, unit_vectors
+from models.nn.tables import Table, sample_rows
 
 _REPEAT_PRIOR = -2.0  # log-odds of each event against a new product, before training
 _HIDDEN = 32
-_EXACT_STATES = 64  # of each batch, which are scored against every product
+_SCORED_STATES = 64  # of each batch, for the normaliser
+_SCORED_ROWS = 1024  # the most popular products, and as many that stand for the rest
 
 
 def _by_distance(values: Tensor, positions: Tensor, length: int) -> Tensor:
@@ -34,7 +36,7 @@ class Pooling(nn.Module):
 
     def forward(self, vectors: Tensor, positions: Tensor) -> Tensor:
         weights = _by_distance(self.recency, positions, vectors.shape[1]).softmax(-1)
-        means: Tensor = weights @ functional.normalize(vectors, dim=-1)
+        means: Tensor = weights @ unit_vectors(vectors)
         return means * (self.gain * self.norm)
 
 
@@ -76,6 +78,11 @@ class Normaliser(nn.Module):
         estimates: Tensor = self.output(self.hidden(states).relu()) + self.uniform
         return estimates
 
-    def loss(self, states: Tensor, table: Tensor) -> Tensor:
-        states = states.detach()[torch.randperm(len(states))[:_EXACT_STATES]]
-        return functional.mse_loss(self(states), (states @ table.detach().T).logsumexp(1, True))
+    def loss(self, states: Tensor, table: Table, by_popularity: Tensor) -> Tensor:
+        with torch.no_grad():
+            states = states[sample_rows(len(states), _SCORED_STATES, states.device)]
+            popular, rest = by_popularity[:_SCORED_ROWS], by_popularity[_SCORED_ROWS:]
+            sample = rest[sample_rows(len(rest), _SCORED_ROWS, states.device)]
+            scores = (states @ table[torch.cat([popular, sample])].T).float()
+            scores[:, _SCORED_ROWS:] += math.log(max(len(rest) / _SCORED_ROWS, 1))
+        return functional.mse_loss(self(states), scores.logsumexp(1, True))

@@ -10,27 +10,41 @@ from torch.nn import functional
 from models.algorithms.eager.decoder import Stream
 from models.algorithms.eager.network import Context, Eager
 from models.algorithms.eager.tree import EMPTY
-from models.nn.layers import pointer_loss, softmax_loss
+from models.nn.layers import BLOCKED, pointer_loss
+from models.nn.tables import Table, sample_rows, softmax_loss
 from models.nn.windows import WindowBatch
 
 _SMOOTHING = 2  # events added to each product's count
+_MAX_CHILDREN = 4096  # that a step scores at one level of a tree; with more it takes a sample
+_MIN_SIBLINGS = 12
 
 
 class Objective(nn.Module):
     """The network, with the parts that only training needs."""
 
     def __init__(
-        self, network: Eager, embeddings: Mapping[str, Tensor], counts: Tensor | None = None
+        self,
+        network: Eager,
+        embeddings: Mapping[str, Tensor],
+        counts: Tensor | None = None,
+        decoded_share: float = 1.0,
     ) -> None:
         """`embeddings` are the streams' frozen ones; without them the auxiliary tasks rest.
 
         Given each product's `counts`, the semantic stream learns only what its popularity does not
-        explain. Otherwise the sum of the two streams would count popularity twice.
+        explain. Otherwise the sum of the two streams would count popularity twice. The decoders
+        train on `decoded_share` of each batch, and the table and the encoder on all of it.
         """
         super().__init__()
         config = network.config
         self.network = network
         self.embeddings = embeddings
+        self.decoded_share = decoded_share
+        self.scales = {name: e.std().clamp(min=1e-6) for name, e in embeddings.items()}
+        popularity = (
+            network.items.own.new_zeros(len(network.items.own)) if counts is None else counts
+        )
+        self.by_popularity = popularity.argsort(descending=True, stable=True)
         self.projections = nn.ModuleDict(
             {name: nn.Linear(config.width, e.shape[1]) for name, e in embeddings.items()}
             if config.contrastive_weight
@@ -56,7 +70,7 @@ class Objective(nn.Module):
 
     def terms(self, batch: WindowBatch) -> list[tuple[str, Tensor]]:
         network = self.network
-        contexts = network.encode(network.tables(), batch.rows, batch.types, batch.positions)
+        contexts = network.encode(network.lookups(), batch.rows, batch.types, batch.positions)
         table, memory, states, bias = contexts["behavior"]
         real = batch.targets >= 0
         terms, summaries, leaves, written = [], {}, {}, dict.fromkeys(contexts, real)
@@ -72,16 +86,18 @@ class Objective(nn.Module):
             loss = softmax_loss(states[chosen], table, batch.targets[chosen], negatives)
             terms.append(("direct", loss))
         if network.normaliser:
-            terms.append(("normaliser", network.normaliser.loss(states[real], table)))
+            loss = network.normaliser.loss(states[real], table, self.by_popularity)
+            terms.append(("normaliser", loss))
+        decoded = math.ceil(len(real) * self.decoded_share)
         # The auxiliary tasks need one more decoder step, so they take a part of each batch.
-        part = math.ceil(len(real) * network.config.auxiliary_share)
+        part = min(math.ceil(len(real) * network.config.auxiliary_share), decoded)
         targets = batch.targets[:part][real[:part]]
         for name, stream in network.streams.items():
-            context = contexts[name]
-            leaf_of = torch.as_tensor(stream.tree.leaf_of, device=table.device)
-            leaves[name] = leaf_of[batch.targets.clamp(min=0)]
+            context = contexts[name].first(decoded)
+            leaves[name] = stream.leaf_of[batch.targets[:decoded].clamp(min=0)]
+            chosen = written[name][:decoded] if written[name][:decoded].any() else real[:decoded]
             loss, past = generation_loss(
-                stream, context, leaves[name], written[name], self.priors.get(name)
+                stream, context, leaves[name], chosen, self.priors.get(name)
             )
             terms.append(("generation", loss))
             if self.projections or self.transfer:
@@ -91,7 +107,7 @@ class Objective(nn.Module):
                 summaries[name] = summary[real[:part]]
         for name, projection in self.projections.items():
             gap = functional.smooth_l1_loss(
-                projection(summaries[name]), self.embeddings[name][targets]
+                projection(summaries[name]), self.embeddings[name][targets] / self.scales[name]
             )
             terms.append(("contrastive", gap))
         if self.transfer:
@@ -125,13 +141,45 @@ def generation_loss(
         x = context.states + stream.embed(level, parents, table)
         hidden, past = stream.step(x, past, context.memory, context.bias)
         hidden = hidden.flatten(0, 1).index_select(0, kept)
-        logits = stream.child_logits(level, parents[real], hidden, table)
-        if priors:
-            logits = logits + priors[level][parents[real]]
+        nodes = leaves[real] // k ** (depth - level - 1)
         losses.append(
-            functional.cross_entropy(logits, leaves[real] // k ** (depth - level - 1) % k)
+            _digit_loss(stream, level, nodes, hidden, table, priors[level] if priors else None)
         )
     return torch.stack(losses).sum(), past
+
+
+def _digit_loss(
+    stream: Stream, level: int, nodes: Tensor, hidden: Tensor, table: Table, priors: Tensor | None
+) -> Tensor:
+    """Cross-entropy of each node among its siblings, or among a sample of them."""
+    k = stream.tree.branches
+    parents, true = nodes // k, nodes % k
+    digits = _digits(stream, level, nodes)
+    logits = stream.child_logits(level, parents, hidden, table, digits)
+    if priors is not None:
+        logits = logits + priors[parents[:, None], digits]
+    if len(digits) == k:
+        return functional.cross_entropy(logits, true)
+    vectors, biases = stream.children_of(level, parents, table, true[:, None])
+    own = (vectors[:, 0] * hidden).sum(1) + biases[:, 0]
+    return _against_sample(
+        own if priors is None else own + priors[parents, true], logits, true, digits, k
+    )
+
+
+def _digits(stream: Stream, level: int, nodes: Tensor) -> Tensor:
+    """The siblings that a step scores for these nodes: all, or a sample that they share."""
+    k = stream.tree.branches
+    count = max(_MAX_CHILDREN // min(len(nodes), k**level), _MIN_SIBLINGS)
+    if stream.training and 2 * count < k:
+        return sample_rows(k, count, nodes.device)
+    return torch.arange(k, device=nodes.device)
+
+
+def _against_sample(own: Tensor, logits: Tensor, true: Tensor, digits: Tensor, k: int) -> Tensor:
+    """Cross-entropy among k digits, given the true one's logit and those of some digits."""
+    rest = logits.masked_fill(digits == true[:, None], BLOCKED).logsumexp(1)
+    return functional.softplus(rest + math.log(k / len(digits)) - own).mean()
 
 
 class Transfer(nn.Module):
@@ -145,12 +193,11 @@ class Transfer(nn.Module):
         self.mask = nn.Parameter(torch.randn(width) * 0.02)
         self.judge = nn.Linear(width, 1)
 
-    def forward(self, stream: Stream, table: Tensor, leaves: Tensor, summary: Tensor) -> Tensor:
+    def forward(self, stream: Stream, table: Table, leaves: Tensor, summary: Tensor) -> Tensor:
         k, depth = stream.tree.branches, stream.tree.depth
         levels = range(1, depth + 1)
         chosen = (torch.randperm(depth)[: depth // 2] + 1).tolist()
-        used = torch.as_tensor(stream.tree.leaf_of, device=leaves.device)
-        others = used[torch.randint_like(leaves, len(used))]
+        others = stream.leaf_of[torch.randint_like(leaves, len(stream.leaf_of))]
 
         def digit(level: int, of: Tensor) -> Tensor:
             return stream.embed(level, of // k ** (depth - level), table)
@@ -169,10 +216,12 @@ class Transfer(nn.Module):
         reconstruction = []
         for level in chosen:
             nodes = leaves // k ** (depth - level)
+            true, digits = nodes % k, _digits(stream, level - 1, nodes)
+            scored = torch.cat([true[:, None], digits.expand(len(nodes), -1)], 1)
             with torch.no_grad():
-                siblings, biases = stream.children_of(level - 1, nodes // k, table)
-            logits = (siblings @ restored[:, level, :, None])[..., 0] + biases
-            reconstruction.append(functional.cross_entropy(logits, nodes % k))
+                siblings, biases = stream.children_of(level - 1, nodes // k, table, scored)
+            logits = (restored[:, level, None] @ siblings.mT)[:, 0] + biases
+            reconstruction.append(_against_sample(logits[:, 0], logits[:, 1:], true, digits, k))
         genuine = (torch.arange(len(judged), device=judged.device) < len(leaves)).float()
         recognition = functional.binary_cross_entropy_with_logits(judged, genuine)
         return torch.stack(reconstruction).mean() + recognition

@@ -14,16 +14,20 @@ from models.algorithms.eager.heads import Normaliser, Pointer, Pooling
 from models.algorithms.eager.model import LEAST_PROBABILITY
 from models.algorithms.eager.tree import Tree
 from models.data.history import History, padded
-from models.nn.layers import BLOCKED
+from models.nn.layers import BLOCKED, unit_vectors
+from models.nn.tables import Lookup, Table
 
 
 class Context(NamedTuple):
     """What one stream's decoder is given."""
 
-    table: Tensor  # [products, width]
+    table: Table  # [products, width]
     memory: Tensor  # [batch, length, width], from the encoder that the streams share
     states: Tensor  # [batch, codes, width]: the history up to each code's last visible position
     bias: Tensor  # [batch, 1, codes, length]: hides what comes after that position
+
+    def first(self, count: int) -> "Context":
+        return Context(self.table, self.memory[:count], self.states[:count], self.bias[:count])
 
 
 class Eager(nn.Module):
@@ -53,19 +57,39 @@ class Eager(nn.Module):
             self.streams[name] = Stream(self.config, tree)
             self.add_module(name, self.streams[name])
 
+    @torch.no_grad()
+    def start_streams(self) -> None:
+        for name, table in self.tables().items():
+            self.streams[name].start_from(table)
+
     def tables(self) -> dict[str, Tensor]:
         """Each stream's products. With one table for both, they make the same mistakes."""
         tables = dict.fromkeys(["behavior", *self.streams], self.items())
         if "semantic" in tables and self.semantic_projection is not None:
-            tables["semantic"] = functional.normalize(
-                self.items.features @ self.semantic_projection
+            tables["semantic"] = self._semantic_vectors(self.items.features)
+        return tables
+
+    def lookups(self) -> dict[str, Lookup]:
+        """The same tables for a training step, which needs few of their rows."""
+        features = self.items.features
+        tables = dict.fromkeys(
+            ["behavior", *self.streams], Lookup(self.items.vectors, len(features))
+        )
+        if "semantic" in tables and self.semantic_projection is not None:
+            tables["semantic"] = Lookup(
+                lambda rows: self._semantic_vectors(functional.embedding(rows, features)),
+                len(features),
             )
         return tables
 
+    def _semantic_vectors(self, features: Tensor) -> Tensor:
+        assert self.semantic_projection is not None
+        return unit_vectors(features @ self.semantic_projection)
+
     def encode(
-        self, tables: Mapping[str, Tensor], rows: Tensor, types: Tensor, positions: Tensor
+        self, tables: Mapping[str, Table], rows: Tensor, types: Tensor, positions: Tensor
     ) -> dict[str, Context]:
-        vectors = functional.embedding(rows, tables["behavior"])
+        vectors = tables["behavior"][rows]
         memory = self.encoder(vectors, types)
         states = memory.take_along_dim(positions[..., None], 1)
         if "behavior" in self.poolings:
@@ -75,7 +99,7 @@ class Eager(nn.Module):
         contexts = dict.fromkeys(tables, shared)
         if "semantic" in tables and "semantic" in self.poolings:
             table = tables["semantic"]
-            states = self.poolings["semantic"](functional.embedding(rows, table), positions)
+            states = self.poolings["semantic"](table[rows], positions)
             contexts["semantic"] = shared._replace(table=table, states=states)
         return contexts
 
@@ -85,11 +109,14 @@ class Eager(nn.Module):
         rows, types, lengths = (torch.as_tensor(a, device=self.items.own.device) for a in arrays)
         return rows, types, (lengths[:, None] - 1).clamp(min=0)
 
-    def log_probabilities(self, histories: Sequence[History]) -> dict[str, Tensor]:
+    def log_probabilities(
+        self, histories: Sequence[History], tables: Mapping[str, Tensor] | None = None
+    ) -> dict[str, Tensor]:
         """Each stream's of every product, [histories, products]. Without streams, the encoder's."""
         rows, types, positions = self.latest(histories)
-        contexts = self.encode(self.tables(), rows, types, positions)
-        table, memory, states, _ = contexts["behavior"]
+        tables = tables or self.tables()
+        contexts = self.encode(tables, rows, types, positions)
+        table, (_, memory, states, _) = tables["behavior"], contexts["behavior"]
         totals = {name: _exhaustive(s, contexts[name]) for name, s in self.streams.items()}
         if not totals:
             totals["behavior"] = (states[:, 0] @ table.T).log_softmax(1)
@@ -119,7 +146,7 @@ def _exhaustive(stream: Stream, context: Context) -> Tensor:
     totals = context.states.new_zeros(len(context.states), 1)
     past = stream.start(context.states)
     for level in range(stream.tree.depth):
-        nodes = torch.arange(k**level, device=table.device)
+        nodes = torch.arange(k**level, device=totals.device)
         if level:
             past = past.repeat_interleave(k, 1)
         x = context.states + stream.embed(level, nodes, table)
@@ -127,4 +154,4 @@ def _exhaustive(stream: Stream, context: Context) -> Tensor:
         children, biases = stream.children_of(level, nodes, table)
         logits = torch.einsum("bnd,nkd->bnk", hidden, children) + biases
         totals = (totals[..., None] + logits.log_softmax(-1)).flatten(1)
-    return totals.index_select(1, torch.as_tensor(stream.tree.leaf_of, device=table.device))
+    return totals.index_select(1, stream.leaf_of)

@@ -10,12 +10,13 @@ from models.data.dataset import TrainingData
 from models.nn.run import Run
 
 _ATTRIBUTE_WIDTH = 128
+_PART = 32_768  # products at a time, so that a large catalogue is never copied whole
 
 
 def semantic_embeddings(data: TrainingData, run: Run) -> Tensor | None:
     """From the text encoder; without text, from attributes; with neither, none."""
     if data.text_vectors is not None:
-        return torch.tensor(data.text_vectors[: data.size])
+        return torch.as_tensor(data.text_vectors[: data.size])
     attributes = data.attributes
     if not attributes.shape[1]:
         run.note(
@@ -34,6 +35,7 @@ def semantic_embeddings(data: TrainingData, run: Run) -> Tensor | None:
 
 
 def principal_components(vectors: Tensor, count: int) -> Tensor:
-    centred = vectors - vectors.mean(0)
-    _, directions = torch.linalg.eigh(centred.T @ centred)
-    return functional.normalize(centred @ directions.flip(1)[:, :count])
+    mean, parts = vectors.mean(0), vectors.split(_PART)
+    scatter = torch.stack([(part - mean).T @ (part - mean) for part in parts]).sum(0)
+    directions = torch.linalg.eigh(scatter).eigenvectors.flip(1)[:, :count]
+    return torch.cat([functional.normalize((part - mean) @ directions) for part in parts])

@@ -1,7 +1,7 @@
 """Training EAGER: frozen item embeddings, a tree for each, then the network."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +25,12 @@ from models.nn.export import load_weights, save_weights
 from models.nn.loop import fit
 from models.nn.run import Run
 from models.nn.validation import validator
-from models.nn.windows import Windows
+from models.nn.windows import WindowBatch, Windows
 
 _MIN_STEPS = 30  # an epoch; a small shop gets smaller batches
 _DECAYED_STEPS = 150  # a longer epoch has as much weight decay in all as one of this length
+_DECODED_PRODUCTS = 50_000  # with more, decoding them all for each validation example is too slow
+_VALIDATION_BATCH = 250
 
 
 def unsuitable(data: TrainingData, config: EagerConfig) -> str | None:
@@ -43,27 +45,29 @@ def train(data: TrainingData, config: EagerConfig, run: Run, folder: Path) -> No
         features = principal_components(semantic, config.semantic_inputs)
     items = ItemTable(features, config.width)
     network = Eager(config, items, Encoder(config), {}).to(run.device)
-    validate = validator(data, _summed(network), limit=3000)
 
     if config.behavior_encoder == "din":
         items.own.data.copy_(behavior := din_embeddings(data, config, run.share(0.5)))
     else:
         # With no codes yet, the table and the encoder learn to pick the next product directly.
+        validate = _ranking_validator(network, data, 3000)
         _fit("behaviour", network, {}, data, config.behavior, rng, run.share(0.5), validate)
         behavior = items().detach()
     embeddings = {"behavior": behavior.cpu()} | ({} if semantic is None else {"semantic": semantic})
     shape = tree_shape(data.size, config.branches, config.min_branches)
     network.add_streams(
         {
-            name: build_tree((vectors - vectors.mean(0)).numpy(), *shape, run.seed)
+            name: build_tree(vectors.numpy(), *shape, run.seed)
             for name, vectors in embeddings.items()
         }
     )
-    for name, table in network.to(run.device).tables().items():
-        network.streams[name].start_from(table)
+    network.to(run.device).start_streams()
 
-    targets = {name: (e / e.std().clamp(min=1e-6)).to(run.device) for name, e in embeddings.items()}
-    validate = validator(data, _summed(network), limit=2000)
+    targets = {name: vectors.to(run.device) for name, vectors in embeddings.items()}
+    if data.size < _DECODED_PRODUCTS:
+        validate = _ranking_validator(network, data, 2000)
+    else:
+        validate = _likelihood_validator(network, data, 2000)
     _fit("decoders", network, targets, data, config.generation, rng, run, validate)
     config.save(folder)
     save_weights(network, folder)
@@ -92,8 +96,42 @@ def reference(folder: Path) -> Callable[[list[History]], Tensor]:
     return _summed(load_network(folder))
 
 
+@torch.no_grad()
 def _summed(network: Eager) -> Callable[[list[History]], Tensor]:
-    return lambda histories: torch.stack(list(network.log_probabilities(histories).values())).sum(0)
+    tables = network.tables()
+    return lambda histories: reduce(
+        torch.add, network.log_probabilities(histories, tables).values()
+    )
+
+
+def _ranking_validator(
+    network: Eager, data: TrainingData, limit: int
+) -> Callable[[], float] | None:
+    def validate() -> float:
+        with_these_tables = validator(data, _summed(network), limit)
+        assert with_these_tables
+        return with_these_tables()
+
+    return validate if data.validation else None
+
+
+def _likelihood_validator(
+    network: Eager, data: TrainingData, limit: int
+) -> Callable[[], float] | None:
+    """The mean log-probability of the held-out products' codes, which decodes no other code."""
+    examples, objective = data.validation[:limit], _objective(network, {}, data, 1.0)
+    batches = []
+    for start in range(0, len(examples), _VALIDATION_BATCH):
+        part = examples[start : start + _VALIDATION_BATCH]
+        inputs = network.latest([example.history for example in part])
+        targets = inputs[0].new_tensor([[example.targets[0]] for example in part])
+        batches.append(WindowBatch(*inputs, targets))
+
+    def validate() -> float:
+        terms = (term for batch in batches for term in objective.terms(batch))
+        return -sum(value.item() for task, value in terms if task == "generation") / len(batches)
+
+    return validate if batches else None
 
 
 @torch.no_grad()
@@ -140,7 +178,23 @@ def _fit(
     # Decay acts at every step, so in a long epoch it would erase a rare product between two events.
     decay = schedule.weight_decay * min(_DECAYED_STEPS * size / max(targets, 1), 1)
     schedule = schedule.model_copy(update={"weight_decay": decay})
-    counts = torch.tensor(data.counts, dtype=torch.float32, device=run.device)
-    objective = Objective(network, embeddings, counts).to(run.device)
+    objective = _objective(network, embeddings, data, network.config.decoded_share)
     batches = partial(windows.batches, size, rng, run.device)
-    fit(f"eager: {stage}", objective, batches, objective, schedule, run, validate)
+    fit(
+        f"eager: {stage}",
+        objective,
+        batches,
+        objective,
+        schedule,
+        run,
+        validate,
+        WindowBatch.target_count,
+    )
+
+
+def _objective(
+    network: Eager, embeddings: Mapping[str, Tensor], data: TrainingData, decoded_share: float
+) -> Objective:
+    device = network.items.own.device
+    counts = torch.tensor(data.counts, dtype=torch.float32, device=device)
+    return Objective(network, embeddings, counts, decoded_share).to(device)

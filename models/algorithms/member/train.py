@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.torch
 from torch import Tensor
 
-from models.algorithms.member.batches import Steps
+from models.algorithms.member.batches import Step, Steps
 from models.algorithms.member.config import MemberConfig
 from models.algorithms.member.folding import FoldIn
 from models.algorithms.member.network import Member
@@ -70,7 +70,8 @@ class Trainer:
 
     def fit(self, stage: str, schedule: Schedule) -> None:
         validate = self._validate if self._data.validation else None
-        fit(stage, self.network, self.steps.epoch, self.network.loss, schedule, self._run, validate)
+        network, epoch = self.network, self.steps.epoch
+        fit(stage, network, epoch, network.loss, schedule, self._run, validate, _purchases)
 
     def save(self, folder: Path) -> None:
         learnt = self.network.state_dict()
@@ -82,3 +83,7 @@ class Trainer:
         validate = validator(self._data, self.fold_in().score_all)
         assert validate is not None
         return validate()
+
+
+def _purchases(step: Step) -> int:
+    return len(step.ranking.users)

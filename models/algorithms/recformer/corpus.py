@@ -10,6 +10,7 @@ from models.algorithms.recformer.network import Head, Text, Trunk
 from models.algorithms.recformer.text import Tokens, by_length, stacked
 from models.core.arrays import Ints, Mask
 from models.data.dataset import TrainingData
+from models.nn.precision import mixed_precision
 
 ABSENT = -1
 _BATCH = 32
@@ -19,7 +20,8 @@ def read_items(trunk: Trunk, ids: Sequence[Ints], types: Sequence[Ints]) -> Text
     """Each item as a history of one."""
     device = trunk.words.weight.device
     padded_ids, padded_types = (torch.as_tensor(stacked(a), device=device) for a in (ids, types))
-    states, words = trunk(padded_ids, padded_types)
+    with mixed_precision(device, trunk.words.embedding_dim):
+        states, words = trunk(padded_ids, padded_types)
     return Text(states[:, None], padded_types[:, None], words[:, None])
 
 
@@ -31,6 +33,7 @@ class Corpus:
         self.device = trunk.words.weight.device
         self._cache: dict[int, tuple[Tensor, Tensor]] = {}
 
+    @torch.autocast("cuda", enabled=False)  # which refuses to stack the cache's float16
     def text(self, histories: Ints) -> Text:
         """For rows of shape [batch, items], newest first and padded with ABSENT."""
         histories = histories[:, : max((histories != ABSENT).sum(axis=1).max(), 1)]
@@ -52,7 +55,9 @@ class Corpus:
     def summaries(self, head: Head, rows: Ints) -> Tensor:
         result = torch.empty(len(rows), *head.pooling.centres.shape, device=self.device)
         for part in by_length([len(self.tokens[row].ids) for row in rows], _BATCH):
-            result[part] = head.summaries(self.text(rows[part, None]))[:, 0]
+            text = self.text(rows[part, None])
+            with mixed_precision(self.device, result.shape[-1]):
+                result[part] = head.summaries(text)[:, 0].float()
         return result
 
     @torch.no_grad()

@@ -14,7 +14,9 @@ from models.algorithms.recformer.pretraining import MaskedLanguage, contrastive_
 from models.core.arrays import Ints
 from models.core.config import Schedule
 from models.data.dataset import TrainingData
+from models.nn.layers import unit_vectors
 from models.nn.loop import fit
+from models.nn.precision import product_type
 from models.nn.run import Run
 
 Batch = tuple[Ints, Ints]
@@ -64,6 +66,7 @@ class Stages:
         """Train the pooling alone. It needs no token pass, so it can see every example."""
         config, pooling = self._config, head.pooling
         features, place = pooling.features(summaries), np.cumsum(self._corpus.kept) - 1
+        inputs = features.to(product_type(features.device, features.shape[1]))
 
         def pooled(vectors: Tensor, histories: Ints) -> Tensor:
             items = functional.embedding(self._tensor(place[histories].clip(0)), vectors)
@@ -78,7 +81,7 @@ class Stages:
                 yield histories[:, : (histories != ABSENT).sum(axis=1).max()], targets
 
         def loss(batch: Batch) -> Tensor:
-            vectors = pooling.item_vectors(features)
+            vectors = unit_vectors((inputs @ pooling.projection.to(inputs.dtype)).float())
             queries = pooled(vectors, batch[0])
             true = functional.embedding(self._tensor(place[batch[1]]), vectors)
             sample = self._rng.permutation(self._known)[:_PROJECTION_NEGATIVES]
@@ -92,7 +95,16 @@ class Stages:
             return self._gain(queries, vectors[place[self._hidden]], self._validation.targets)
 
         checked = validate if len(self._validation) >= _MIN_VALIDATION else None
-        fit("recformer: projection", pooling, batches, loss, config.projection, run, checked)
+        fit(
+            "recformer: projection",
+            pooling,
+            batches,
+            loss,
+            config.projection,
+            run,
+            checked,
+            lambda batch: len(batch[1]),
+        )
 
     def stage_one(self, head: Head, vectors: Tensor, run: Run) -> None:
         """The item matrix is encoded afresh before each epoch; `vectors` serve for the first."""

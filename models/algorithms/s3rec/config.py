@@ -25,13 +25,19 @@ class S3RecConfig(ModelConfig):
     mip_weight: float = Field(1.0, ge=0, description="masked item prediction")
     map_weight: float = Field(1.0, ge=0, description="masked attribute prediction")
     sp_weight: float = Field(0.5, ge=0, description="segment prediction")
+    sp_share: float = Field(0.25, gt=0, le=1, description="of each batch, for segment prediction")
 
-    pretraining: Schedule = Schedule(learning_rate=3e-3, epochs=8, max_steps=2000, warmup_steps=100)
+    pretraining: Schedule = Schedule(learning_rate=3e-3, epochs=4, max_steps=1500, warmup_steps=100)
     schedule: Schedule = Schedule(
-        learning_rate=3e-3, weight_decay=0.1, epochs=30, max_steps=6000, average_steps=300
+        learning_rate=3e-3,
+        weight_decay=0.1,
+        epochs=30,
+        max_steps=6000,
+        patience=2,
+        average_steps=300,
     )
     refit: Schedule = Schedule(
-        learning_rate=3e-3, weight_decay=0.1, epochs=4, max_steps=1200, average_steps=300
+        learning_rate=3e-3, weight_decay=0.1, epochs=3, max_steps=1200, average_steps=300
     )
 
     @model_validator(mode="after")

@@ -12,8 +12,8 @@ from models.nn.layers import (
     EncoderBlock,
     causal_bias,
     initialise,
-    softmax_loss,
 )
+from models.nn.tables import Lookup, softmax_loss
 from models.nn.windows import WindowBatch
 
 
@@ -23,7 +23,7 @@ class S3Rec(nn.Module):
     def __init__(self, size: int, config: S3RecConfig) -> None:
         super().__init__()
         self.config = config
-        self.items = nn.Embedding(size, config.width)
+        self.items = nn.Embedding(size, config.width, sparse=True)
         self.types = nn.Embedding(len(EVENT_TYPES), config.width)
         self.positions = nn.Embedding(config.history_length, config.width)
         self.norm = nn.LayerNorm(config.width)
@@ -66,7 +66,8 @@ class S3Rec(nn.Module):
         wanted = batch.targets >= 0
         states, targets = states_at(states, batch.positions)[wanted], batch.targets[wanted]
         if self.config.loss == "softmax":
-            return softmax_loss(states, self.items.weight, targets, self.config.negatives)
+            table = Lookup.of(self.items.weight)
+            return softmax_loss(states, table, targets, self.config.negatives)
         others = other_rows(targets, self.items.num_embeddings)
         return pairwise_loss(states, self.items(targets), self.items(others))
 

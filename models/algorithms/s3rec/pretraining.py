@@ -1,14 +1,18 @@
 """The four self-supervised objectives. Their heads are dropped once pre-training ends."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from models.algorithms.s3rec.masking import MaskedBatch
 from models.algorithms.s3rec.network import S3Rec, states_at
-from models.nn.layers import initialise, softmax_loss
+from models.nn.layers import initialise
+from models.nn.tables import Lookup, softmax_loss
 
 OBJECTIVES = ("aap", "mip", "map", "sp")
+_MIN_SEGMENTS = 16
 
 
 class Pretrainer(nn.Module):
@@ -58,10 +62,15 @@ class Pretrainer(nn.Module):
         if not where.any():
             return states.new_zeros(())
         queries = states[where] @ self.heads[name]
-        return softmax_loss(queries, table, targets[where], self.network.config.negatives)
+        return softmax_loss(
+            queries, Lookup.of(table), targets[where], self.network.config.negatives
+        )
 
     def _match_segments(self, tokens: Tensor, batch: MaskedBatch) -> Tensor:
         """Each history, its segment hidden, must pick that segment from those of the batch."""
+        # It takes two more passes of the encoder, so it takes a part of each batch.
+        part = max(math.ceil(len(tokens) * self.network.config.sp_share), _MIN_SEGMENTS)
+        tokens, batch = tokens[:part], MaskedBatch(*(field[:part] for field in batch))
         starts = batch.segment.long().argmax(1, keepdim=True)
         lengths = batch.segment.sum(1, keepdim=True)
         offsets = torch.arange(int(lengths.max()), device=tokens.device)

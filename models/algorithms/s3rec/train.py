@@ -19,7 +19,7 @@ from models.nn.export import load_weights, save_weights
 from models.nn.loop import fit
 from models.nn.run import Run
 from models.nn.validation import validator
-from models.nn.windows import Windows
+from models.nn.windows import WindowBatch, Windows
 
 _PRETRAINING_SHARE = 0.35
 _MIN_BATCHES = 16  # in an epoch; a small shop would otherwise get too few steps to learn from
@@ -72,7 +72,7 @@ def _fine_tune(
     windows = Windows(data.log, config.history_length)
     batches = partial(windows.batches, _batch_size(data, config), run.seeded(), run.device)
     validate = validator(data, partial(_score_all, network))
-    fit(stage, network, batches, network.loss, schedule, run, validate)
+    fit(stage, network, batches, network.loss, schedule, run, validate, WindowBatch.target_count)
 
 
 def _batch_size(data: TrainingData, config: S3RecConfig) -> int:

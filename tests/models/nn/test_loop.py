@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from models.core.config import Schedule
-from models.nn.layers import Dropout, softmax_loss
+from models.nn.layers import Dropout
 from models.nn.loop import fit
 from tests.tiny import quiet_run
 
@@ -56,13 +56,6 @@ def test_dropout_drops_its_rate_and_keeps_the_mean():
     dropped = Dropout(0.25)(torch.ones(100_001))
     assert (dropped == 0).float().mean().item() == pytest.approx(0.25, abs=0.01)
     assert dropped.mean().item() == pytest.approx(1, abs=0.01)
-
-
-def test_the_sampled_softmax_estimates_the_full_one():
-    torch.manual_seed(0)
-    states, table, targets = torch.randn(64, 4), torch.randn(4000, 4) * 0.3, torch.arange(64)
-    full = torch.nn.functional.cross_entropy(states @ table.T, targets).item()
-    assert softmax_loss(states, table, targets, 1000).item() == pytest.approx(full, abs=0.05)
 
 
 @pytest.mark.parametrize("broken", ["loss", "gradient"])

@@ -75,7 +75,11 @@ def test_the_pointer_learns_that_shoppers_return_to_the_product_before_last(tmp_
 def test_every_parameter_receives_a_gradient():
     whole = objective()
     whole(BATCH).backward()
-    assert not [name for name, p in whole.named_parameters() if p.grad is None or not p.grad.any()]
+    assert not [
+        name
+        for name, p in whole.named_parameters()
+        if p.grad is None or not p.grad.to_dense().any()
+    ]
 
 
 @pytest.mark.parametrize("task", ["generation", "contrastive", "transfer", "direct"])

@@ -1,0 +1,74 @@
+"""Tables with a row for each product, of which a training step reads only the rows that it uses."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_SHUFFLED = 32  # a sample of at least one row in so many has no row twice
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Stands in for a whole table, and works out the rows that it is asked for."""
+
+    vectors: Callable[[Tensor], Tensor]
+    size: int
+
+    @classmethod
+    def of(cls, weights: Tensor) -> "Lookup":
+        """With a sparse gradient, by which the optimiser knows a table."""
+        return cls(lambda rows: functional.embedding(rows, weights, sparse=True), len(weights))
+
+    def __getitem__(self, rows: Tensor) -> Tensor:
+        return self.vectors(rows)
+
+    def __len__(self) -> int:
+        return self.size
+
+
+Table = Tensor | Lookup
+
+
+def sample_rows(size: int, count: int, device: torch.device) -> Tensor:
+    """A uniform sample, or every row of a table that has no more."""
+    if size <= _SHUFFLED * count:
+        return torch.randperm(size, device=device)[:count]
+    return torch.randint(size, (count,), device=device)
+
+
+def softmax_loss(states: Tensor, table: Table, targets: Tensor, negatives: int) -> Tensor:
+    """Cross-entropy over a table's rows, or over a uniform sample of them that a batch shares."""
+    if negatives >= len(table):
+        vectors = table[torch.arange(len(table), device=targets.device)]
+        return functional.cross_entropy(states @ vectors.T, targets)
+    rows = torch.cat([targets, sample_rows(len(table), negatives, targets.device)])
+    true, others = table[rows].split([len(targets), negatives])
+    sampled = _LogSumExp.apply(states, others) + math.log(len(table) / negatives)
+    return functional.softplus(sampled - (states * true).sum(-1)).mean()
+
+
+class _LogSumExp(torch.autograd.Function):
+    """log Σ exp of each state's product with the vectors.
+
+    The gradient is two products with the softmax, where torch's own would pass over the matrix of
+    scores several more times.
+    """
+
+    @staticmethod
+    def forward(context: Any, states: Tensor, vectors: Tensor) -> Tensor:
+        scores = states @ vectors.T
+        shares = scores.softmax(1)
+        context.save_for_backward(states, vectors, shares)
+        return scores.amax(1).float() - shares.amax(1).float().log()
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
+        states, vectors, shares = context.saved_tensors
+        scale = gradients[0][:, None]
+        of_states = (shares @ vectors.to(shares.dtype)) * scale
+        return of_states, shares.T @ (states * scale).to(shares.dtype)
