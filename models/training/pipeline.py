@@ -122,7 +122,7 @@ def _run_stages(job: Job, folder: Path, version: str, run: Run) -> Manifest:
     results = {
         "blend": reasons,
         "validation": summarise(outcomes),
-        "seen": budgets.shares_seen({model.name: None for model in models}, data.fitting),
+        "seen": budgets.shares_seen({model.name: model.targets for model in models}, data.fitting),
         "notes": run.notes,
         "cut_stages": run.cut_stages,
         "seconds": {stage: round(taken, 1) for stage, taken in seconds.items()},
