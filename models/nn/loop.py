@@ -3,17 +3,16 @@
 import math
 import time
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from dataclasses import asdict
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from models.core.config import Schedule
-from models.nn.optimiser import Optimiser
-from models.nn.precision import mixed_precision
+from models.nn.checkpoint import Checkpoint
 from models.nn.run import Run
-
-Batch = TypeVar("Batch")
+from models.nn.steps import Batch, Progress, Steps, for_processes
 
 
 def fit(
@@ -33,64 +32,59 @@ def fit(
     loss or weights stop being finite ends there, at the best weights from before. `count` gives a
     batch's targets, for `run.targets`.
     """
-    parameters = [p for p in network.parameters() if p.requires_grad]
-    optimiser = Optimiser(parameters, schedule)
+    schedule = for_processes(schedule, run.team.size)
+    steps = Steps(network, batches, loss, count, schedule)
     best = _BestWeights(network, validate)
-    started, step, losses = time.monotonic(), 0, list[float]()
-    diverged, targets = False, 0
+    checkpoint = Checkpoint(run.checkpoints, stage, network, schedule)
+    if saved := checkpoint.load():
+        _resume(saved, steps, best)
+        run.say(f"{stage}: going on from step {steps.progress.steps}, which --cache holds")
+    elif run.seconds_left:
+        best.check()
+    progress, started = steps.progress, time.monotonic()
+    losses: list[float] = saved["losses"] if saved else []
 
-    def check(epoch: int) -> None:
-        nonlocal diverged
-        with optimiser.averaged():
-            if diverged := not all(p.isfinite().all() for p in parameters):
+    def check() -> None:
+        with steps.optimiser.averaged():
+            progress.diverged = not all(p.isfinite().all() for p in steps.parameters)
+            if progress.diverged:
                 return
             metric = best.check()
-        progress = f"{stage}: epoch {epoch}, step {step}, loss {sum(losses) / len(losses):.3f}"
+        epoch, mean = progress.epochs + (progress.steps_in_epoch > 0), sum(losses) / len(losses)
+        line = f"{stage}: epoch {epoch}, step {progress.steps}, loss {mean:.3f}"
         if metric is not None:
-            progress += f", validation {metric:.4f}"
-        run.say(f"{progress}, {time.monotonic() - started:.0f} s")
+            line += f", validation {metric:.4f}"
+        run.say(f"{line}, {time.monotonic() - started:.0f} s")
         losses.clear()
 
     def finished() -> bool:
-        return diverged or step == schedule.max_steps or best.misses >= schedule.patience
+        at_limit = progress.epochs == schedule.epochs or progress.steps == schedule.max_steps
+        return at_limit or progress.diverged or best.misses >= schedule.patience
 
-    if run.seconds_left:
-        best.check()
-    out_of_time = False
-    for epoch in range(1, schedule.epochs + 1):
-        if finished() or out_of_time:
-            break
-        for batch in batches():
-            if out_of_time := run.seconds_left <= best.seconds_per_check:
+    with run.team.together(steps.take) as take_step:
+        while not finished():
+            if run.seconds_left <= best.seconds_per_check:
+                run.cut(stage)
                 break
-            step += 1
-            network.train()
-            with mixed_precision(parameters[0].device):
-                value = loss(batch)
-            if diverged := not math.isfinite(value.item()):
-                break
-            value.backward()
-            optimiser.step()
-            targets += count(batch) if count else 0
-            losses.append(value.item())
-            if len(losses) == schedule.check_every:
-                check(epoch)
-            if finished():
-                break
-        if losses and not diverged and not schedule.check_every:
-            check(epoch)
-    if losses and not diverged:
-        check(epoch)
-    if diverged:
+            if checkpoint.is_due:
+                checkpoint.save(_state(steps, best, losses))
+            if (value := take_step()) is not None:
+                losses.append(value)
+            is_due = len(losses) == schedule.check_every if schedule.check_every else value is None
+            if is_due and losses and not progress.diverged:
+                check()
+    steps.catch_up(run.team)  # the next stage draws from the same generator
+    if losses and not progress.diverged:
+        check()
+    checkpoint.save(_state(steps, best, losses))
+    if progress.diverged:
         run.note(
-            f"{stage}: training diverged at step {step}, so earlier weights are kept. "
+            f"{stage}: training diverged at step {progress.steps}, so earlier weights are kept. "
             "A lower learning_rate in --config may help"
         )
-    if out_of_time:
-        run.cut(stage)
     if count:
-        run.targets.append(targets)
-    best.restore()
+        run.targets.append(progress.targets)
+    _assign(network, best.weights)
     network.eval()
     return best.metric
 
@@ -99,28 +93,46 @@ class _BestWeights:
     """The weights that validated best; without validation, the latest."""
 
     def __init__(self, network: nn.Module, validate: Callable[[], float] | None) -> None:
-        self._network, self._validate = network, validate
-        self._weights: list[Tensor] = []
+        self.network, self._validate = network, validate
+        self.weights: list[Tensor] = []
         self.metric = -math.inf
         self.misses = 0
         self.seconds_per_check = 0.0
 
     def check(self) -> float | None:
         started = time.monotonic()
-        self._network.eval()
+        self.network.eval()
         with torch.no_grad():
             metric = self._validate() if self._validate else None
         self.seconds_per_check = time.monotonic() - started
         if metric is None or metric > self.metric:
-            self._weights = [tensor.clone() for tensor in _learnt(self._network)]
+            self.weights = [tensor.clone() for tensor in _learnt(self.network)]
             self.metric, self.misses = self.metric if metric is None else metric, 0
         else:
             self.misses += 1
         return metric
 
-    def restore(self) -> None:
-        for tensor, best in zip(_learnt(self._network), self._weights, strict=False):
-            tensor.copy_(best)
+
+def _state(steps: Steps[Any], best: _BestWeights, losses: list[float]) -> dict[str, Any]:
+    return {
+        "weights": _learnt(best.network),
+        "optimiser": steps.optimiser.state(),
+        "progress": asdict(steps.progress),
+        "best": [best.weights, float(best.metric), best.misses],
+        "losses": losses,
+    }
+
+
+def _resume(state: dict[str, Any], steps: Steps[Any], best: _BestWeights) -> None:
+    _assign(best.network, state["weights"])
+    steps.optimiser.resume(state["optimiser"])
+    steps.progress = Progress(**state["progress"])
+    best.weights, best.metric, best.misses = state["best"]
+
+
+def _assign(network: nn.Module, weights: list[Tensor]) -> None:
+    for tensor, given in zip(_learnt(network), weights, strict=False):
+        tensor.copy_(given)
 
 
 def _learnt(network: nn.Module) -> list[Tensor]:

@@ -94,10 +94,18 @@ class Optimiser:
         weights = self._parameters[index].data.index_select(0, rows)
         if self._means:
             means = self._means[index].index_select(0, rows)
-            self._means[index].index_copy_(0, rows, means.lerp_(weights, 1 - of_means))
+            means.mul_(of_means).addcmul_(weights, _share_in_mean(elapsed))
+            self._means[index].index_copy_(0, rows, means)
         return weights.mul_(of_weights), self._squares[index].index_select(0, rows) * of_squares
 
     def _store(self, index: int, rows: Tensor, weights: Tensor, squares: Tensor) -> None:
         self._parameters[index].data.index_copy_(0, rows, weights)
         self._squares[index].index_copy_(0, rows, squares)
         self._row_clocks[index][rows] = self._clock
+
+
+def _share_in_mean(elapsed: Tensor) -> Tensor:
+    """How much of a weight has entered its running mean, while both decayed at steady rates."""
+    of_weights, _, of_means = elapsed.split(1, 1)
+    gap = (of_weights - of_means).abs().clamp(min=_EPSILON)
+    return (of_means * of_weights.maximum(of_means).exp() * (-gap).expm1() / gap).float()

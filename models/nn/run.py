@@ -1,8 +1,9 @@
-"""The circumstances of one training run: its seed, its device, its time limit and its output."""
+"""The circumstances of one training run: its seed, its processes, its time limit and its output."""
 
 import math
 import time
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from models.core.cores import usable_cores
 from models.core.errors import ConfigError
+from models.nn.team import Team
 
 
 class OutOfTimeError(Exception):
@@ -28,6 +30,8 @@ class Run:
     cut_stages: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     targets: list[int] = field(default_factory=list)  # how many each stage has trained on
+    team: Team = field(default_factory=Team)
+    checkpoints: Path | None = None  # the folder for those of the model in training
 
     @property
     def seconds_left(self) -> float:
@@ -36,6 +40,10 @@ class Run:
     def share(self, fraction: float) -> "Run":
         """The same run, limited to a part of the time that is left."""
         return replace(self, deadline=time.monotonic() + fraction * self.seconds_left)
+
+    def alone(self) -> "Run":
+        """For a stage whose data would take longer to send to other processes than to train on."""
+        return replace(self, team=Team())
 
     def seeded(self) -> np.random.Generator:
         """Reseed torch and give a new generator, so that no model depends on those before it."""

@@ -1,4 +1,4 @@
-"""`--cache`: a stage's files are reused while its data, settings and code stay the same."""
+"""`--cache`: a model's files and checkpoints are reused while its inputs stay the same."""
 
 import hashlib
 import json
@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from models.nn.run import Run
@@ -17,7 +17,7 @@ class StageCache:
     folder: Path | None  # with none, nothing is kept
 
     def fill(
-        self, target: Path, inputs: Callable[[], str], work: Callable[[], None], run: Run
+        self, target: Path, inputs: Callable[[], str], work: Callable[[Run], None], run: Run
     ) -> float:
         """Make `target` by doing the work, or copy it from a run that had the same inputs.
 
@@ -37,10 +37,11 @@ class StageCache:
             return float(record["seconds"])
 
         started, notes, stages = time.monotonic(), len(run.notes), len(run.targets)
-        work()
+        checkpoints = entry.with_suffix(".checkpoints") if entry else None
+        work(replace(run, checkpoints=checkpoints))
         seconds = time.monotonic() - started
         # After a cut, this stage or one that it builds on is not what its inputs would give.
-        if entry and not run.cut_stages:
+        if entry and checkpoints and not run.cut_stages:
             entry.parent.mkdir(parents=True, exist_ok=True)
             aside = Path(tempfile.mkdtemp(prefix=".", dir=entry.parent))
             shutil.copytree(target, aside / "files")
@@ -51,4 +52,5 @@ class StageCache:
             }
             (aside / "record.json").write_text(json.dumps(record), "utf-8")
             aside.rename(entry)
+            shutil.rmtree(checkpoints, ignore_errors=True)
         return seconds

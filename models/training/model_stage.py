@@ -49,7 +49,7 @@ def train_models(
         for other in dependencies:
             own_data = replace(own_data, **registry.trainer(other.name).outputs(other.folder))
         inputs = partial(_training_inputs, name, data, settings, dependencies, run.seed)
-        work = partial(_train, name, own_data, settings, folder / name, own_run)
+        work = partial(_train, name, own_data, settings, folder / name)
         stages = len(run.targets)
         try:
             seconds = cache.fill(folder / name, inputs, work, own_run)
@@ -67,7 +67,7 @@ def refit_model(model: TrainedModel, data: TrainingData, cache: StageCache, run:
     def inputs() -> str:
         return f"{model.inputs()} refit {fingerprints.of_data(data_for(model.name, data))}"
 
-    def work() -> None:
+    def work(run: Run) -> None:
         registry.trainer(model.name).refit(data_for(model.name, data), run, model.folder)
         _check_and_compile(model.name, model.folder)
 

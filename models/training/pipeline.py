@@ -100,9 +100,7 @@ def _run_stages(job: Job, folder: Path, version: str, run: Run) -> Manifest:
     job.shop.items.write_parquet(folder / bundle.ITEMS)
     pl.DataFrame({"product_id": data.product_ids}).write_parquet(folder / bundle.PRODUCTS)
 
-    # With a champion the models are refitted twice, which a cache key does not describe.
-    cache = StageCache(None if champion else job.cache)
-    trained = train_models(names, data.fitting, settings, folder, cache, run)
+    trained = train_models(names, data.fitting, settings, folder, StageCache(job.cache), run)
     models = list(trained.values())
     seconds |= {model.name: model.seconds for model in models}
     draft = Bundle(folder, _manifest(job, data, list(trained), version, run.seed))
@@ -111,6 +109,8 @@ def _run_stages(job: Job, folder: Path, version: str, run: Run) -> Manifest:
         started = time.monotonic()
         reasons, outcomes = _add_ranker(draft, data, settings.blend, run.share(_RANKER_SHARE))
         seconds["blend"] = time.monotonic() - started
+    # With a champion the models are refitted twice, which a cache key does not describe.
+    cache = StageCache(None if champion else job.cache)
     if champion:
         refit_models(draft, models, data.without_gate, outcomes, cache, run.share(_GATE_SHARE))
         sides = [Recommender.load(side, threads=1) for side in (draft, champion)]

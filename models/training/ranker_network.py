@@ -75,7 +75,7 @@ class RankerTrainer:
         def validate() -> float:
             return -sum(float(network(batch)) for batch in checked) / checked_weight
 
-        quiet, started = replace(run, console=Console(quiet=True)), time.monotonic()
+        quiet, started = replace(run.alone(), console=Console(quiet=True)), time.monotonic()
         likelihood = fit(
             "ranker", network, batches, network, self._settings.schedule, quiet, validate
         )

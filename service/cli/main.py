@@ -14,7 +14,8 @@ from service.cli.serve import serve
 from service.cli.train import train
 from service.cli.transfer import export_files, import_files
 
-TRAINING_PACKAGES = ("torch", "transformers", "onnx", "onnxscript")  # the serving image has none
+# The serving image has none of these.
+TRAINING_PACKAGES = ("torch", "transformers", "onnx", "onnxscript", "cloudpickle")
 
 app = typer.Typer(
     help="Recommendations for online shops.",

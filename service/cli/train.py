@@ -54,8 +54,8 @@ def train(
         reading.show_samples(reading.read_files(events, items, options, in_parts=True))
         return
     started_at = time.time()
-    items_file.note_training(out, started_at)
     run = training.start_run(seed, device, minutes)
+    items_file.note_training(out, started_at)
     from models.training.pipeline import Job, train_bundle
     from models.training.promotion_gate import NotBetterError
     from models.training.settings import read_settings

@@ -1,8 +1,10 @@
 """The flags and the output that `train`, `evaluate` and `demo` share."""
 
+import atexit
 import math
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -43,18 +45,34 @@ EncoderOption = Annotated[
 DeviceOption = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to train.")]
 CacheOption = Annotated[
     Path | None,
-    typer.Option(metavar="FOLDER", help="Reuse models whose data, settings and code are the same."),
+    typer.Option(
+        metavar="FOLDER", help="Keep models and checkpoints, to reuse for the same inputs."
+    ),
 ]
 
 
 def start_run(seed: int, device: str, minutes: float | None) -> "Run":
+    """Under torchrun this returns only in the first process. The others assist it, and exit."""
     if minutes is not None and not minutes > 0:
         raise ConfigError(f"--minutes {minutes}: give a number above zero.")
     deadline = time.monotonic() + 60 * (minutes or math.inf)
+    import torch
+
     from models.nn.run import Run, keep_to_usable_cores, on_device
+    from models.nn.team import Team, take_own_gpu
 
     keep_to_usable_cores()
-    return on_device(Run(seed, deadline=deadline), device)
+    take_own_gpu()
+    run = on_device(Run(seed, deadline=deadline), device)
+    team = Team.join(run.device)
+    if team.rank:
+        torch.manual_seed(seed + team.rank)  # for dropout and negatives of its own
+        team.assist()
+        raise typer.Exit
+    if team.size > 1:
+        run.say(f"Training in {team.size} processes")
+        atexit.register(team.dismiss)
+    return replace(run, team=team)
 
 
 def names_in(listed: str | None) -> list[str] | None:

@@ -12,6 +12,7 @@ from tests.docker.stack import ROOT
 
 pytestmark = pytest.mark.docker
 KUBERNETES = ROOT / "docker/kubernetes"
+LARGE_TRAINING = "tandem-large-training"
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +58,7 @@ def test_tandems_pods_have_their_secrets_their_volumes_and_a_way_to_redis(resour
 
     pods = [deployment["spec"]["template"] for deployment in of_kind("Deployment")]
     pods += [job["spec"]["jobTemplate"]["spec"]["template"] for job in of_kind("CronJob")]
-    (policy,) = of_kind("NetworkPolicy")
+    (policy,) = (one for one in of_kind("NetworkPolicy") if "redis" in one["metadata"]["name"])
     (admitted,) = policy["spec"]["ingress"][0]["from"][0]["podSelector"]["matchExpressions"]
     assert {pod["metadata"]["labels"]["app"] for pod in pods} == set(admitted["values"])
 
@@ -71,7 +72,22 @@ def test_tandems_pods_have_their_secrets_their_volumes_and_a_way_to_redis(resour
             assert container["securityContext"]["readOnlyRootFilesystem"]
 
 
+def test_the_large_trainings_pods_find_each_other_and_admit_nobody_else(resources):
+    own = {r["kind"]: r["spec"] for r in resources if r["metadata"]["name"] == LARGE_TRAINING}
+    job = own["CronJob"]["jobTemplate"]["spec"]
+    pod, labels = job["template"]["spec"], job["template"]["metadata"]["labels"].items()
+    arguments = pod["containers"][0]["args"]
+    assert (
+        f"--nnodes={job['completions']}" in arguments and job["parallelism"] == job["completions"]
+    )
+    assert f"--master-addr=$(JOB)-0.{LARGE_TRAINING}" in arguments
+    assert pod["subdomain"] == LARGE_TRAINING and own["Service"]["selector"].items() <= labels
+    guarded = own["NetworkPolicy"]["podSelector"]
+    assert guarded["matchLabels"].items() <= labels
+    assert own["NetworkPolicy"]["ingress"] == [{"from": [{"podSelector": guarded}]}]
+
+
 def test_the_manuals_kubernetes_steps_name_real_workloads(resources):
     manual = (ROOT / "docs/deployment.md").read_text("utf-8")
-    named = set(re.findall(r"\b(?:deployment|statefulset|cronjob)/tandem-\w+", manual))
+    named = set(re.findall(r"\b(?:deployment|statefulset|cronjob)/tandem-[\w-]+", manual))
     assert named and named <= {f"{r['kind'].lower()}/{r['metadata']['name']}" for r in resources}

@@ -101,7 +101,7 @@ class Stages:
             batches,
             loss,
             config.projection,
-            run,
+            run.alone(),
             checked,
             lambda batch: len(batch[1]),
         )

@@ -7,6 +7,8 @@ import pytest
 
 from models.algorithms import registry
 from models.data.tables import Shop
+from models.nn import checkpoint
+from models.nn.steps import Steps
 from models.training import fingerprints
 from models.training.pipeline import Job, train_bundle
 from models.training.settings import default_settings
@@ -39,6 +41,37 @@ def test_the_cache_serves_only_the_same_inputs(tmp_path, monkeypatch):
     assert trains_rules(settings=default_settings().changed({"rules": {"decay": 1}}))
     with_a_new_line_in("cooccurrence/tables.py")
     assert trains_rules()
+
+
+def test_a_training_that_is_stopped_goes_on_to_the_same_weights(tmp_path, monkeypatch):
+    shop, take, taken = planted_shop(users=60, families=6), Steps.take, []
+    two = {"epochs": 2, "patience": 9}
+    changes = {"width": 8, "inner": 8, "behavior": two, "generation": two, "refit": {"epochs": 1}}
+    shop = Shop(shop.events, shop.items.with_columns(title=None))
+    settings = default_settings().changed({"eager": changes})
+    monkeypatch.setattr(checkpoint, "SAVE_EVERY", 0)
+
+    def train(cache, stop_after=None):
+        def counted(steps, team):
+            if len(taken) == stop_after:
+                raise KeyboardInterrupt
+            taken.append(1)
+            return take(steps, team)
+
+        taken.clear()
+        monkeypatch.setattr(Steps, "take", counted)
+        job = Job(shop, settings, ["eager"], cache=cache)
+        return train_bundle(job, tmp_path, quiet_run()).manifest.checksums
+
+    unbroken, steps = train(None), len(taken)
+    # Five stretches, so that the stops fall in each of the two stages and in the refit.
+    stretch = steps * 2 // 9
+    for _ in range(4):
+        with pytest.raises(KeyboardInterrupt):
+            train(tmp_path / "cache", stretch)
+        assert list(tmp_path.glob("cache/*.checkpoints/*.pt"))
+    assert train(tmp_path / "cache") == unbroken and len(taken) == steps - 4 * stretch
+    assert not list(tmp_path.glob("cache/*.checkpoints"))
 
 
 @pytest.mark.parametrize(
