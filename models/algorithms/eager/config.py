@@ -34,7 +34,9 @@ class EagerConfig(ModelConfig):
     transfer_weight: float = Field(1.0, ge=0)
     direct_weight: float = Field(1.0, ge=0, description="of picking the product with no code")
     auxiliary_share: float = Field(0.125, gt=0, le=1, description="of each batch, for those tasks")
-    decoded_share: float = Field(0.375, gt=0, le=1, description="of each batch, for the decoders")
+    decoded_share: float = Field(
+        0.375, gt=0, le=1, description="of each batch, for the decoders of a large catalogue"
+    )
 
     batch_size: int = Field(1024, ge=1, description="targets a step; fewer for a small shop")
     negatives: int = Field(1024, ge=1, description="for the sequence behaviour encoder")
@@ -50,7 +52,7 @@ class EagerConfig(ModelConfig):
     generation: Schedule = Schedule(
         learning_rate=2e-3,
         weight_decay=0.4,
-        epochs=3,
+        epochs=6,
         max_steps=1200,
         patience=2,
         average_steps=300,

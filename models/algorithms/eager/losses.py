@@ -10,12 +10,13 @@ from torch.nn import functional
 from models.algorithms.eager.decoder import Stream
 from models.algorithms.eager.network import Context, Eager
 from models.algorithms.eager.tree import EMPTY
+from models.algorithms.interface import LARGE_CATALOGUE
 from models.nn.layers import BLOCKED, pointer_loss
 from models.nn.tables import Table, sample_rows, softmax_loss
 from models.nn.windows import WindowBatch
 
 _SMOOTHING = 2  # events added to each product's count
-_MAX_CHILDREN = 4096  # that a step scores at one level of a tree; with more it takes a sample
+_MAX_CHILDREN = 4096  # that a step scores at one level of a large catalogue's tree
 _MIN_SIBLINGS = 12
 
 
@@ -171,7 +172,7 @@ def _digits(stream: Stream, level: int, nodes: Tensor) -> Tensor:
     """The siblings that a step scores for these nodes: all, or a sample that they share."""
     k = stream.tree.branches
     count = max(_MAX_CHILDREN // min(len(nodes), k**level), _MIN_SIBLINGS)
-    if stream.training and 2 * count < k:
+    if stream.training and len(stream.leaf_of) >= LARGE_CATALOGUE and 2 * count < k:
         return sample_rows(k, count, nodes.device)
     return torch.arange(k, device=nodes.device)
 

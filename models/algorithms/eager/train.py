@@ -18,6 +18,7 @@ from models.algorithms.eager.losses import Objective
 from models.algorithms.eager.network import Eager
 from models.algorithms.eager.semantics import principal_components, semantic_embeddings
 from models.algorithms.eager.tree import Tree, tree_shape
+from models.algorithms.interface import LARGE_CATALOGUE
 from models.core.config import Schedule
 from models.data.dataset import TrainingData
 from models.data.history import History
@@ -29,7 +30,6 @@ from models.nn.windows import WindowBatch, Windows
 
 _MIN_STEPS = 30  # an epoch; a small shop gets smaller batches
 _DECAYED_STEPS = 150  # a longer epoch has as much weight decay in all as one of this length
-_DECODED_PRODUCTS = 50_000  # with more, decoding them all for each validation example is too slow
 _VALIDATION_BATCH = 250
 
 
@@ -64,7 +64,7 @@ def train(data: TrainingData, config: EagerConfig, run: Run, folder: Path) -> No
     network.to(run.device).start_streams()
 
     targets = {name: vectors.to(run.device) for name, vectors in embeddings.items()}
-    if data.size < _DECODED_PRODUCTS:
+    if data.size < LARGE_CATALOGUE:  # or decoding every product for each example is too slow
         validate = _ranking_validator(network, data, 2000)
     else:
         validate = _likelihood_validator(network, data, 2000)
@@ -178,7 +178,8 @@ def _fit(
     # Decay acts at every step, so in a long epoch it would erase a rare product between two events.
     decay = schedule.weight_decay * min(_DECAYED_STEPS * size / max(targets, 1), 1)
     schedule = schedule.model_copy(update={"weight_decay": decay})
-    objective = _objective(network, embeddings, data, network.config.decoded_share)
+    share = network.config.decoded_share if data.size >= LARGE_CATALOGUE else 1.0
+    objective = _objective(network, embeddings, data, share)
     batches = partial(windows.batches, size, rng, run.device)
     fit(
         f"eager: {stage}",
