@@ -37,7 +37,7 @@ def causal_bias(length: int, device: torch.device) -> Tensor:
 
 def unit_vectors(vectors: Tensor) -> Tensor:
     """As `functional.normalize`, whose gradient takes several times as long."""
-    lengths = torch.linalg.vecdot(vectors, vectors)[..., None]
+    lengths: Tensor = torch.linalg.vecdot(vectors, vectors)[..., None]
     return vectors * lengths.clamp(min=1e-24).rsqrt()
 
 

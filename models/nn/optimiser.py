@@ -108,4 +108,5 @@ def _share_in_mean(elapsed: Tensor) -> Tensor:
     """How much of a weight has entered its running mean, while both decayed at steady rates."""
     of_weights, _, of_means = elapsed.split(1, 1)
     gap = (of_weights - of_means).abs().clamp(min=_EPSILON)
-    return (of_means * of_weights.maximum(of_means).exp() * (-gap).expm1() / gap).float()
+    shares: Tensor = of_means * of_weights.maximum(of_means).exp() * (-gap).expm1() / gap
+    return shares.float()

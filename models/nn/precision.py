@@ -11,7 +11,7 @@ _WIDE = 256  # below this, the casts and a new kernel for each shape cost more t
 def has_bfloat16(device: str) -> bool:
     """Whether the hardware itself multiplies in it. An emulation is slower than float32."""
     if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 

@@ -48,7 +48,8 @@ def softmax_loss(states: Tensor, table: Table, targets: Tensor, negatives: int) 
         return functional.cross_entropy(states @ vectors.T, targets)
     rows = torch.cat([targets, sample_rows(len(table), negatives, targets.device)])
     true, others = table[rows].split([len(targets), negatives])
-    sampled = _LogSumExp.apply(states, others) + math.log(len(table) / negatives)
+    sampled = _LogSumExp.apply(states, others)  # type: ignore[no-untyped-call]
+    sampled = sampled + math.log(len(table) / negatives)
     return functional.softplus(sampled - (states * true).sum(-1)).mean()
 
 

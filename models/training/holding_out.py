@@ -69,7 +69,7 @@ def hold_out(
 def _has_many_buyers(log: EventLog) -> bool:
     """And other events than purchases."""
     bought = np.flatnonzero(log.types == PURCHASE)
-    buyers = np.count_nonzero(np.diff(bought.searchsorted(log.starts)))
+    buyers = int(np.count_nonzero(np.diff(bought.searchsorted(log.starts))))
     return len(bought) < len(log) and buyers >= _MIN_BUYERS
 
 

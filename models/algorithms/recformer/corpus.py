@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from models.algorithms.recformer.network import Head, Text, Trunk
 from models.algorithms.recformer.text import Tokens, by_length, stacked
@@ -33,16 +34,16 @@ class Corpus:
         self.device = trunk.words.weight.device
         self._cache: dict[int, tuple[Tensor, Tensor]] = {}
 
-    @torch.autocast("cuda", enabled=False)  # which refuses to stack the cache's float16
     def text(self, histories: Ints) -> Text:
         """For rows of shape [batch, items], newest first and padded with ABSENT."""
         histories = histories[:, : max((histories != ABSENT).sum(axis=1).max(), 1)]
         present = histories != ABSENT
         rows = histories[present].tolist()
         found = self._read(rows)
-        states = torch.nn.utils.rnn.pad_sequence([found[row][0] for row in rows], batch_first=True)
+        with torch.autocast("cuda", enabled=False):  # which refuses to stack the cache's float16
+            states = pad_sequence([found[row][0] for row in rows], batch_first=True)
+            words = torch.stack([found[row][1] for row in rows])
         types = torch.as_tensor(stacked([self.tokens[row].types for row in rows]))
-        words = torch.stack([found[row][1] for row in rows])
 
         def spread(part: Tensor) -> Tensor:
             whole = part.new_zeros(*histories.shape, *part.shape[1:], device=self.device)

@@ -13,7 +13,7 @@ def folder(artifacts, tmp_path):
     return shutil.copytree(artifacts / current_version(artifacts), tmp_path / "v1")
 
 
-@pytest.mark.parametrize("name", ["eager/encoder.onnx", "items.parquet", MANIFEST])
+@pytest.mark.parametrize("name", ["eager/tables.safetensors", "items.parquet", MANIFEST])
 @pytest.mark.parametrize(
     "damage", [lambda p: p.unlink(), lambda p: p.write_bytes(p.read_bytes()[:-9])]
 )

@@ -60,7 +60,8 @@ def test_nothing_to_learn_from_is_an_error_that_leaves_nothing_behind(tmp_path):
 
 
 def test_the_bundle_knows_the_latest_events_and_no_user(tmp_path):
-    latest = events_table([(f"shopper-{u}", "new10", "purchase", 1.8e9) for u in range(3, 400, 20)])
+    now = SHOP.events["timestamp"].max() + 1000
+    latest = events_table([(f"shopper-{u}", "new10", "purchase", now) for u in range(3, 400, 20)])
     recommender = trained(tmp_path, Shop(pl.concat([SHOP.events, latest]), SHOP.items))
     items = recommender.recommend(Query(0, [Entry("p3-1")], 10, "rules")).items
     assert ("new10", "rules", False) in [(r.item.item_id, r.source, r.is_cold) for r in items]
@@ -128,8 +129,7 @@ def test_changing_the_test_events_changes_no_learned_array(tmp_path, encoder, mo
     settings = tiny_settings(encoder).changed(
         {"eager": {"behavior": steps, "generation": steps, "refit": steps}}
     )
-    for model in ("eager", "recformer"):
-        export_once_for_equal_weights(monkeypatch, registry.trainer(model))
+    export_once_for_equal_weights(monkeypatch, registry.trainer("recformer"))
     learned = []
     for events in (SHOP.events, altered):
         shop = Shop(events, SHOP.items)

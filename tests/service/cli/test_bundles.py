@@ -40,7 +40,7 @@ def test_rollback_undoes_promotions_one_at_a_time(folder):
 
 def test_a_damaged_or_unknown_bundle_is_never_promoted(folder, capsys):
     models(folder, "promote", "a")
-    (folder / "b/eager/encoder.onnx").write_bytes(b"torn")
+    (folder / "b/eager/tables.safetensors").write_bytes(b"torn")
     (folder / "c/manifest.json").write_text("{")
     for version, cause in [("b", "checksum"), ("c", "cannot be read"), ("../a", "has no bundle")]:
         with pytest.raises(BundleError, match=cause):

@@ -25,13 +25,17 @@ def only(*item_ids):
 
 def test_the_released_snippet_shows_what_the_routes_answer(shop, page, server, products):
     shop.show(RELEASED_SNIPPET % {"item": products[0], "service": server.url})
+    # Asking again would not do, since the service soon learns from the page's own view.
+    responses = {}
+    page.on("response", lambda one: responses.update({(one.request.method, one.url): one}))
     page.goto(shop.site.url)
     expect(page.locator("section:visible")).to_have_count(2)
-    guest = page.evaluate("JSON.parse(localStorage['tandem:guest']).user_id")
-    requests = {"similar": {"item_ids": [products[0]], "k": 4}, "recommend": {"user_id": guest}}
-    for route, request in requests.items():
-        items = server.http.post(f"/{route}", json=request).json()["items"]
+    for route, request in {"similar": {"item_ids": [products[0]], "k": 4}, "recommend": {}}.items():
+        response = responses["POST", f"{server.url}/{route}"]
+        assert response.request.post_data_json == request
+        items = response.json()["items"]
         assert ids_in(page.locator(f"[data-tandem={route}]")) == [i["item_id"] for i in items]
+    assert items[0]["source"] != "popular"  # the guest's token brought in the view
     first = items[0]
     card = page.locator("[data-tandem=recommend] .tandem-card").first
     expect(card).to_have_text(f"{first['brand']}{first['title']}€{first['price']:.2f}")
