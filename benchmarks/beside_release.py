@@ -9,7 +9,7 @@ throughout.
 
 The servers have core 0 and take turns, so that a shared host's changing speed falls on all; those
 that wait are suspended. The load generator has core 1. It needs Linux and wrk, and takes about
-two minutes.
+three minutes.
 """
 
 import argparse
@@ -43,6 +43,7 @@ class Release:
     def __init__(self, server, histories):
         self.server = server
         self.rates, self.lone, self.at_half, self.failed = [], [], [], 0
+        self.at_same_rate = []  # half of the other release's capacity
         self._bodies = cycle(bodies_of(histories[SHOPPERS_BEFORE:], "auto"))
         self._seeds = iter(range(10**6))
         before = list(events_of(histories[:SHOPPERS_BEFORE], "before"))
@@ -56,9 +57,20 @@ class Release:
     def warm_up(self):
         self._first_rate = self._saturate()
 
-    def take_turn(self):
-        capacity = np.median(self.rates or [self._first_rate])
-        self.at_half.append(self._milliseconds(capacity / 2, HALF_SECONDS))
+    @property
+    def capacity(self):
+        return np.median(self.rates or [self._first_rate])
+
+    def take_turn(self, other):
+        self._milliseconds(
+            LONE_RATE, 1
+        )  # a suspended server's mapped files may have been paged out
+        self.at_half.append(self._milliseconds(self.capacity / 2, HALF_SECONDS))
+        self.at_same_rate.append(
+            self.at_half[-1]
+            if self is other
+            else self._milliseconds(other.capacity / 2, HALF_SECONDS)
+        )
         self.rates.append(self._saturate())
         self.lone.append(self._milliseconds(LONE_RATE, LONE_SECONDS))
 
@@ -122,6 +134,7 @@ def report(ours, theirs, empty_rates):
     row("a lone request, ms", lambda one: percentile(one.lone, 50), 2)
     row("p50 at half its capacity, ms", lambda one: percentile(one.at_half, 50), 1)
     row("p99 at half its capacity, ms", lambda one: percentile(one.at_half, 99), 1)
+    row("p99 at half of the other's, ms", lambda one: percentile(one.at_same_rate, 99), 1)
     print(f"\nBy turn, after {ours.events_before:,} events and with {EVENT_RATE} more a second:")
     print(f"  empty: {np.round(empty_rates)} requests/s")
     for name, one in (("this", ours), ("other", theirs)):
@@ -157,7 +170,7 @@ def main():
         for _ in range(options.turns):
             for release in releases:
                 with its_turn(release.server):
-                    release.take_turn()
+                    release.take_turn(releases[1])
                 if release is releases[0]:
                     with its_turn(empty):
                         empty_rates.append(saturate(empty.port, bodies, 2, REST))
