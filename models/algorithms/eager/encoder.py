@@ -23,6 +23,10 @@ class ItemTable(nn.Module):
     def forward(self) -> Tensor:
         return torch.addmm(self.own, self.features, self.projection)
 
+    def scores(self, states: Tensor) -> Tensor:
+        """Of every product, without working out the table."""
+        return torch.addmm(states @ self.own.T, states @ self.projection.T, self.features.T)
+
     def vectors(self, rows: Tensor) -> Tensor:
         projected = functional.embedding(rows, self.features) @ self.projection
         return functional.embedding(rows, self.own, sparse=True) + projected

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from models.algorithms.eager.encoder import ItemTable
 from models.nn.layers import BLOCKED, initialise, unit_vectors
-from models.nn.tables import Table, sample_rows
+from models.nn.tables import sample_rows
 
 _REPEAT_PRIOR = -2.0  # log-odds of each event against a new product, before training
 _HIDDEN = 32
-_SCORED_STATES = 64  # of each batch, for the normaliser
-_SCORED_ROWS = 1024  # the most popular products, and as many that stand for the rest
+_EXACT_STATES = 64  # of each batch, which are scored against every product
 
 
 def _by_distance(values: Tensor, positions: Tensor, length: int) -> Tensor:
@@ -78,11 +78,9 @@ class Normaliser(nn.Module):
         estimates: Tensor = self.output(self.hidden(states).relu()) + self.uniform
         return estimates
 
-    def loss(self, states: Tensor, table: Table, by_popularity: Tensor) -> Tensor:
+    def loss(self, states: Tensor, items: ItemTable) -> Tensor:
+        """A sample of the products would miss a state's few likely ones, and so be far too low."""
         with torch.no_grad():
-            states = states[sample_rows(len(states), _SCORED_STATES, states.device)]
-            popular, rest = by_popularity[:_SCORED_ROWS], by_popularity[_SCORED_ROWS:]
-            sample = rest[sample_rows(len(rest), _SCORED_ROWS, states.device)]
-            scores = (states @ table[torch.cat([popular, sample])].T).float()
-            scores[:, _SCORED_ROWS:] += math.log(max(len(rest) / _SCORED_ROWS, 1))
-        return functional.mse_loss(self(states), scores.logsumexp(1, True))
+            states = states[sample_rows(len(states), _EXACT_STATES, states.device)]
+            totals = items.scores(states).float().logsumexp(1, True)
+        return functional.mse_loss(self(states), totals)

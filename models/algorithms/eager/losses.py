@@ -42,10 +42,6 @@ class Objective(nn.Module):
         self.embeddings = embeddings
         self.decoded_share = decoded_share
         self.scales = {name: e.std().clamp(min=1e-6) for name, e in embeddings.items()}
-        popularity = (
-            network.items.own.new_zeros(len(network.items.own)) if counts is None else counts
-        )
-        self.by_popularity = popularity.argsort(descending=True, stable=True)
         self.projections = nn.ModuleDict(
             {name: nn.Linear(config.width, e.shape[1]) for name, e in embeddings.items()}
             if config.contrastive_weight
@@ -86,9 +82,9 @@ class Objective(nn.Module):
             chosen, negatives = written["behavior"], network.config.negatives
             loss = softmax_loss(states[chosen], table, batch.targets[chosen], negatives)
             terms.append(("direct", loss))
-        if network.normaliser:
-            loss = network.normaliser.loss(states[real], table, self.by_popularity)
-            terms.append(("normaliser", loss))
+        # It reads every product, so a large catalogue trains it on fewer of the steps.
+        if network.normaliser and self.training and torch.rand(()) < LARGE_CATALOGUE / len(table):
+            terms.append(("normaliser", network.normaliser.loss(states[real], network.items)))
         decoded = math.ceil(len(real) * self.decoded_share)
         # The auxiliary tasks need one more decoder step, so they take a part of each batch.
         part = min(math.ceil(len(real) * network.config.auxiliary_share), decoded)

@@ -11,6 +11,7 @@ from models.algorithms.eager.clustering import build_tree
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.din import din_embeddings
 from models.algorithms.eager.encoder import Encoder, ItemTable
+from models.algorithms.eager.heads import Normaliser
 from models.algorithms.eager.losses import Objective
 from models.algorithms.eager.network import Eager
 from models.algorithms.eager.tree import tree_shape
@@ -133,3 +134,15 @@ def test_the_papers_size_is_a_config_file():
     config = read_settings(Path(__file__).parents[4] / "configs/eager-paper.toml").eager
     assert (config.width, config.encoder_layers, config.decoder_layers) == (128, 1, 4)
     assert tree_shape(12_101, config.branches, config.min_branches) == (2, 256)
+
+
+def test_the_normaliser_learns_the_total_of_a_few_likely_products_among_many():
+    torch.manual_seed(0)
+    items, normaliser = ItemTable(torch.zeros(20_000, 0), 4), Normaliser(4, 20_000)
+    items.own.data.zero_()[-3:, 0] = 15
+    states, optimiser = torch.eye(4)[:1], torch.optim.SGD(normaliser.parameters(), 0.05)
+    for _ in range(100):
+        optimiser.zero_grad()
+        normaliser.loss(states, items).backward()
+        optimiser.step()
+    assert normaliser(states).item() == pytest.approx(15 + np.log(3), abs=0.01)
