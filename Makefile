@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/tandem demo $(ARGS)
 
 test: .venv/dev-installed .venv/client-generator/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 # Both build the images and run Compose, with Docker or Podman. See docs/deployment.md.
 check-docker: .venv/dev-installed

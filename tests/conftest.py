@@ -11,6 +11,12 @@ from models.bundle.manifest import current_version
 from models.bundle.versions import promote
 from models.data import sample
 
+LONG_FILES = (
+    "tests/service/api/test_openapi.py",
+    "tests/service/worker/test_deployments.py",
+    "tests/storefronts/",
+)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
@@ -32,6 +38,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "planted" if "planted" in item.fixturenames else item.nodeid.partition("::")[0]
         item.add_marker(pytest.mark.xdist_group(group))
+    # The longest files go first, or one core would finish them alone.
+    items.sort(key=lambda item: not item.nodeid.startswith(LONG_FILES))
 
 
 @pytest.hookimpl(wrapper=True)

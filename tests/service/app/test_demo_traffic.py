@@ -14,7 +14,7 @@ def test_the_simulated_weeks_fill_reports_experiments_and_status(artifacts, tmp_
             return await simulate_shoppers(worker, now, visits_a_day=20)
 
     now = time.time()
-    first, second, third = (asyncio.run(simulate(moment)) for moment in (now - DAY, now, now))
+    first, second, third = (asyncio.run(simulate(end)) for end in (now - DAY, now, now - DAY))
     assert first > 200 > 40 > second > third == 0
 
     with in_process(artifacts, tmp_path) as http:

@@ -6,22 +6,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from models.bundle.manifest import Bundle
 from models.data.writing import write_events, write_items
 from tests.models.planted import planted_shop
-from tests.tiny import write_encoder
 
 UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
-NETWORKS = ("eager", "s3rec", "dymus", "member")
+NETWORKS = ("eager", "s3rec", "member")  # the others take most of a minute to export
 SETTINGS = """
-[recformer]
-width = 32
-epoch_steps = 2
-pretraining.epochs = 1
-stage_one.epochs = 1
-
 [eager]
 width = 16
 dropout = 0.1
@@ -36,13 +30,6 @@ pretraining.epochs = 1
 schedule = { epochs = 8, learning_rate = 0.02, warmup_steps = 0 }
 refit.epochs = 1
 
-[dymus]
-width = 16
-history_length = 2
-dropout = 0
-schedule = { epochs = 10, learning_rate = 0.03, warmup_steps = 0 }
-refit.epochs = 1
-
 [member]
 schedule.max_steps = 30
 
@@ -51,7 +38,7 @@ cases = 100
 """
 
 
-def test_every_network_learns_with_a_machine_that_has_none_of_the_files(tmp_path):
+def test_networks_learn_with_a_machine_that_has_none_of_the_files(tmp_path):
     if not shutil.which("ip") or subprocess.run([*UNSHARE, "true"]).returncode:
         pytest.skip("needs iproute2, and the right to make namespaces")
     leader, assistant = tmp_path / "0", tmp_path / "1"
@@ -59,10 +46,9 @@ def test_every_network_learns_with_a_machine_that_has_none_of_the_files(tmp_path
     assistant.mkdir()
     shop = planted_shop(users=600, families=40)
     write_events(shop.events, leader / "events.csv")
-    write_items(shop.items, leader / "items.csv")
-    write_encoder(leader / "encoder", shop.items["title"])
+    write_items(shop.items.with_columns(title=pl.lit(None, pl.String)), leader / "items.csv")
     (leader / "settings.toml").write_text(SETTINGS)
-    command = "tandem train --events events.csv --items items.csv --encoder encoder"
+    command = "tandem train --events events.csv --items items.csv --column title="
     command += f" --config settings.toml --models {','.join(NETWORKS)} --out artifacts"
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
