@@ -62,9 +62,8 @@ class Release:
         return np.median(self.rates or [self._first_rate])
 
     def take_turn(self, other):
-        self._milliseconds(
-            LONE_RATE, 1
-        )  # a suspended server's mapped files may have been paged out
+        # A suspended server's mapped files may have been paged out.
+        self._milliseconds(LONE_RATE, 1)
         self.at_half.append(self._milliseconds(self.capacity / 2, HALF_SECONDS))
         self.at_same_rate.append(
             self.at_half[-1]

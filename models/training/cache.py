@@ -37,11 +37,10 @@ class StageCache:
             return float(record["seconds"])
 
         started, notes, stages = time.monotonic(), len(run.notes), len(run.targets)
-        checkpoints = entry.with_suffix(".checkpoints") if entry else None
-        work(replace(run, checkpoints=checkpoints))
+        work(replace(run, checkpoints=_checkpoints_of(entry)) if entry else run)
         seconds = time.monotonic() - started
         # After a cut, this stage or one that it builds on is not what its inputs would give.
-        if entry and checkpoints and not run.cut_stages:
+        if entry and not run.cut_stages:
             entry.parent.mkdir(parents=True, exist_ok=True)
             aside = Path(tempfile.mkdtemp(prefix=".", dir=entry.parent))
             shutil.copytree(target, aside / "files")
@@ -52,5 +51,9 @@ class StageCache:
             }
             (aside / "record.json").write_text(json.dumps(record), "utf-8")
             aside.rename(entry)
-            shutil.rmtree(checkpoints, ignore_errors=True)
+            shutil.rmtree(_checkpoints_of(entry), ignore_errors=True)
         return seconds
+
+
+def _checkpoints_of(entry: Path) -> Path:
+    return entry.with_suffix(".checkpoints")
