@@ -5,6 +5,7 @@ request. A kernel checks no bounds, and releases the GIL. numba cannot read `:=`
 """
 
 import inspect
+import operator
 import os
 import zlib
 from collections.abc import Callable, Iterator
@@ -43,7 +44,6 @@ ByteMatrix = Annotated[NDArray[Any], _Array(np.dtype("i1"), 2)]
 MaskVector = Annotated[NDArray[Any], _Array(_BOOL, 1)]
 MaskMatrix = Annotated[NDArray[Any], _Array(_BOOL, 2)]
 # What a kernel writes to. It is passed as it is, since a converted copy would lose the writes.
-IntVectorOut = Annotated[NDArray[Any], _Array(_INT, 1, is_written=True)]
 Int32MatrixOut = Annotated[NDArray[Any], _Array(_INT32, 2, is_written=True)]
 FloatMatrixOut = Annotated[NDArray[Any], _Array(_FLOAT, 2, is_written=True)]
 FloatStackOut = Annotated[NDArray[Any], _Array(_FLOAT, 3, is_written=True)]
@@ -62,15 +62,19 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. Arrays are converted to its annotated types."""
     kinds = _annotations(function)
     dtypes = [k.dtype if isinstance(k, _Array) and not k.is_written else None for k in kinds]
+    converters = [_unchanged if dtype is None else np.ascontiguousarray for dtype in dtypes]
     compiled = cache(lambda: _compile(function))
     _compilers.append(compiled)
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        pairs = zip(arguments, dtypes, strict=True)
-        return compiled()(*[a if t is None else np.ascontiguousarray(a, t) for a, t in pairs])
+        return compiled()(*map(operator.call, converters, arguments, dtypes))
 
     return cast(Function, call)
+
+
+def _unchanged(value: Any, dtype: None) -> Any:
+    return value
 
 
 def subroutine(function: Function) -> Function:

@@ -61,6 +61,37 @@ def top_rows(
 
 
 @kernel
+def top_allowed_rows(
+    offsets: IntVector, rows: IntVector, scores: FloatVector, allowed: MaskMatrix, n: int
+) -> tuple[Ints, Ints]:
+    ends, found, used = np.zeros(len(offsets), np.int64), np.empty(len(rows), np.int64), 0
+    keys = np.empty(len(rows), np.int64)
+    for number in range(len(offsets) - 1):
+        count = 0
+        for entry in range(offsets[number], offsets[number + 1]):
+            keys[count] = key_of(scores[entry], rows[entry])
+            count += rows[entry] < allowed.shape[1] and allowed[number, rows[entry]]
+        for key in greatest(keys[:count], n):
+            found[used] = number_of(key)
+            used += 1
+        ends[number + 1] = used
+    return ends, found[:used]
+
+
+@kernel
+def joined_rows(
+    offsets: IntVector, rows: IntVector, later_offsets: IntVector, later: IntVector
+) -> Ints:
+    joined = np.empty(len(rows) + len(later), np.int64)
+    for number in range(len(offsets) - 1):
+        for entry in range(offsets[number], offsets[number + 1]):
+            joined[entry + later_offsets[number]] = rows[entry]
+        for entry in range(later_offsets[number], later_offsets[number + 1]):
+            joined[entry + offsets[number + 1]] = later[entry]
+    return joined
+
+
+@kernel
 def best_rows(scores: FloatMatrix, allowed: MaskMatrix, n: int) -> tuple[Ints, Ints]:
     """The offsets and columns of each row's n best allowed scores. `allowed` may be narrower."""
     offsets, rows = np.zeros(len(scores) + 1, np.int64), np.empty(len(scores) * n, np.int64)
@@ -77,12 +108,13 @@ def best_rows(scores: FloatMatrix, allowed: MaskMatrix, n: int) -> tuple[Ints, I
 
 
 @kernel
-def first_rows(ranked: IntVector, allowed: MaskMatrix, counts: IntVector) -> tuple[Ints, Ints]:
-    """For each mask, the offsets and rows of as many as it may have of the first that it allows."""
-    offsets, rows, used = np.zeros(len(allowed) + 1, np.int64), np.empty(counts.sum(), np.int64), 0
+def first_rows(ranked: IntVector, allowed: MaskMatrix, n: int) -> tuple[Ints, Ints]:
+    """For each mask, the offsets and rows of the first n that it allows."""
+    offsets, used = np.zeros(len(allowed) + 1, np.int64), 0
+    rows = np.empty(len(allowed) * n, np.int64)
     for number in range(len(allowed)):
         for row in ranked:
-            if used == offsets[number] + counts[number]:
+            if used == offsets[number] + n:
                 break
             if allowed[number, row]:
                 rows[used] = row

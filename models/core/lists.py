@@ -45,9 +45,9 @@ class RowLists:
         return RowLists(*list_kernels.best_rows(scores, allowed, n))
 
     @staticmethod
-    def of_first(ranked: Ints, allowed: Mask, n: int | Ints) -> "RowLists":
+    def of_first(ranked: Ints, allowed: Mask, n: int) -> "RowLists":
         """For each mask, the first n of the rows that it allows."""
-        return RowLists(*list_kernels.first_rows(ranked, allowed, np.full(len(allowed), n)))
+        return RowLists(*list_kernels.first_rows(ranked, allowed, n))
 
     @staticmethod
     def union(parts: Sequence["RowLists"]) -> tuple["RowLists", Ints, Ints]:
@@ -56,8 +56,10 @@ class RowLists:
         With the parts' entries numbered one part after another, it also returns the one that each
         row came from, which is that nearest the head of its list; and where each of them went.
         """
-        rows = np.concatenate([part.rows for part in parts])
-        given = np.concatenate([part.offsets for part in parts])
+        given, rows = parts[0].offsets, parts[0].rows
+        if len(parts) > 1:
+            given = np.concatenate([part.offsets for part in parts])
+            rows = np.concatenate([part.rows for part in parts])
         offsets, firsts, places = list_kernels.union_of(given, rows, len(parts))
         return RowLists(offsets, rows[firsts]), firsts, places
 
@@ -145,6 +147,15 @@ class RowLists:
         """Each list's n best rows, best first, and their scores. Ties go to the lower row."""
         offsets, rows, best = list_kernels.top_rows(self.offsets, self.rows, scores, n)
         return RowLists(offsets, rows), best
+
+    def top_among(self, scores: Floats, allowed: Mask, n: int) -> "RowLists":
+        """The same rows, of those that each list's own mask allows."""
+        return RowLists(*list_kernels.top_allowed_rows(self.offsets, self.rows, scores, allowed, n))
+
+    def followed_by(self, other: "RowLists") -> "RowLists":
+        """Each list, and then the other's of the same number."""
+        rows = list_kernels.joined_rows(self.offsets, self.rows, other.offsets, other.rows)
+        return RowLists(self.offsets + other.offsets, rows)
 
     def below_top(self, scores: Floats) -> Floats:
         """Each score less the highest of its list."""

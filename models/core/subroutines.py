@@ -10,6 +10,9 @@ from models.core.kernels import prefetch, subroutine
 VACANT = -1
 _MAGNITUDE, _NUMBER = 2**31 - 1, 2**32 - 1  # masks
 _AHEAD_VALUES = 768  # about as much as a core can have on its way
+_EVERY_SECOND, _EVERY_PAIR, _EVERY_HALF_BYTE, _EVERY_BYTE = (
+    np.uint64(byte * 0x0101010101010101) for byte in (0x55, 0x33, 0x0F, 0x01)
+)
 _GOLDEN = 0x9E3779B1  # 2**32 over the golden ratio, which spreads consecutive keys far apart
 
 
@@ -91,6 +94,16 @@ def dot(left: Floats, row: int, right: Floats, other: int) -> Any:
     for column in range(left.shape[1]):
         total += left[row, column] * right[other, column]
     return total
+
+
+@subroutine
+def bit_count(word: int) -> int:
+    """Of the ones. The compiler knows these sums, and makes one instruction of them."""
+    bits = np.uint64(word)
+    bits -= bits >> np.uint64(1) & _EVERY_SECOND
+    bits = (bits & _EVERY_PAIR) + (bits >> np.uint64(2) & _EVERY_PAIR)
+    bits = (bits + (bits >> np.uint64(4))) & _EVERY_HALF_BYTE
+    return int(np.int64(bits * _EVERY_BYTE >> np.uint64(56)))
 
 
 @subroutine

@@ -10,12 +10,17 @@ import numpy as np
 
 from models.core.arrays import Floats, Ints
 from models.core.kernels import IntVector, kernel
+from models.core.lists import RowLists
 from models.live.votes import by_value, run_starts
+
+_LEAST_READ = 10  # groups of a seed, however many seeds share the budget
 
 
 class Pairs(NamedTuple):
-    """One entry each time that a seed shares a group with another product."""
+    """Each list's partners; and one entry each time that a seed shares a group with one."""
 
+    partners: RowLists  # each sorted by row
+    entries: Ints  # the other product's place among those
     seeds: Ints  # positions among the seeds that were asked about
     own: Ints  # the seed's entry
     others: Ints  # the other product's entry
@@ -41,32 +46,44 @@ class Groups:
         sizes: Ints = self._ends[entries] - self._starts[entries]
         return sizes
 
-    def pairs(self, seeds: Ints, groups: Ints | int, reach: int) -> Pairs:
-        """In each seed's latest `groups`, the products up to `reach` places from it."""
-        index = self._offsets, self._by_row, self._starts, self._ends
-        return Pairs(*_pairs(*index, seeds, np.full(len(seeds), groups), reach))
+    def pairs(self, seeds: RowLists, budget: int, reach: int) -> Pairs:
+        """In each seed's latest groups, the products up to `reach` places from it.
+
+        A list's seeds share a `budget` of groups, which bounds its cost.
+        """
+        index = self.rows, self._offsets, self._by_row, self._starts, self._ends
+        offsets, rows, *rest = _pairs(*index, seeds.offsets, seeds.rows, budget, reach)
+        partners, _, entries = RowLists.union([RowLists(offsets, rows)])
+        return Pairs(partners, entries, *rest)
 
 
 @kernel
 def _pairs(
+    rows: IntVector,
     offsets: IntVector,
     by_row: IntVector,
     starts: IntVector,
     ends: IntVector,
+    seed_offsets: IntVector,
     seeds: IntVector,
-    groups: IntVector,
+    budget: int,
     reach: int,
-) -> tuple[Ints, Ints, Ints, Floats]:
-    found, scales = np.empty((3, groups.sum() * 2 * reach), np.int64), np.empty(len(seeds))
-    used = 0
-    for number, seed in enumerate(seeds):
-        row = min(seed, len(offsets) - 2)
-        held = offsets[row + 1] - offsets[row]
-        read = min(held, groups[number])
-        scales[number] = held / max(read, 1)
-        for own in by_row[offsets[row + 1] - read : offsets[row + 1]]:
-            for other in range(max(starts[own], own - reach), min(ends[own], own + reach + 1)):
-                if other != own:
-                    found[0, used], found[1, used], found[2, used] = number, own, other
-                    used += 1
-    return found[0, :used], found[1, :used], found[2, :used], scales
+) -> tuple[Ints, Ints, Ints, Ints, Ints, Floats]:
+    """The offsets and rows of each list's partners, once for each pair; and the rest of `Pairs`."""
+    lists, scales, used = np.zeros(len(seed_offsets), np.int64), np.empty(len(seeds)), 0
+    found = np.empty((4, (budget * len(lists) + _LEAST_READ * len(seeds)) * 2 * reach), np.int64)
+    for number in range(len(lists) - 1):
+        first, last = seed_offsets[number], seed_offsets[number + 1]
+        for seed in range(first, last):
+            row = min(seeds[seed], len(offsets) - 2)
+            held = offsets[row + 1] - offsets[row]
+            read = min(held, max(budget // (last - first), _LEAST_READ))
+            scales[seed] = held / max(read, 1)
+            for own in by_row[offsets[row + 1] - read : offsets[row + 1]]:
+                for other in range(max(starts[own], own - reach), min(ends[own], own + reach + 1)):
+                    if other != own:
+                        found[0, used], found[1, used] = rows[other], seed
+                        found[2, used], found[3, used] = own, other
+                        used += 1
+        lists[number + 1] = used
+    return lists, found[0, :used], found[1, :used], found[2, :used], found[3, :used], scales

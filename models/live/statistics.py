@@ -21,7 +21,7 @@ KINDS = ("follows", "same_order", "today", "from_newest")
 _REACH = 5  # products apart in a shopper's events, up to which two are a pair
 _ORDER_REACH = 30
 # How many of the latest shoppers or orders one list reads for all its seeds, which bounds its cost.
-_SHOPPERS_READ, _ORDERS_READ, _LEAST_READ = 100, 200, 10
+_SHOPPERS_READ, _ORDERS_READ = 100, 200
 _TRENDING = 200  # enough to leave a few after most filters
 _SIZE_DAMPING, _POPULARITY_DAMPING = 0.8, 0.45  # as the model of trained orders has by default
 _OLDEST_HALF_LIVES = 60  # keeps a weight above zero
@@ -73,16 +73,14 @@ class LiveStatistics:
 
     def neighbours(self, seeds: RowLists, weights: Floats) -> Neighbours:
         """Each list's seeds are newest first, and a pair counts for its seed's weight."""
-        pairs = self._shoppers.pairs(seeds.rows, _shared(_SHOPPERS_READ, seeds), _REACH)
-        lists, entries = _collected(seeds, pairs.seeds, self._shoppers.rows[pairs.others])
-        by_seed = weights * pairs.scales, seeds.places
+        lists, *pairs = self._shoppers.pairs(seeds, _SHOPPERS_READ, _REACH)
         by_vote = self._orders, self._weights[WEEKS], self._weights[DAY]
-        return Neighbours(lists, *_weigh(*pairs[:3], entries, len(lists.rows), *by_seed, *by_vote))
+        return Neighbours(lists, *_weigh(len(lists.rows), *pairs, weights, seeds.places, *by_vote))
 
     def partners(self, seeds: RowLists) -> Neighbours:
         """What shared an order with the seeds. Small orders count most, and bestsellers less."""
-        pairs = self._baskets.pairs(seeds.rows, _shared(_ORDERS_READ, seeds), _ORDER_REACH)
-        lists, entries = _collected(seeds, pairs.seeds, self._baskets.rows[pairs.others])
+        pairs = self._baskets.pairs(seeds, _ORDERS_READ, _ORDER_REACH)
+        lists, entries = pairs.partners, pairs.entries
         values = self._decay(self._basket_times[pairs.own], HALF_LIVES["weeks"])
         values = values * (self._baskets.sizes(pairs.own) - 1.0) ** -_SIZE_DAMPING
         evidence = np.bincount(entries, values) * self._sales[lists.rows] ** -_POPULARITY_DAMPING
@@ -107,26 +105,14 @@ def _baskets(events: LiveEvents, size: int) -> tuple[Groups, Floats]:
     return Groups(lines.rows, [lines.shoppers, lines.orders], size), lines.times
 
 
-def _shared(budget: int, seeds: RowLists) -> Ints:
-    """Each seed's part of its list's budget."""
-    parts: Ints = np.maximum(budget // seeds.lengths[seeds.owners], _LEAST_READ)
-    return parts
-
-
-def _collected(seeds: RowLists, numbers: Ints, rows: Ints) -> tuple[RowLists, Ints]:
-    """Each list's distinct rows, and the entry of each pair among them."""
-    pairs = RowLists.of_owners(seeds.owners[numbers], rows, len(seeds))
-    lists, _, entries = RowLists.union([pairs])
-    return lists, entries
-
-
 @kernel
 def _weigh(
+    count: int,
+    entries: IntVector,
     seeds: IntVector,
     own: IntVector,
     others: IntVector,
-    entries: IntVector,
-    count: int,
+    scales: DoubleVector,
     seed_weights: DoubleVector,
     seed_places: IntVector,
     orders: IntVector,
@@ -137,7 +123,7 @@ def _weigh(
     evidence, shoppers, kinds = np.zeros(count), np.zeros(count), np.zeros((len(KINDS), count))
     for pair, entry in enumerate(entries):
         seed, vote, other = seeds[pair], own[pair], others[pair]
-        value = seed_weights[seed] / np.sqrt(abs(other - vote))
+        value = seed_weights[seed] * scales[seed] / np.sqrt(abs(other - vote))
         recent = value * by_weeks[other]
         evidence[entry] += recent
         shoppers[entry] += 1

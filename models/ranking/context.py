@@ -10,7 +10,7 @@ from models.algorithms.registry import MODELS
 from models.algorithms.states import DenseStates
 from models.core.arrays import Floats, Ints, Mask
 from models.core.caching import cached_property
-from models.core.kernels import FloatVector, IntVector, kernel
+from models.core.kernels import FloatVector, IntVector, MaskVector, kernel
 from models.core.lists import RowLists
 from models.data.catalogue import Catalogue
 from models.data.history import Histories
@@ -114,11 +114,8 @@ class RankingContext:
         """What the text models read of each history, newest first."""
         if (text := self.models.text) is None:
             return RowLists.empty(len(self))
-        latest = RowLists.of(rows[::-1][:_TEXT_EVENTS] for rows in self.histories.events)
-        described = latest.select(text.has_text(latest.rows))
-        if len(described.rows) <= _TEXT_PRODUCTS:
-            return described
-        return described.select(described.places < _TEXT_PRODUCTS)
+        events = self.histories.events
+        return RowLists(*_latest_with_text(events.offsets, events.rows, text.has_text(events.rows)))
 
     @cached_property
     def live_neighbours(self) -> Neighbours:
@@ -162,6 +159,20 @@ class RankingContext:
             return DenseStates(scorer.score_descriptions(descriptions, size))
         states: UserStates = scorer.encode(self.warm_histories, self.queries[0].merge)
         return states
+
+
+@kernel
+def _latest_with_text(
+    offsets: IntVector, rows: IntVector, has_text: MaskVector
+) -> tuple[Ints, Ints]:
+    ends, latest, used = np.zeros(len(offsets), np.int64), np.empty(len(rows), np.int64), 0
+    for history in range(len(offsets) - 1):
+        end = offsets[history + 1]
+        for event in range(end - 1, max(offsets[history], end - _TEXT_EVENTS) - 1, -1):
+            latest[used] = rows[event]
+            used += has_text[event] and used - ends[history] < _TEXT_PRODUCTS
+        ends[history + 1] = used
+    return ends, latest[:used]
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 
 from models.algorithms.registry import MODELS
 from models.core.arrays import NO_ROWS, Ints, Mask, best
+from models.core.kernels import IntVector, MaskVector, kernel
 from models.core.lists import RowLists
 from models.ranking.candidates import Candidates
 from models.ranking.context import RankingContext, States
@@ -72,12 +73,28 @@ class TextQuotaRetriever:
     def __call__(self, context: RankingContext, states: States) -> Candidates:
         text = states[TEXT]
         assert context.models.text and isinstance(text, SummedTextStates)
-        lists = text.retrieve_roughly(self.warm, context.eligible_warm)
+        lists = text.candidates(self.warm, context.eligible_warm)
         if context.models.has_cold:
-            cold = text.retrieve_roughly(self.cold, context.eligible_cold)
-            lists = RowLists.union([lists, cold])[0]
-        best_first = RowLists(lists.offsets, lists.rows[lists.order_by(text.score(lists))])
-        return Candidates.of(best_first, context.models.text.source)
+            lists = RowLists.union([lists, text.candidates(self.cold, context.eligible_cold)])[0]
+        best_first = lists.offsets, lists.rows[lists.order_by(text.score(lists))]
+        kept = _within_quotas(*best_first, context.models.cold, self.warm, self.cold)
+        return Candidates.of(RowLists(*kept), context.models.text.source)
+
+
+@kernel
+def _within_quotas(
+    offsets: IntVector, rows: IntVector, is_cold: MaskVector, warm: int, cold: int
+) -> tuple[Ints, Ints]:
+    """The offsets and rows of each list's first so many of either kind."""
+    ends, kept, used = np.zeros(len(offsets), np.int64), np.empty(len(rows), np.int64), 0
+    for number in range(len(offsets) - 1):
+        room = np.array([warm, cold])
+        for row in rows[offsets[number] : offsets[number + 1]]:
+            kept[used], kind = row, int(is_cold[row])
+            used += room[kind] > 0
+            room[kind] -= 1
+        ends[number + 1] = used
+    return ends, kept[:used]
 
 
 @dataclass(frozen=True)
@@ -141,10 +158,9 @@ class LiveRetriever:
         found, eligible = context.live_neighbours, context.eligible
         if context.has_repeats:
             eligible = context.among_unmet.eligible
-        allowed = found.lists.among(eligible)
-        paired, _ = found.lists.select(allowed).top(found.evidence[allowed], self.paired)
+        paired = found.lists.top_among(found.evidence, eligible, self.paired)
         trending = RowLists.of_first(context.models.live.trending, eligible, self.trending)
-        lists = RowLists.of(map(np.concatenate, zip(paired, trending, strict=True)))
+        lists = paired.followed_by(trending)
         return Candidates.of(lists, LIVE_SOURCE).with_scores(np.full(len(lists.rows), _FAINT))
 
 

@@ -35,13 +35,25 @@ class SummedTextStates:
         return Retrieved(self.closest(n, eligible)[0])
 
     def closest(self, n: int, eligible: Mask) -> tuple[RowLists, Floats]:
-        """The best rows and their scores: the exact best of twice as many rough candidates."""
-        lists = self._candidates(2 * n, eligible)
+        """The best rows and their scores."""
+        lists = self.candidates(n, eligible)
         return lists.top(self.score(lists), n)
 
-    def retrieve_roughly(self, n: int, eligible: Mask) -> RowLists:
-        """Skips the exact scores, for a caller that will score the rows anyway."""
-        return self.retrieve(n, eligible).lists if self.is_large else self._scanned(n, eligible)
+    def candidates(self, n: int, eligible: Mask) -> RowLists:
+        """In any order, about twice as many rows, by rough scores. They should hold the n best."""
+        most_few = min(self.size // _FEW_SHARE, _MOST_FEW)
+        takes_all = [count <= most_few for count in counts_up_to(eligible, most_few + 1).tolist()]
+        if all(takes_all):
+            return self._with_text(RowLists.of(own.nonzero()[0] for own in eligible))
+        if self.is_large:
+            found = RowLists.union([part.shortlist(2 * n, eligible) for part in self.parts])[0]
+            takes_all = (takes_all | (found.lengths < n) & self.has_text).tolist()
+        else:
+            found = RowLists.of_best(self._scan, eligible, 2 * n)
+        if any(takes_all):
+            each = zip(found, eligible, takes_all, strict=True)
+            found = RowLists.of(own.nonzero()[0] if all_ else rows for rows, own, all_ in each)
+        return self._with_text(found)
 
     def score(self, candidates: RowLists) -> Floats:
         total: Floats = reduce(np.add, (part.score(candidates) for part in self.parts))
@@ -59,24 +71,6 @@ class SummedTextStates:
         for part in self.parts:
             part.add_scan(totals)
         return totals
-
-    def _scanned(self, n: int, eligible: Mask) -> RowLists:
-        return self._with_text(RowLists.of_best(self._scan, eligible, n))
-
-    def _candidates(self, n: int, eligible: Mask) -> RowLists:
-        most_few = min(self.size // _FEW_SHARE, _MOST_FEW)
-        takes_all = counts_up_to(eligible, most_few + 1) <= most_few
-        if takes_all.all():
-            return self._with_text(RowLists.of(own.nonzero()[0] for own in eligible))
-        if self.is_large:
-            found = RowLists.union([part.shortlist(n, eligible) for part in self.parts])[0]
-            takes_all |= (2 * found.lengths < n) & self.has_text
-        else:
-            found = self._scanned(n, eligible)
-        if takes_all.any():
-            each = zip(found, eligible, takes_all, strict=True)
-            found = RowLists.of(own.nonzero()[0] if all_ else rows for rows, own, all_ in each)
-        return self._with_text(found)
 
     def _with_text(self, lists: RowLists) -> RowLists:
         return lists if all(self.has_text.tolist()) else lists.select(self.has_text[lists.owners])

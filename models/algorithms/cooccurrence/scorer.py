@@ -11,9 +11,11 @@ from models.algorithms.cooccurrence.walks import walk_features
 from models.algorithms.interface import Features, Retrieved
 from models.algorithms.states import gap_to_top
 from models.core.arrays import Floats, Ints, Mask
-from models.core.kernels import FloatMatrix, FloatVector, IntVector, kernel
+from models.core.caching import cached_property
+from models.core.kernels import FloatMatrix, FloatVector, IntVector, MaskMatrix, kernel
 from models.core.lists import RowLists
 from models.core.sparse import SparseRows, SparseVectors
+from models.core.subroutines import VACANT, greatest, hash_table, key_of, number_of, slot_of
 from models.data.history import Histories
 from models.data.repeats import Repeats
 from models.nn.runtime import mapped_arrays
@@ -36,14 +38,10 @@ class CooccurrenceStates:
     def retrieve(self, n: int, eligible: Mask) -> Retrieved:
         """The best of the neighbours, of the history's own products and of the most popular."""
         scorer, own, (near, sums) = self.scorer, self.own.products, self.neighbours
-        totals = sums @ scorer.table_weights + scorer.priors[near.rows]
-        totals[~near.among(eligible)] = -np.inf
-        # A product's own signals may lower it, so each of those leaves room for another.
-        leaders, _ = near.top(totals, n + int(own.lengths.max()))
-        popular = RowLists.of_first(scorer.by_prior, eligible, n + own.lengths)
-        found, _, _ = RowLists.union([leaders, own, popular])
-        found = found.select(found.among(eligible))
-        return Retrieved(found.top(self.score(found), n)[0])
+        neighbours = near.offsets, near.rows, sums @ scorer.table_weights
+        repeats = own.offsets, own.rows, self._repeat_terms[:, 0]
+        found = _best(*neighbours, *repeats, scorer.priors, scorer.by_prior, eligible, n)
+        return Retrieved(RowLists(*found))
 
     def score(self, candidates: RowLists) -> Floats:
         return self._score(candidates, self._sums(candidates))
@@ -69,10 +67,15 @@ class CooccurrenceStates:
         return self.neighbours.columns.values_for(candidates, self.neighbours.values)
 
     def _score(self, candidates: RowLists, sums: Floats) -> Floats:
-        scorer, own = self.scorer, self.own
-        repeats = own.products.values_for(candidates, own.signals.T) @ scorer.repeat_weights
-        scores: Floats = sums @ scorer.table_weights + repeats + scorer.priors[candidates.rows]
+        scorer, repeats = self.scorer, self.own.products.values_for(candidates, self._repeat_terms)
+        priors = scorer.priors[candidates.rows]
+        scores: Floats = sums @ scorer.table_weights + repeats[:, 0] + priors
         return scores
+
+    @cached_property
+    def _repeat_terms(self) -> Floats:
+        terms: Floats = self.own.signals.T @ self.scorer.repeat_weights
+        return terms
 
 
 class CooccurrenceScorer:
@@ -87,7 +90,7 @@ class CooccurrenceScorer:
         self.order_shares = stored.get("order_shares", np.zeros_like(self.popularity))
         weights = np.array([config.weights[name] for name in SIGNALS], np.float32)
         self.table_weights = np.pad(weights[:_TABLES], (0, _TABLES))
-        self.repeat_weights = weights[_POPULARITY + 1 :]
+        self.repeat_weights = weights[_POPULARITY + 1 :, None]
         self.priors = weights[_POPULARITY] * self.popularity
         self.by_prior = np.argsort(-self.priors, kind="stable")
         recent = config.decay ** np.arange(config.history_length)
@@ -127,6 +130,61 @@ def _lines(
                     used += 1
         ends[history + 1] = used
     return ends, lines[:used], weights[:used]
+
+
+@kernel
+def _best(
+    near_offsets: IntVector,
+    near: IntVector,
+    near_terms: FloatVector,
+    own_offsets: IntVector,
+    own: IntVector,
+    own_terms: FloatVector,
+    priors: FloatVector,
+    by_prior: IntVector,
+    eligible: MaskMatrix,
+    n: int,
+) -> tuple[Ints, Ints]:
+    """The offsets and rows of each history's n best. A score is a prior plus the row's terms."""
+    ends, found, used = (
+        np.zeros(len(own_offsets), np.int64),
+        np.empty(len(eligible) * n, np.int64),
+        0,
+    )
+    for history in range(len(eligible)):
+        count = own_offsets[history + 1] - own_offsets[history]
+        room = count + n + near_offsets[history + 1] - near_offsets[history]
+        rows, terms = np.empty(room, np.int64), np.zeros(room, np.float32)
+        table, enough = hash_table(4 * (count + n)), count + n
+        for place in range(count):
+            rows[place] = own[own_offsets[history] + place]
+            terms[place], slot = (
+                own_terms[own_offsets[history] + place],
+                slot_of(table, rows[place]),
+            )
+            table[slot, 0], table[slot, 1] = rows[place], place
+        for row in by_prior:
+            if count == enough:
+                break
+            if eligible[history, row] and table[slot_of(table, row), 0] == VACANT:
+                slot, rows[count] = slot_of(table, row), row
+                table[slot, 0], table[slot, 1] = row, count
+                count += 1
+        for entry in range(near_offsets[history], near_offsets[history + 1]):
+            place = table[slot_of(table, near[entry]), 1]
+            if place == VACANT:
+                place, count = count, count + 1
+            rows[place] = near[entry]
+            terms[place] += near_terms[entry]
+        keys, kept = np.empty(count, np.int64), 0
+        for place in range(count):
+            keys[kept] = key_of(terms[place] + priors[rows[place]], rows[place])
+            kept += eligible[history, rows[place]]
+        for key in greatest(keys[:kept], n):
+            found[used] = number_of(key)
+            used += 1
+        ends[history + 1] = used
+    return ends, found[:used]
 
 
 @kernel

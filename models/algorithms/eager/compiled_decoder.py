@@ -20,7 +20,6 @@ from models.core.kernels import (
     Int32MatrixOut,
     IntMatrix,
     IntVector,
-    IntVectorOut,
     MaskMatrix,
     for_kernels,
     kernel,
@@ -99,9 +98,22 @@ class Decoded(NamedTuple):
     """What a batch's searches have worked out so far, so that no prefix is decoded twice."""
 
     slots: Int32MatrixOut  # [histories, inner nodes]; 0 for a node that is not decoded
-    used: IntVectorOut  # one number: the slots taken. Slot 0 holds the zeros that start every past
     totals: FloatMatrixOut  # [slots, k]: the log-probability of the path to each child
-    pairs: FloatStackOut  # [layers, slots, 2 * width]: the node's own key and value
+    # [layers, slots, 2 * width]: the node's own key and value. Slot 0's zeros start every past.
+    pairs: FloatStackOut
+
+
+@kernel
+def begin(
+    net: DecoderWeights, tree: TreeWeights, histories: int, memories: FloatMatrix
+) -> tuple[Decoded, Floats]:
+    """Nothing decoded; and the memories' keys and values, for each layer."""
+    (inner, k), (layers, _, width) = tree.biases.shape, net.memory_pairs.shape
+    memory_pairs = np.empty((layers, len(memories), width), np.float32)
+    for layer in range(layers):
+        _copy_rows(linear(memories, net.memory_pairs[layer]), memory_pairs[layer], 0)
+    totals, pairs = np.zeros((1, k), np.float32), np.zeros((layers, 1, width), np.float32)
+    return Decoded(np.zeros((histories, inner), np.int32), totals, pairs), memory_pairs
 
 
 @kernel
@@ -114,14 +126,15 @@ def descend(
     memory_pairs: FloatStackOut,
     is_open: MaskMatrix,
     beams: IntVector,
-) -> Ints:
+) -> tuple[Ints, Decoded]:
     """Decode the likeliest open nodes of every inner level, up to each history's beam.
 
-    Returns a row of them for each history, level by level and padded with NOTHING.
+    Returns a row of them for each history, level by level and padded with NOTHING; and all that
+    is decoded by now.
     """
     k, beam = tree.biases.shape[1], 0
     for width in beams:
-        beam = max(beam, width)
+        beam = max(beam, min(width, k ** (tree.depth - 1)))
     reached = np.full((len(states), 1 + (tree.depth - 1) * beam), NOTHING)
     reached[:, 0] = 0
     for level in range(tree.depth):
@@ -133,7 +146,7 @@ def descend(
                     missing[count, 0], missing[count, 1] = history, node
                     count += 1
         if count:
-            wanted = missing[:count]
+            wanted, decoded = missing[:count], _with_room(decoded, count)
             hidden = _decode(net, tree, decoded, wanted, states, memory_offsets, memory_pairs)
             _weigh_children(tree, decoded, wanted, hidden)
         for history in range(len(states) if level < tree.depth - 1 else 0):
@@ -145,7 +158,26 @@ def descend(
                     count += is_open[history, child]
             for place, key in enumerate(greatest(keys[:count], beams[history]), end):
                 reached[history, place] = number_of(key)
-    return reached
+    return reached, decoded
+
+
+@subroutine
+def _with_room(decoded: Decoded, nodes: int) -> Decoded:
+    slots, totals, pairs = decoded
+    more_totals = np.empty((len(totals) + nodes, totals.shape[1]), np.float32)
+    more_pairs = np.empty((len(pairs), len(more_totals), pairs.shape[2]), np.float32)
+    _copy_rows(totals, more_totals, 0)
+    for layer in range(len(pairs)):
+        _copy_rows(pairs[layer], more_pairs[layer], 0)
+    return Decoded(slots, more_totals, more_pairs)
+
+
+@subroutine
+def _copy_rows(source: Floats, target: Floats, first: int) -> None:
+    """numba takes seconds to compile an assignment to a slice."""
+    for i in range(len(source)):
+        for j in range(source.shape[1]):
+            target[first + i, j] = source[i, j]
 
 
 @subroutine
@@ -158,8 +190,8 @@ def _decode(
     memory_offsets: Ints,
     memory_pairs: Floats,
 ) -> Floats:
-    """Give slots to (history, node) pairs of one level, and return their hidden states."""
-    k, first, longest = tree.biases.shape[1], decoded.used[0], 1
+    """Give the last slots to (history, node) pairs of one level, and return their hidden states."""
+    k, first, longest = tree.biases.shape[1], len(decoded.totals) - len(wanted), 1
     for history in range(len(states)):
         longest = max(longest, memory_offsets[history + 1] - memory_offsets[history])
     x = np.empty((len(wanted), states.shape[1]), np.float32)
@@ -176,14 +208,10 @@ def _decode(
         while node >= 0:
             past[i, place] = decoded.slots[history, node]
             node, place = (node - 1) // k, place + 1
-    decoded.used[0] += len(wanted)
 
     for layer in range(len(net.own_mix)):
         y, pairs = normalised(x, net.own_norm[layer]), decoded.pairs[layer]
-        own = linear(y, net.own_pairs[layer])
-        for i in range(len(own)):
-            for j in range(own.shape[1]):
-                pairs[first + i, j] = own[i, j]
+        _copy_rows(linear(y, net.own_pairs[layer]), pairs, first)
         mixed = attended(linear(y, net.own_queries[layer]), pairs, past, net.heads)
         add(x, linear(mixed, net.own_mix[layer]))
         queries = linear(normalised(x, net.memory_norm[layer]), net.memory_queries[layer])
@@ -224,15 +252,19 @@ def _weigh_children(tree: TreeWeights, decoded: Decoded, wanted: Ints, hidden: F
 @kernel
 def ancestors_of(tree: TreeWeights, offsets: IntVector, rows: IntVector) -> Mask:
     """[histories, inner nodes]: which lead to one of a history's rows."""
-    inner, k = tree.biases.shape
-    is_open = np.zeros((len(offsets) - 1, inner), np.bool_)
+    is_open = np.zeros((len(offsets) - 1, len(tree.biases)), np.bool_)
     for history in range(len(is_open)):
         for row in rows[offsets[history] : offsets[history + 1]]:
-            node = tree.leaf_of[row]
-            while node > 0 and not is_open[history, (node - 1) // k]:
-                node = (node - 1) // k
-                is_open[history, node] = True
+            open_ancestors(tree, row, is_open[history])
     return is_open
+
+
+@subroutine
+def open_ancestors(tree: TreeWeights, row: int, is_open: Mask) -> None:
+    node, k = tree.leaf_of[row], tree.biases.shape[1]
+    while node > 0 and not is_open[(node - 1) // k]:
+        node = (node - 1) // k
+        is_open[node] = True
 
 
 @kernel

@@ -1,6 +1,7 @@
 """The heads of `heads.py`, for serving."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from models.algorithms.eager.search import StreamStates
 from models.core.arrays import Floats, Ints, Mask
 from models.core.kernels import FloatMatrix, FloatVector, IntVector, kernel
 from models.core.lists import RowLists
-from models.core.subroutines import dot
+from models.core.subroutines import dot, prefetch_row
 from models.nn.inference import NOTHING
 
 _RESCORED = 2  # candidates from the tree for each that is wanted
@@ -36,17 +37,21 @@ def pooled(
     return means
 
 
-@dataclass(frozen=True)
-class CompiledNormaliser:
-    hidden_weight: Floats
-    hidden_bias: Floats
-    weight: Floats
-    bias: Floats
+class NormaliserWeights(NamedTuple):
+    hidden_weight: FloatMatrix
+    hidden_bias: FloatVector
+    weight: FloatVector
+    bias: FloatVector
 
-    def __call__(self, states: Floats) -> Floats:
-        hidden = np.maximum(states @ self.hidden_weight.T + self.hidden_bias, 0)
-        totals: Floats = hidden @ self.weight + self.bias
-        return totals
+
+@kernel
+def estimated_totals(net: NormaliserWeights, states: FloatMatrix) -> Floats:
+    totals = np.full(len(states), net.bias[0])
+    for history in range(len(states)):
+        for unit in range(len(net.weight)):
+            hidden = dot(net.hidden_weight, unit, states, history) + net.hidden_bias[unit]
+            totals[history] += max(hidden, 0) * net.weight[unit]
+    return totals
 
 
 @dataclass(frozen=True)
@@ -66,9 +71,26 @@ class Rescored:
         return self._with_direct(candidates, self.tree.score(candidates, exact=exact))
 
     def _with_direct(self, lists: RowLists, scores: Floats) -> Floats:
-        direct = lists.dots(self.items, self.states) - self.log_totals.repeat(lists.lengths)
-        means: Floats = (scores + direct) / 2
-        return means
+        direct = self.items, self.states, self.log_totals
+        return _means(lists.offsets, lists.rows, scores, *direct)
+
+
+@kernel
+def _means(
+    offsets: IntVector,
+    rows: IntVector,
+    scores: FloatVector,
+    items: FloatMatrix,
+    states: FloatMatrix,
+    log_totals: FloatVector,
+) -> Floats:
+    means = np.empty(len(rows), np.float32)
+    for history in range(len(states)):
+        for entry in range(offsets[history], offsets[history + 1]):
+            prefetch_row(items, rows, entry)
+            direct = dot(items, rows[entry], states, history) - log_totals[history]
+            means[entry] = (scores[entry] + direct) / 2
+    return means
 
 
 @dataclass(frozen=True)
@@ -81,7 +103,7 @@ class Pointed:
     shifts: Floats  # the log-probability of a new product, for each history
 
     def retrieve(self, n: int, eligible: Mask) -> tuple[RowLists, Floats]:
-        if not (is_eligible := self.own.among(eligible)).any():
+        if True not in (is_eligible := self.own.among(eligible)).tolist():
             found, scores = self.tree.retrieve(n, eligible)
             return found, scores + self.shifts.repeat(found.lengths)
         others = eligible.copy()
@@ -92,10 +114,28 @@ class Pointed:
         return united.top(np.append(self.own_scores[is_eligible], shifted)[firsts], n)
 
     def score(self, candidates: RowLists, *, exact: bool) -> Floats:
-        scores = self.tree.score(candidates, exact=exact) + self.shifts.repeat(candidates.lengths)
-        entries, is_own = self.own.find(candidates)
-        scores[is_own] = self.own_scores[entries[is_own]]
-        return scores
+        written = candidates.offsets, candidates.rows, self.tree.score(candidates, exact=exact)
+        return _with_own(*written, self.own.offsets, self.own.rows, self.own_scores, self.shifts)
+
+
+@kernel
+def _with_own(
+    offsets: IntVector,
+    rows: IntVector,
+    written: FloatVector,
+    own_offsets: IntVector,
+    own: IntVector,
+    own_scores: FloatVector,
+    shifts: FloatVector,
+) -> Floats:
+    scores = np.empty(len(rows), np.float32)
+    for history in range(len(shifts)):
+        for entry in range(offsets[history], offsets[history + 1]):
+            scores[entry] = written[entry] + shifts[history]
+        for place in range(own_offsets[history], own_offsets[history + 1]):
+            for entry in range(offsets[history], offsets[history + 1]):
+                scores[entry] = own_scores[place] if rows[entry] == own[place] else scores[entry]
+    return scores
 
 
 @dataclass(frozen=True)

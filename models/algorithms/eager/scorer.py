@@ -11,9 +11,10 @@ import numpy as np
 
 from models.algorithms.eager.compiled_decoder import DecoderWeights, TreeWeights
 from models.algorithms.eager.compiled_heads import (
-    CompiledNormaliser,
     CompiledPointer,
+    NormaliserWeights,
     Rescored,
+    estimated_totals,
     pooled,
 )
 from models.algorithms.eager.config import EagerConfig
@@ -22,6 +23,7 @@ from models.algorithms.eager.search import CompiledStream, StreamStates, TreeSea
 from models.algorithms.interface import Features, Retrieved
 from models.algorithms.states import LOWEST_SCORE, gap_to_top, latest_events
 from models.core.arrays import Floats, Mask
+from models.core.kernels import for_kernels
 from models.core.lists import RowLists
 from models.data.history import Histories
 from models.nn.inference import EncoderWeights, encode_events
@@ -57,7 +59,7 @@ class EagerScorer:
             if f"{name}.scale" in tables
         }
         normaliser, pointer = _under("normaliser.", tables), _under("pointer.", tables)
-        self._normaliser = CompiledNormaliser(**normaliser) if normaliser else None
+        self._normaliser = for_kernels(NormaliserWeights(**normaliser)) if normaliser else None
         self._pointer = CompiledPointer(**pointer) if pointer else None
         self._helpers = ThreadPoolExecutor(threads - 1, "decoder") if threads > 1 else None
 
@@ -72,7 +74,7 @@ class EagerScorer:
         }
         behavior, own = searches["behavior"], states["behavior"]
         if self._normaliser:
-            behavior = Rescored(behavior, self._items, own, self._normaliser(own))
+            behavior = Rescored(behavior, self._items, own, estimated_totals(self._normaliser, own))
         if self._pointer:
             behavior = self._pointer.over(behavior, events, memories, newest)
         searches["behavior"] = behavior
@@ -101,12 +103,11 @@ class EagerStates:
         """Every row among either stream's best n: one can win the sum without leading either."""
         found = _side_by_side(lambda s: s.retrieve(n, eligible), self.searches, self.helpers)
         lists, _, places = RowLists.union([own for own, _ in found.values()])
-        streams, bits = self._by_stream(lists, exact=False), np.zeros(len(lists.rows), np.int64)
-        for bit, (name, (_, scores)) in enumerate(found.items()):
+        bits = np.zeros(len(lists.rows), np.int64)
+        for bit, (_, scores) in enumerate(found.values()):
             own, places = places[: len(scores)], places[len(scores) :]
-            streams[name][own] = scores
             bits[own] |= 1 << bit
-        order = lists.order_by(self._merged(streams))
+        order = lists.order_by(self._merged(self._by_stream(lists, exact=False)))
         return Retrieved(RowLists(lists.offsets, lists.rows[order]), _FOUND_BY[bits[order]])
 
     def score(self, candidates: RowLists) -> Floats:
@@ -128,8 +129,9 @@ class EagerStates:
 
     def _by_stream(self, candidates: RowLists, *, exact: bool) -> dict[str, Floats]:
         # An estimate finds most of its prefixes decoded, and is not worth waking a thread for.
-        helpers = self.helpers if exact else None
-        return _side_by_side(lambda s: s.score(candidates, exact=exact), self.searches, helpers)
+        if not (exact and self.helpers):
+            return {name: s.score(candidates, exact=exact) for name, s in self.searches.items()}
+        return _side_by_side(lambda s: s.score(candidates, exact=True), self.searches, self.helpers)
 
     def _merged(self, streams: Mapping[str, Floats]) -> Floats:
         if self.merge in streams:

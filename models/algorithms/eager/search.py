@@ -5,15 +5,17 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from models.algorithms.eager.compiled_decoder import (
-    Decoded,
     DecoderWeights,
     TreeWeights,
     ancestors_of,
+    begin,
     best_leaves,
     descend,
     leaf_totals,
+    open_ancestors,
 )
 from models.core.arrays import Floats, Ints, Mask
+from models.core.kernels import MaskMatrix, kernel
 from models.core.list_kernels import counts_up_to
 from models.core.lists import RowLists
 
@@ -51,27 +53,13 @@ class TreeSearch:
         self._decoder, self._tree = stream
         self._beam = beam
         self._searched: Ints | None = None  # the nodes that the latest search reached
-        projection = self._decoder.memory_pairs
-        self._context = states, offsets, memories @ projection[:, :-1] + projection[:, -1:]
-        inner, k = self._tree.biases.shape
-        self._widest = k ** (self._tree.depth - 1)
-        self._decoded = Decoded(
-            np.zeros((len(states), inner), np.int32),
-            np.ones(1, np.int64),
-            np.zeros((1, k), np.float32),
-            np.zeros((len(projection), 1, projection.shape[2]), np.float32),
-        )
+        self._decoded, memory_pairs = begin(self._decoder, self._tree, len(states), memories)
+        self._context = states, offsets, memory_pairs
 
     def retrieve(self, n: int, eligible: Mask) -> tuple[RowLists, Floats]:
         """Beam search. It widens until it has n eligible products, or all there are."""
-        beams = np.full(len(eligible), self._beam * -(-n // _PRODUCTS_PER_BEAM))
-        is_open = np.ones(self._decoded.slots.shape, bool)
-        for history, sample in enumerate(eligible[:, :: 1 + eligible.shape[1] // _SAMPLE]):
-            # With most products eligible, a closed prefix is too rare to look for.
-            if 2 * np.count_nonzero(sample) < len(sample):
-                count = len(rows := eligible[history].nonzero()[0])
-                is_open[history] = ancestors_of(self._tree, np.array([0, count]), rows)
-                beams[history] = max(beams[history], count if count <= _FEW_PRODUCTS else 0)
+        beam = self._beam * -(-n // _PRODUCTS_PER_BEAM)
+        is_open, beams = _openings(self._tree, eligible, beam)
         while True:
             reached = self._searched = self._descend(is_open, beams)
             offsets, rows, scores = best_leaves(self._tree, self._decoded, reached, eligible, n)
@@ -90,19 +78,27 @@ class TreeSearch:
         return leaf_totals(self._tree, self._decoded, reached, *lists)
 
     def _descend(self, is_open: Mask, beams: Ints) -> Ints:
-        beams = np.minimum(beams, self._widest)
-        self._make_room(len(beams) + (self._tree.depth - 1) * int(beams.sum()))
-        return descend(self._decoder, self._tree, self._decoded, *self._context, is_open, beams)
+        reached, self._decoded = descend(
+            self._decoder, self._tree, self._decoded, *self._context, is_open, beams
+        )
+        return reached
 
-    def _make_room(self, nodes: int) -> None:
-        slots, used, totals, pairs = self._decoded
-        if (taken := used.item()) + nodes > len(totals):
-            room = taken + nodes
-            self._decoded = Decoded(
-                slots,
-                used,
-                np.empty((room, totals.shape[1]), np.float32),
-                np.empty((len(pairs), room, pairs.shape[2]), np.float32),
-            )
-            self._decoded.totals[:taken] = totals[:taken]
-            self._decoded.pairs[:, :taken] = pairs[:, :taken]
+
+@kernel
+def _openings(tree: TreeWeights, eligible: MaskMatrix, beam: int) -> tuple[Mask, Ints]:
+    """Which inner nodes each history's search may enter, and the beam that it starts with."""
+    is_open = np.ones((len(eligible), len(tree.biases)), np.bool_)
+    beams, step = np.full(len(eligible), beam), 1 + eligible.shape[1] // _SAMPLE
+    for history in range(len(eligible)):
+        lead = 0  # of the eligible over the others
+        for row in range(0, eligible.shape[1], step):
+            lead += 1 if eligible[history, row] else -1
+        if lead >= 0:  # a closed prefix is then too rare to look for
+            continue
+        count, is_open[history] = 0, False
+        for row in range(eligible.shape[1]):
+            if eligible[history, row]:
+                open_ancestors(tree, row, is_open[history])
+                count += 1
+        beams[history] = max(beam, count if count <= _FEW_PRODUCTS else 0)
+    return is_open, beams

@@ -1,51 +1,58 @@
-"""Comparing a vector with every product's, in eight bits. It picks candidates, and scores none."""
+"""Comparing a vector with every product's by their signs. It picks candidates, and scores none.
 
-from pathlib import Path
+One bit for each number keeps a whole catalogue in the processor's cache. A cosine is then off by
+about 0.8 over the root of the width (RaBitQ: Gao and Long, SIGMOD 2024).
+"""
 
 import numpy as np
 
 from models.core.arrays import Floats
-from models.nn.runtime import Graph
+from models.core.kernels import FloatMatrix, FloatMatrixOut, FloatVector, IntMatrix, kernel
+from models.core.subroutines import bit_count
 
-FILE = "scan.onnx"
-_LEVELS = 63  # seven bits, since processors without VNNI would overflow at eight
-
-
-def write_scan(vectors: Floats, folder: Path) -> None:
-    import onnx
-    from onnx import TensorProto, helper, numpy_helper
-
-    scales = np.abs(vectors).max(axis=1).clip(1e-9) / _LEVELS
-    constants = {
-        "items": np.rint(vectors.T / scales).astype(np.int8),
-        "zero": np.array(128, np.uint8),
-        "scales": scales.astype(np.float32),
-    }
-    steps = [
-        helper.make_node("MatMulInteger", ["wanted", "items", "zero"], ["whole"]),
-        helper.make_node("Cast", ["whole"], ["real"], to=TensorProto.FLOAT),
-        helper.make_node("Mul", ["real", "scales"], ["products"]),
-    ]
-    graph = helper.make_graph(
-        steps,
-        "scan",
-        [helper.make_tensor_value_info("wanted", TensorProto.UINT8, ["batch", vectors.shape[1]])],
-        [helper.make_tensor_value_info("products", TensorProto.FLOAT, ["batch", len(vectors)])],
-        [numpy_helper.from_array(array, name) for name, array in constants.items()],
-    )
-    onnx.save(
-        helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 18)]),
-        folder / FILE,
-    )
+_WORD = 64
+# A query's numbers have three bits: eight levels, this many standard deviations apart.
+_BITS, _HIGHEST_LEVEL, _SPACING = 3, 7, 0.586
 
 
 class Scan:
-    def __init__(self, folder: Path) -> None:
-        self._graph = Graph(folder / FILE)
+    def __init__(self, vectors: Floats) -> None:
+        positive = np.pad(vectors > 0, ((0, 0), (0, -vectors.shape[1] % _WORD)))
+        words = np.packbits(positive, axis=1, bitorder="little").view("<i8")
+        self._signs = np.ascontiguousarray(words.T)
+        # Scaled by this, a product's signs have the right cosine with the product itself.
+        self._scales = np.vecdot(vectors, vectors) / (np.abs(vectors).sum(axis=1) + 1e-9)
 
-    def __call__(self, vectors: Floats) -> Floats:
-        """Each vector has a scale of its own, so that no result depends on the rest of a batch."""
-        scales = np.abs(vectors).max(axis=1, keepdims=True).clip(1e-9) / 127
-        products: Floats = self._graph((np.rint(vectors / scales) + 128).astype(np.uint8))[0]
-        products *= scales
-        return products
+    def add_cosines(self, queries: Floats, totals: Floats) -> None:
+        _add_cosines(self._signs, self._scales, queries, totals)
+
+
+@kernel
+def _add_cosines(
+    signs: IntMatrix, scales: FloatVector, queries: FloatMatrix, totals: FloatMatrixOut
+) -> None:
+    """Each bit of a query's levels is a vector of signs too, so a product is a count of bits."""
+    width, count = queries.shape[1], min(len(scales), totals.shape[1])
+    for number in range(len(queries)):
+        query, squares = queries[number], 1e-18
+        for value in query:
+            squares += value * value
+        step, bits = _SPACING * np.sqrt(squares / width), np.zeros((len(signs), _BITS), np.int64)
+        for column in range(width):
+            level = min(
+                max(int(query[column] / step + (_HIGHEST_LEVEL + 1) / 2), 0), _HIGHEST_LEVEL
+            )
+            for bit in range(_BITS):
+                bits[column // _WORD, bit] |= (level >> bit & 1) << column % _WORD
+        differences = np.zeros(count, np.int32)
+        for word in range(len(signs)):
+            theirs, ones, twos, fours = signs[word], bits[word, 0], bits[word, 1], bits[word, 2]
+            for row in range(count):
+                differences[row] += (
+                    bit_count(theirs[row] ^ ones)
+                    + 2 * bit_count(theirs[row] ^ twos)
+                    + 4 * bit_count(theirs[row] ^ fours)
+                )
+        own, middle = totals[number], np.float32(width * _HIGHEST_LEVEL / 2)
+        for row in range(count):
+            own[row] += (middle - np.float32(differences[row])) * np.float32(step) * scales[row]

@@ -95,7 +95,8 @@ class RecformerScorer:
         self.tokenize = ItemTokenizer(tokenizer, self.config, self.config.shape.positions)
         stored = mapped_arrays(folder / VECTORS)
         self.items = ItemVectors.load(stored["items"], folder)
-        self._recency, self._turn = stored["recency"], stored["turn"]
+        self._recency = np.append(stored["recency"][: self.config.pooled_items], np.float32(0))
+        self._turn = stored["turn"]
         self._trunk, self._item_head, self._history_head = (
             Graph(folder / f"{name}.onnx") for name in ("trunk", "items", "history")
         )
@@ -108,9 +109,8 @@ class RecformerScorer:
 
     def encode(self, latest: RowLists, size: int) -> RecformerStates:
         """Pools stored vectors, so that a request encodes no text."""
-        vectors, ages = self.items.of(latest.rows), latest.places
-        weights = self._recency.take(ages, mode="clip") * (ages < self.config.pooled_items)
-        pooled = latest.weighted_sums(vectors, weights)
+        vectors = self.items.of(latest.rows)
+        pooled = latest.weighted_sums(vectors, self._recency.take(latest.places, mode="clip"))
         return RecformerStates(self.items, unit(pooled + pooled @ self._turn), latest, vectors)
 
     def encode_products(self, products: RowLists, size: int) -> RecformerStates:

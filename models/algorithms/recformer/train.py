@@ -15,7 +15,6 @@ from models.algorithms.recformer.config import RecformerConfig
 from models.algorithms.recformer.corpus import Corpus
 from models.algorithms.recformer.language import choose_encoder
 from models.algorithms.recformer.network import Recformer, Text
-from models.algorithms.recformer.scan import write_scan
 from models.algorithms.recformer.scorer import TOKENIZER, VECTORS
 from models.algorithms.recformer.stages import Stages
 from models.algorithms.recformer.text import ItemTokenizer
@@ -131,8 +130,6 @@ def compile(folder: Path) -> None:
     export_graph(network.history_head, history, inputs, folder / "history.onnx")
     if len(vectors := mapped_arrays(folder / VECTORS)["items"]) >= LARGE_CATALOGUE:
         neighbours.write_neighbours(vectors, folder)
-    else:
-        write_scan(vectors, folder)
 
 
 def _most_seen(data: TrainingData, described: Mask, limit: int) -> Mask:

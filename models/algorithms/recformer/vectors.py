@@ -11,18 +11,22 @@ from models.algorithms.recformer.neighbours import Neighbours
 from models.algorithms.recformer.scan import Scan
 from models.core.arrays import NO_ROWS, Floats, Ints
 
+_FEW = 500  # vectors, which are quick to read in full
+
 
 @dataclass(frozen=True)
 class ItemVectors:
     stored: Floats  # mapped, and never read where there is an index
-    search: Scan | Neighbours  # of the stored ones; an index when they are too many to scan
+    search: Neighbours | Scan | None  # of the stored ones, by how many they are
     live_rows: Ints  # sorted
     live: Floats
 
     @classmethod
     def load(cls, stored: Floats, folder: Path) -> Self:
-        search = Neighbours(folder) if (folder / neighbours.FILE).exists() else Scan(folder)
-        return cls(stored, search, NO_ROWS, stored[:0])
+        if (folder / neighbours.FILE).exists():
+            return cls(stored, Neighbours(folder), NO_ROWS, stored[:0])
+        stored = stored.astype(np.float32, copy=False)
+        return cls(stored, Scan(stored) if len(stored) > _FEW else None, NO_ROWS, stored[:0])
 
     def with_rows(self, rows: Ints, vectors: Floats) -> Self:
         rows, kept = np.unique(np.concatenate([rows, self.live_rows]), return_index=True)
@@ -33,7 +37,7 @@ class ItemVectors:
         if isinstance(self.search, Neighbours):
             found = self.search.vectors(np.minimum(rows, len(self.stored) - 1))
         else:
-            found = self.stored.take(rows, axis=0, mode="clip").astype(np.float32, copy=False)
+            found = self.stored.take(rows, axis=0, mode="clip")
         found[rows >= len(self.stored)] = 0
         if len(self.live_rows):
             places = self.live_rows.searchsorted(rows).clip(max=len(self.live_rows) - 1)
@@ -44,7 +48,7 @@ class ItemVectors:
     def table_for(self, rows: Ints) -> tuple[Floats, Ints]:
         """A table with the rows' vectors, and their places in it. If it can, it copies nothing."""
         is_stored = not len(self.live_rows) and rows.max(initial=0) < len(self.stored)
-        if is_stored and isinstance(self.search, Scan) and self.stored.dtype == np.float32:
+        if is_stored and not isinstance(self.search, Neighbours):
             return self.stored, rows
         return self.of(rows), np.arange(len(rows))
 
@@ -54,8 +58,8 @@ class ItemVectors:
         before = totals.take(rows, axis=1)
         if isinstance(self.search, Neighbours):
             totals[:, : len(self.stored)] += self.search.cosines(queries)
-        elif rough:
-            totals[:, : len(self.stored)] += self.search(queries)
+        elif rough and self.search:
+            self.search.add_cosines(queries, totals)
         else:
             totals[:, : len(self.stored)] += queries @ self.stored.T
         if len(rows):

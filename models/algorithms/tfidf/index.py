@@ -11,6 +11,7 @@ from safetensors.numpy import save_file
 
 from models.algorithms.tfidf.terms import TERMS, terms_of
 from models.core.arrays import NO_ROWS, Floats, Ints, Mask
+from models.core.kernels import FloatMatrixOut, IntVector, kernel
 from models.core.lists import RowLists
 from models.core.sparse import SparseRows, SparseVectors
 from models.nn.runtime import mapped_arrays
@@ -96,8 +97,8 @@ class TfidfIndex:
             vectors = vectors.take(products.rows).followed_by(self.live.vectors.take(places))
             products = RowLists(products.offsets, np.arange(len(places)) + is_live * len(places))
         terms, sums = vectors.sums(products, weights)
-        lengths = np.sqrt(terms.reduce(np.add, np.square(sums.T)) + 1e-24)
-        return SparseVectors(terms, sums / lengths.T.repeat(terms.lengths, axis=0))
+        _normalise(terms.offsets, sums)
+        return SparseVectors(terms, sums)
 
     def add_cosines(self, queries: SparseVectors, totals: Floats) -> None:
         """Add each list's first query's cosines to [queries, products], without common terms."""
@@ -129,12 +130,22 @@ class TfidfIndex:
         read = np.append(0, lengths[order].cumsum())
         order = order[read[1:] - read[terms.offsets[terms.owners]] <= _SHORTLIST_POSTINGS]
         found, sums = postings.sums(terms.select(order), weights[order, None])
-        is_allowed = found.among(allowed)
-        return found.select(is_allowed).top(sums[is_allowed, 0], n)[0]
+        return found.top_among(sums[:, 0], allowed, n)
 
     def _live_places(self, rows: Ints) -> tuple[Ints, Mask]:
         places = self.live_rows.searchsorted(rows).clip(max=len(self.live_rows) - 1)
         return places, self.live_rows[places] == rows
+
+
+@kernel
+def _normalise(offsets: IntVector, sums: FloatMatrixOut) -> None:
+    for number in range(len(offsets) - 1):
+        for way in range(sums.shape[1]):
+            squares = 1e-24
+            for entry in range(offsets[number], offsets[number + 1]):
+                squares += sums[entry, way] ** 2
+            for entry in range(offsets[number], offsets[number + 1]):
+                sums[entry, way] /= np.sqrt(squares)
 
 
 def _vectors(terms: Sequence[Ints], idf: Floats) -> SparseRows:

@@ -14,6 +14,8 @@ from models.core.lists import RowLists
 from models.core.sparse import SparseVectors
 
 _RECENCY = 0.6  # what a product of the history weighs, against the one after it
+# Two queries: the history with its newest products counting most, and the newest alone.
+_BY_AGE = np.array([(_RECENCY**age, age == 0) for age in range(50)], np.float32)
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,7 @@ class TfidfScorer:
         return self.index.has_terms(rows)
 
     def encode(self, latest: RowLists, size: int) -> TfidfStates:
-        """Two weightings: the history with its newest products counting most; the newest alone."""
-        weights = np.array([_RECENCY**latest.places, latest.places == 0]).T
+        weights = _BY_AGE.take(latest.places, axis=0, mode="clip")
         return TfidfStates(self.index, self.index.queries(latest, weights))
 
     def encode_products(self, products: RowLists, size: int) -> TfidfStates:

@@ -3,13 +3,15 @@
 Models declare their own features. The rest are the groups in `GROUPS`, one file each.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
 from models.algorithms.interface import Features, UserStates
 from models.algorithms.registry import MODELS
 from models.core.arrays import Floats, Mask
+from models.core.kernels import FloatMatrix, IntVector, MaskVector, kernel
 from models.core.lists import RowLists
 from models.ranking.context import RankingContext, States
 from models.ranking.features.group import FeatureGroup
@@ -32,35 +34,47 @@ def build_features(
 ) -> Floats:
     """[names, candidates]. The features of a model that `states` lacks are zero."""
     found: dict[str, Floats | Mask] = {}
-    for declared, values in _computed(context, states, candidates):
-        found |= {name: values[name] for name in declared} if values else {}
+    for group in GROUPS:
+        found |= group.compute(context, candidates)
+    if TEXT in states:
+        found |= states[TEXT].features(candidates)
+    found |= _of_history_models(context, [states[m] for m in states if m != TEXT], candidates)
     zeros = np.zeros(len(candidates.rows), np.float32)
-    lines = [found.get(name, zeros) for name in names]
+    lines = list(map(found.get, names, repeat(zeros)))
     return np.concatenate(lines, dtype=np.float32).reshape(len(names), -1)
 
 
-def _computed(
-    context: RankingContext, states: States, candidates: RowLists
-) -> Iterator[tuple[Sequence[str], Features]]:
-    """The declared names of each group and model, and their values."""
-    for group in GROUPS:
-        yield group.names, group.compute(context, candidates)
-    for model, own in states.items():
-        if model == TEXT:
-            text_models = (MODELS[name] for name in context.models.reading("text"))
-            declared = [GAP_FEATURE, *(name for one in text_models for name in one.features)]
-            yield declared, own.features(candidates)
-        else:
-            yield MODELS[model].features, _of_history_model(context, own, candidates)
-
-
-def _of_history_model(context: RankingContext, own: UserStates, candidates: RowLists) -> Features:
+def _of_history_models(
+    context: RankingContext, models: Sequence[UserStates], candidates: RowLists
+) -> Features:
     """A new product stands level with the weakest known one, and `new.product` corrects that."""
-    if not context.models.has_cold or (is_warm := ~context.models.cold[candidates.rows]).all():
-        return own.features(candidates)
+    is_warm = ~context.models.cold[candidates.rows]
     warm = candidates.select(is_warm)
-    features = own.features(warm)
-    values = np.array(list(features.values()))
-    filled = warm.reduce(np.minimum, values).take(candidates.owners, axis=1)
-    filled[:, is_warm] = values
-    return dict(zip(features, filled, strict=True))
+    features: dict[str, Floats | Mask] = {}
+    for own in models:
+        features |= own.features(warm)
+    if not features or len(warm.rows) == len(is_warm):
+        return features
+    values = np.concatenate([*features.values()], dtype=np.float32).reshape(len(features), -1)
+    return dict(zip(features, _filled(candidates.offsets, is_warm, values), strict=True))
+
+
+@kernel
+def _filled(offsets: IntVector, is_given: MaskVector, values: FloatMatrix) -> Floats:
+    """Each line's values at the given entries, and their list's lowest, or zero, at the others."""
+    filled = np.empty((len(values), len(is_given)), np.float32)
+    for line in range(len(values)):
+        used = 0
+        for number in range(len(offsets) - 1):
+            lowest = np.inf
+            for entry in range(offsets[number], offsets[number + 1]):
+                if is_given[entry]:
+                    filled[line, entry], lowest = (
+                        values[line, used],
+                        min(lowest, values[line, used]),
+                    )
+                    used += 1
+            for entry in range(offsets[number], offsets[number + 1]):
+                if not is_given[entry]:
+                    filled[line, entry] = lowest if lowest < np.inf else 0
+    return filled
