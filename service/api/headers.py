@@ -1,5 +1,7 @@
 """How the middleware reads a request's headers, and adds to those of its response."""
 
+from typing import Self
+
 from starlette.types import Message, Scope, Send
 
 _REPLY = "tandem.reply"  # in the ASGI scope
@@ -19,8 +21,15 @@ class Reply:
     def __init__(self, scope: Scope, send: Send) -> None:
         self.headers: list[tuple[bytes, bytes]] = []
         self.status: int | None = None  # until the response has started
-        self._send = send
-        scope[_REPLY] = self
+        self._scope, self._send = scope, send
+
+    def __enter__(self) -> Self:
+        self._scope[_REPLY] = self
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        # `send` holds the scope. Left as a cycle, every request would wait for the collector.
+        del self._scope[_REPLY]
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":

@@ -39,9 +39,10 @@ class RequestLogMiddleware:
         given = header(scope, b"x-request-id")
         request_id = given if given and _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
         logs.request_id.set(request_id)
-        started, reply = time.perf_counter(), Reply(scope, send)
-        reply.headers.append((b"x-request-id", request_id.encode()))
-        await self._app(scope, receive, reply.send)
+        started = time.perf_counter()
+        with Reply(scope, send) as reply:
+            reply.headers.append((b"x-request-id", request_id.encode()))
+            await self._app(scope, receive, reply.send)
 
         seconds = time.perf_counter() - started
         self._finished.append(_Finished(scope, request_id, reply.status or _CALLER_LEFT, seconds))

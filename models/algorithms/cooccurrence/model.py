@@ -1,6 +1,6 @@
 """What the co-occurrence model needs and offers."""
 
-from models.algorithms.cooccurrence import walks
+from models.algorithms.cooccurrence import habits, walks
 from models.algorithms.cooccurrence.config import TABLES, CooccurrenceConfig
 from models.algorithms.interface import Model
 
@@ -18,6 +18,7 @@ RULES = Model(
         *(f"rules.{table}{form}" for table in TABLES for form in ("", "_share")),
         *(f"rules.newest_{name}" for name in (*TABLES, "popularity")),
         *walks.FEATURES,
+        *habits.FEATURES,
         "rules.order_share",
     ),
 )

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from models.algorithms.cooccurrence.config import SIGNALS, TABLES, CooccurrenceConfig
+from models.algorithms.cooccurrence.habits import HABITS, habit_features
 from models.algorithms.cooccurrence.model import RULES
 from models.algorithms.cooccurrence.walks import walk_features
 from models.algorithms.interface import Features, Retrieved
@@ -53,6 +54,7 @@ class CooccurrenceStates:
             gap_to_top(candidates, self._score(candidates, sums)),
             *_count_features(scorer.popularity, *lists, sums),
             *walk_features(scorer.walks, *lists, candidates.rows),
+            *habit_features(scorer.habits, *lists, candidates.rows),
             scorer.order_shares[candidates.rows],
         ]
         return dict(zip(RULES.features, lines, strict=True))
@@ -85,8 +87,9 @@ class CooccurrenceScorer:
         # The three tables stand one below the other in one matrix.
         self._tables = SparseRows.of(stored["indptr"], stored["indices"], stored["data"])
         self.popularity = stored["popularity"]
-        # The first release's bundles lack these two, and their rankers do not ask for them.
+        # The first release's bundles lack these three, and their rankers do not ask for them.
         self.walks = stored.get("walks", np.zeros((len(self.popularity), 1), np.int8))
+        self.habits = stored.get("habits", np.zeros((len(self.popularity), len(HABITS)), "f4"))
         self.order_shares = stored.get("order_shares", np.zeros_like(self.popularity))
         weights = np.array([config.weights[name] for name in SIGNALS], np.float32)
         self.table_weights = np.pad(weights[:_TABLES], (0, _TABLES))

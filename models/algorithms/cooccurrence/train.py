@@ -6,6 +6,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from models.algorithms.cooccurrence.config import SIGNALS, TABLES, CooccurrenceConfig
+from models.algorithms.cooccurrence.habits import count_habits
 from models.algorithms.cooccurrence.order_shares import order_shares
 from models.algorithms.cooccurrence.scorer import WEIGHTS, CooccurrenceScorer
 from models.algorithms.cooccurrence.tables import count_tables
@@ -43,6 +44,7 @@ def refit(data: TrainingData, run: Run, folder: Path) -> None:
         "data": tables.values,
         "popularity": np.log1p(data.counts).astype(np.float32),
         "walks": walk_vectors(shared_buyers),
+        "habits": count_habits(data.log, data.size),
         "order_shares": order_shares(data.log, data.size),
     }
     save_file(arrays, folder / WEIGHTS)

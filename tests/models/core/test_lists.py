@@ -122,3 +122,20 @@ def test_values_for_gives_zeros_for_a_row_that_the_list_lacks(pairs):
         for row in other
     ]
     assert lists.values_for(wanted, values).tolist() == expected
+
+
+@given(st.lists(st.tuples(one_list, one_list), max_size=5))
+def test_each_list_is_followed_by_the_others(pairs):
+    first, second = (packed([pair[side] for pair in pairs]) for side in (0, 1))
+    assert unpacked(first.followed_by(second)) == [a + b for a, b in pairs]
+
+
+@given(st.lists(st.dictionaries(rows, st.integers(-2, 2)), max_size=5), st.integers(0, 4))
+def test_the_top_among_a_mask_leaves_out_rows_beyond_it(batch, n):
+    lists, values = packed_with_values([own.items() for own in batch])
+    allowed = (np.arange(5) + np.arange(len(batch))[:, None]) % 3 > 0
+    expected = [
+        sorted((row for row in own if row < 5 and mask[row]), key=lambda r: (-own[r], r))[:n]
+        for own, mask in zip(batch, allowed, strict=True)
+    ]
+    assert unpacked(lists.top_among(values, allowed, n)) == expected

@@ -5,8 +5,10 @@ import pytest
 
 from models.algorithms.cooccurrence import train
 from models.algorithms.cooccurrence.config import CooccurrenceConfig
+from models.algorithms.cooccurrence.habits import count_habits
 from models.algorithms.cooccurrence.order_shares import order_shares
 from models.algorithms.cooccurrence.tables import count_tables
+from models.core.lists import RowLists
 from models.data.history import Histories
 from models.data.tables import Item, Shop, table_from_items
 from models.training.prepare import prepare
@@ -71,3 +73,31 @@ def test_a_products_share_of_its_orders_is_drawn_towards_the_shops():
     prior = 5 * (3 * (1 / 3) + 1) / 4
     expected = [(1 / 3 + 1 + prior) / 7, (1 / 3 + prior) / 6, (1 / 3 + prior) / 6, prior / 5]
     np.testing.assert_allclose(np.exp(order_shares(data.log, data.size)), expected, rtol=1e-6)
+
+
+def test_habits_tell_a_regulars_product_and_never_span_two_shoppers():
+    rows = [("u", item, "view", float(second)) for second, item in enumerate("abc")]
+    data = data_of([*rows, ("v", "d", "view", 3.0)]).complete
+    lengths, after, before = count_habits(data.log, data.size).T * (1 + 3)
+    np.testing.assert_allclose(lengths, np.log(3) * np.array([1, 1, 1, -3]) / 4, rtol=1e-6)
+    assert after.tolist() == [-0.5, 0.5, 0.5, -0.5]
+    assert before.tolist() == [0.5, 0.5, -0.5, -0.5]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_retrieval_gives_the_best_scores_of_all_that_is_eligible(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    kinds = ["view", "cart", "purchase"]
+    data = data_of(
+        [(f"u{n // 4}", f"p{rng.integers(60)}", rng.choice(kinds), float(n)) for n in range(200)]
+    ).complete
+    weights = CooccurrenceConfig().weights | {"visited": -2.0, "popularity": 0.5}
+    train.train(data, CooccurrenceConfig(weights=weights), quiet_run(), tmp_path)
+    histories = Histories.of([data.log.history(user)[:user] for user in range(5)])
+    states = train.CooccurrenceScorer(tmp_path).encode(histories)
+    eligible = rng.random((5, data.size)) < [[1], [0.8], [0.5], [0.1], [1]]
+    allowed = RowLists.of(own.nonzero()[0] for own in eligible)
+    expected, _ = allowed.top(states.score(allowed), 12)
+    found = states.retrieve(12, eligible).lists
+    assert found.offsets.tolist() == expected.offsets.tolist()
+    np.testing.assert_allclose(states.score(found), states.score(expected), atol=1e-6)

@@ -132,6 +132,13 @@ def rules_by_hand():
     values["rules.walk_cosine"] = 0.4 * VECTORS[:3] @ mean / np.linalg.norm(mean)
     values["rules.newest_walk_cosine"] = 0.4**2 * VECTORS[:3] @ VECTORS[STOVE]
     values["rules.walk_coherence"] = np.full(3, 0.4 * np.linalg.norm(mean))
+    # Every shopper has three events. Only one mug and the tent after it were chosen on one day.
+    votes = np.array([4, 3, 2])
+    habits = {"shoppers_events": np.zeros(3)}
+    habits["comes_after"] = ([0, 1, 0] - votes / 9) / (votes + 3)
+    habits["comes_before"] = ([1, 0, 0] - votes / 9) / (votes + 3)
+    for name, own in habits.items():
+        values[f"rules.{name}"], values[f"rules.newest_{name}"] = own, np.full(3, own[STOVE])
     values["rules.order_share"] = np.zeros(3)  # no event has an order id
     return {name: with_new_as_weakest(own) for name, own in values.items()}
 
@@ -175,7 +182,7 @@ def shop(planted, tmp_path_factory):
     recformer._recency = 0.5 ** np.arange(len(recformer._recency))
     recformer._turn = np.zeros_like(recformer._turn)
     vectors = np.pad(VECTORS, [(0, 0), (0, recformer.vector_width - 2)]).astype(np.float32)
-    recformer.items = replace(recformer.items, stored=vectors, search=lambda q: q @ vectors.T)
+    recformer.items = replace(recformer.items, stored=vectors, search=None)
     scorers = {
         **{name: registry.load_scorer(name, folder / name) for name in counted},
         "recformer": recformer,
