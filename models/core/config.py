@@ -43,6 +43,7 @@ class Schedule(Config):
     """How long and how fast one stage trains. It ends at whichever limit comes first."""
 
     learning_rate: float = Field(2e-3, gt=0)
+    table_rate: float = Field(1.0, gt=0, description="the share of it for the products' own rows")
     weight_decay: float = Field(0.0, ge=0)
     epochs: int = Field(30, ge=0)
     max_steps: int | None = Field(None, ge=0)

@@ -159,6 +159,26 @@ def kept_offsets(offsets: IntVector, kept: MaskVector) -> Ints:
 
 
 @kernel
+def any_marked(offsets: IntVector, marks: MaskVector) -> Mask:
+    found = np.zeros(len(offsets) - 1, np.bool_)
+    for number in range(len(found)):
+        for is_marked in marks[offsets[number] : offsets[number + 1]]:
+            found[number] |= is_marked
+    return found
+
+
+@kernel
+def first_entries(offsets: IntVector, counts: IntVector) -> tuple[Ints, Ints]:
+    ends, entries, used = np.zeros(len(offsets), np.int64), np.empty(offsets[-1], np.int64), 0
+    for number, count in enumerate(counts):
+        for entry in range(offsets[number], min(offsets[number] + count, offsets[number + 1])):
+            entries[used] = entry
+            used += 1
+        ends[number + 1] = used
+    return ends, entries[:used]
+
+
+@kernel
 def find_entries(
     offsets: IntVector, rows: IntVector, other_offsets: IntVector, others: IntVector
 ) -> tuple[Ints, Mask]:

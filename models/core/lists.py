@@ -17,7 +17,7 @@ Array = TypeVar("Array", bound=NDArray[Any])
 _ROW_BITS = 32  # a key holds the list's number above the row
 
 
-@dataclass(frozen=True)
+@dataclass  # never changed; but frozen, it would take three times as long to make
 class RowLists:
     """List i is `rows[offsets[i]:offsets[i + 1]]`.
 
@@ -134,10 +134,14 @@ class RowLists:
         """[lists, width], from a vector and a weight for each entry."""
         return list_kernels.weighted_sums(self.offsets, vectors, weights)
 
-    def counts(self, entries: Mask) -> Ints:
-        """How many of each list's entries are marked."""
-        offsets = list_kernels.kept_offsets(self.offsets, entries)
-        return offsets[1:] - offsets[:-1]
+    def any(self, entries: Mask) -> Mask:
+        """Whether each list has a marked entry."""
+        return list_kernels.any_marked(self.offsets, entries)
+
+    def heads(self, counts: Ints) -> tuple["RowLists", Ints]:
+        """So many of each list's first entries, and their positions."""
+        offsets, entries = list_kernels.first_entries(self.offsets, counts)
+        return RowLists(offsets, self.rows[entries]), entries
 
     def order_by(self, scores: Floats) -> Ints:
         """The entries with each list's highest score first. Ties keep their order."""

@@ -42,7 +42,7 @@ class Optimiser:
         self._clock[1] += math.log(_SQUARES_KEPT)
         for index, parameter in enumerate(self._parameters):
             if parameter.grad is not None and parameter.grad.is_sparse:
-                self._step_rows(index, parameter.grad.coalesce(), rate)
+                self._step_rows(index, parameter.grad.coalesce(), rate * schedule.table_rate)
                 parameter.grad = None
         self._dense.param_groups[0]["lr"] = rate
         self._dense.step()

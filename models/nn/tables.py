@@ -1,6 +1,5 @@
 """Tables with a row for each product, of which a training step reads only the rows that it uses."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -41,35 +40,55 @@ def sample_rows(size: int, count: int, device: torch.device) -> Tensor:
     return torch.randint(size, (count,), device=device)
 
 
-def softmax_loss(states: Tensor, table: Table, targets: Tensor, negatives: int) -> Tensor:
-    """Cross-entropy over a table's rows, or over a uniform sample of them that a batch shares."""
+def sample_by_popularity(counts: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Rows drawn by the root of their counts, and how many such draws each is expected to get.
+
+    Most of a softmax lies on popular products. Drawn no more often than the others, they get rare,
+    large corrections, whose noise makes the loss rise again after a few epochs.
+    """
+    weights = (counts + 1).sqrt()
+    ends = weights.cumsum(0, dtype=torch.float64)
+    # One draw from each of `count` equal stretches.
+    points = torch.arange(count).to(ends) + torch.rand(count, device=ends.device)
+    rows = torch.searchsorted(ends, points * (ends[-1] / count)).clamp(max=len(ends) - 1)
+    return rows, weights[rows] * (count / ends[-1]).float()
+
+
+def softmax_loss(
+    states: Tensor, table: Table, targets: Tensor, negatives: int, counts: Tensor | None = None
+) -> Tensor:
+    """Cross-entropy over a table's rows, or over a sample of them that a batch shares.
+
+    Without the rows' `counts` of events, the sample is uniform.
+    """
     if negatives >= len(table):
         vectors = table[torch.arange(len(table), device=targets.device)]
         return functional.cross_entropy(states @ vectors.T, targets)
-    rows = torch.cat([targets, sample_rows(len(table), negatives, targets.device)])
-    true, others = table[rows].split([len(targets), negatives])
-    sampled = _LogSumExp.apply(states, others)  # type: ignore[no-untyped-call]
-    sampled = sampled + math.log(len(table) / negatives)
+    if counts is None:
+        counts = torch.zeros(len(table), device=targets.device)
+    rows, expected = sample_by_popularity(counts, negatives)
+    true, others = table[torch.cat([targets, rows])].split([len(targets), negatives])
+    sampled = _LogSumExp.apply(states, others, -expected.log())  # type: ignore[no-untyped-call]
     return functional.softplus(sampled - (states * true).sum(-1)).mean()
 
 
 class _LogSumExp(torch.autograd.Function):
-    """log Σ exp of each state's product with the vectors.
+    """log Σ exp of each state's product with the vectors, plus their fixed biases.
 
     The gradient is two products with the softmax, where torch's own would pass over the matrix of
     scores several more times.
     """
 
     @staticmethod
-    def forward(context: Any, states: Tensor, vectors: Tensor) -> Tensor:
-        scores = states @ vectors.T
+    def forward(context: Any, states: Tensor, vectors: Tensor, biases: Tensor) -> Tensor:
+        scores = torch.addmm(biases, states, vectors.T)
         shares = scores.softmax(1)
         context.save_for_backward(states, vectors, shares)
         return scores.amax(1).float() - shares.amax(1).float().log()
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
         states, vectors, shares = context.saved_tensors
         scale = gradients[0][:, None]
         of_states = (shares @ vectors.to(shares.dtype)) * scale
-        return of_states, shares.T @ (states * scale).to(shares.dtype)
+        return of_states, shares.T @ (states * scale).to(shares.dtype), None

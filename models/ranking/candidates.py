@@ -9,7 +9,7 @@ from models.core.arrays import Floats, Ints, Mask, Objects
 from models.core.lists import RowLists
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # never changed, like its lists
 class Candidates:
     """One list of products for each request of a batch, with flat arrays beside the rows."""
 
@@ -54,6 +54,11 @@ class Candidates:
 
     def select(self, entries: Mask | Ints) -> "Candidates":
         lists = self.lists.select(entries)
+        return Candidates(lists, self.scores[entries], self.sources[entries], self.streams[entries])
+
+    def heads(self, counts: Ints) -> "Candidates":
+        """So many of each list's first."""
+        lists, entries = self.lists.heads(counts)
         return Candidates(lists, self.scores[entries], self.sources[entries], self.streams[entries])
 
     def with_scores(self, scores: Floats) -> "Candidates":

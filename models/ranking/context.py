@@ -97,13 +97,13 @@ class RankingContext:
     @cached_property
     def has_warm_history(self) -> Mask:
         events = self.histories.events
-        return events.counts(self.models.cold[events.rows]) < events.lengths
+        return events.any(~self.models.cold[events.rows])
 
     @cached_property
     def may_repeat(self) -> Mask:
         """Whether any product of the history is eligible."""
         events = self.histories.events
-        return events.counts(events.among(self.eligible)) > 0
+        return events.any(events.among(self.eligible))
 
     @cached_property
     def has_repeats(self) -> bool:
@@ -129,7 +129,7 @@ class RankingContext:
     def warm_histories(self) -> Histories:
         """Without new products, of which the latest give way to their nearest known ones."""
         events, cold = self.histories.events, self.models.cold
-        if not self.models.has_cold or not (is_cold := cold[events.rows]).any():
+        if not self.models.has_cold or True not in (is_cold := cold[events.rows]).tolist():
             return self.histories
         rows = events.rows.copy()
         if text := self.models.text:

@@ -19,8 +19,10 @@ class Eligibility:
 
     def variants(self, row: int, among: Ints | None = None) -> list[Item]:
         """Those of an eligible product that are in stock and pass every condition."""
-        slots = [s for s in self.catalogue.variant_slots(row) if among is None or s in among]
-        return [self.catalogue.in_slot(slot) for slot in slots if self.passing[slot]]
+        slots, in_slot = self.catalogue.variant_slots(row), self.catalogue.in_slot
+        if among is None and len(slots) == 1:
+            return [in_slot(slots[0])]
+        return [in_slot(s) for s in slots if self.passing[s] and (among is None or s in among)]
 
 
 def eligibility(

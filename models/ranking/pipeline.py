@@ -35,7 +35,7 @@ def rank(context: RankingContext, strategy: Strategy) -> Ranking:
     ranking = Ranking(Candidates.of(RowLists.empty(len(context)), ""), {})
     for part in _passes(context):
         for tier in strategy.tiers:
-            if (ranking.listed.lists.lengths >= context.lengths).all():
+            if all((ranking.listed.lists.lengths >= context.lengths).tolist()):
                 return ranking
             if tier.after_families and part.limits_families:
                 continue
@@ -134,8 +134,7 @@ def _extend(
     ranked = _unlisted(pool.with_scores(scores), listed).best_first()
     for rerank in strategy.rerankers:
         ranked = rerank(context, ranked, listed)
-    room = limits[requests] - listed.lists.lengths
-    added = _below(ranked.select(ranked.lists.places < room[ranked.lists.owners]), listed)
+    added = _below(ranked.heads(limits[requests] - listed.lists.lengths), listed)
 
     reasons = {
         (int(requests[request]), row): reason

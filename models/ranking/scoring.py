@@ -7,7 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from models.core.arrays import Floats
+from models.core.kernels import FloatVector, IntVector, kernel
 from models.core.lists import RowLists
+from models.core.subroutines import greatest, key_of, score_of
 from models.ranking.candidates import Candidates
 from models.ranking.context import RankingContext, States
 from models.ranking.ranker.calibration import LEADERS, TEXT_SLOPE, Calibration
@@ -49,14 +51,16 @@ class ModelScorer:
 
     def __call__(self, context: RankingContext, states: States, pool: Candidates) -> Floats:
         is_cold = context.models.cold[pool.lists.rows]
-        if not is_cold.any():
+        if not np.count_nonzero(is_cold):
             return states[self.model].score(pool.lists)
-        warm, cold = pool.lists.select(~is_cold), pool.lists.select(is_cold)
+        is_warm = ~is_cold
+        warm, cold = pool.lists.select(is_warm), pool.lists.select(is_cold)
         scores = np.empty(len(is_cold), np.float32)
-        scores[~is_cold] = own = states[self.model].score(warm)
+        scores[is_warm] = own = states[self.model].score(warm)
         # Without text, a new product is here only because a rule or a request brought it.
         by_text = states[TEXT].score(cold) if TEXT in states else np.zeros(len(cold.rows))
-        scores[is_cold] = self.calibration(by_text, _mean_of_leaders(warm, own)[cold.owners])
+        leaders = _mean_of_leaders(warm.offsets, own).repeat(cold.lengths)
+        scores[is_cold] = self.calibration(by_text, leaders)
         return scores
 
 
@@ -97,7 +101,13 @@ def log_probabilities(lists: RowLists, log_odds: Floats) -> Floats:
     return lists.log_softmax(log_odds)
 
 
-def _mean_of_leaders(lists: RowLists, scores: Floats) -> Floats:
-    leading = scores[lists.order_by(scores)] * (lists.places < LEADERS)
-    means: Floats = lists.sums(leading) / lists.lengths.clip(1, LEADERS)
+@kernel
+def _mean_of_leaders(offsets: IntVector, scores: FloatVector) -> Floats:
+    means, keys = np.zeros(len(offsets) - 1), np.empty(len(scores), np.int64)
+    for entry, score in enumerate(scores):
+        keys[entry] = key_of(score, entry)
+    for number in range(len(means)):
+        leaders = greatest(keys[offsets[number] : offsets[number + 1]], LEADERS)
+        for key in leaders:
+            means[number] += score_of(key) / len(leaders)
     return means

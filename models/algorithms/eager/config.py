@@ -39,10 +39,11 @@ class EagerConfig(ModelConfig):
     )
 
     batch_size: int = Field(1024, ge=1, description="targets a step; fewer for a small shop")
-    negatives: int = Field(1024, ge=1, description="for the sequence behaviour encoder")
+    negatives: int = Field(3072, ge=1, description="sampled products in each direct softmax")
     din_negatives: int = Field(15, ge=1)
     behavior: Schedule = Schedule(
         learning_rate=4e-3,
+        table_rate=0.3,
         weight_decay=0.4,
         epochs=30,
         max_steps=4000,
@@ -51,6 +52,7 @@ class EagerConfig(ModelConfig):
     )
     generation: Schedule = Schedule(
         learning_rate=2e-3,
+        table_rate=0.3,
         weight_decay=0.4,
         epochs=6,
         max_steps=1200,
@@ -58,7 +60,12 @@ class EagerConfig(ModelConfig):
         average_steps=300,
     )
     refit: Schedule = Schedule(
-        learning_rate=2e-3, weight_decay=0.4, epochs=2, max_steps=600, average_steps=300
+        learning_rate=2e-3,
+        table_rate=0.3,
+        weight_decay=0.4,
+        epochs=2,
+        max_steps=600,
+        average_steps=300,
     )
 
     @classmethod

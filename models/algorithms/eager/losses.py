@@ -40,6 +40,7 @@ class Objective(nn.Module):
         config = network.config
         self.network = network
         self.embeddings = embeddings
+        self.counts = counts
         self.decoded_share = decoded_share
         self.scales = {name: e.std().clamp(min=1e-6) for name, e in embeddings.items()}
         self.projections = nn.ModuleDict(
@@ -80,7 +81,9 @@ class Objective(nn.Module):
         if network.config.direct_weight or not network.streams:
             # A code's softmax sees only siblings; this keeps all rows comparable.
             chosen, negatives = written["behavior"], network.config.negatives
-            loss = softmax_loss(states[chosen], table, batch.targets[chosen], negatives)
+            loss = softmax_loss(
+                states[chosen], table, batch.targets[chosen], negatives, self.counts
+            )
             terms.append(("direct", loss))
         # It reads every product, so a large catalogue trains it on fewer of the steps.
         if network.normaliser and self.training and torch.rand(()) < LARGE_CATALOGUE / len(table):

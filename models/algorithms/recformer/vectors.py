@@ -47,7 +47,7 @@ class ItemVectors:
 
     def table_for(self, rows: Ints) -> tuple[Floats, Ints]:
         """A table with the rows' vectors, and their places in it. If it can, it copies nothing."""
-        is_stored = not len(self.live_rows) and rows.max(initial=0) < len(self.stored)
+        is_stored = not len(self.live_rows) and not np.count_nonzero(rows >= len(self.stored))
         if is_stored and not isinstance(self.search, Neighbours):
             return self.stored, rows
         return self.of(rows), np.arange(len(rows))

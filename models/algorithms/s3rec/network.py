@@ -18,7 +18,7 @@ from models.nn.windows import WindowBatch
 
 
 class S3Rec(nn.Module):
-    popularity: Tensor  # the scores of an empty history
+    popularity: Tensor  # log(1 + events): the scores of an empty history
 
     def __init__(self, size: int, config: S3RecConfig) -> None:
         super().__init__()
@@ -67,7 +67,9 @@ class S3Rec(nn.Module):
         states, targets = states_at(states, batch.positions)[wanted], batch.targets[wanted]
         if self.config.loss == "softmax":
             table = Lookup.of(self.items.weight)
-            return softmax_loss(states, table, targets, self.config.negatives)
+            return softmax_loss(
+                states, table, targets, self.config.negatives, self.popularity.expm1()
+            )
         others = other_rows(targets, self.items.num_embeddings)
         return pairwise_loss(states, self.items(targets), self.items(others))
 

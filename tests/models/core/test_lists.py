@@ -139,3 +139,17 @@ def test_the_top_among_a_mask_leaves_out_rows_beyond_it(batch, n):
         for own, mask in zip(batch, allowed, strict=True)
     ]
     assert unpacked(lists.top_among(values, allowed, n)) == expected
+
+
+@given(valued_batches)
+def test_any_is_false_for_an_empty_list(batch):
+    lists, values = packed_with_values(batch)
+    assert lists.any(values > 0).tolist() == [any(value > 0 for _, value in own) for own in batch]
+
+
+@given(st.lists(st.tuples(one_list, st.integers(-1, 6)), max_size=5))
+def test_heads_are_as_long_as_asked_or_as_their_lists(pairs):
+    lists = packed([own for own, _ in pairs])
+    heads, entries = lists.heads(np.array([count for _, count in pairs], np.int64))
+    assert unpacked(heads) == [own[: max(count, 0)] for own, count in pairs]
+    assert unpacked(lists.select(entries)) == unpacked(heads)

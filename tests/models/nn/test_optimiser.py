@@ -31,3 +31,10 @@ def test_so_do_their_running_means():
     lazy, dense = trained(True, average_steps=100), trained(False, average_steps=100)
     assert (dense - trained(False)).abs().mean() > 0.05
     assert (lazy - dense).abs().mean() < 0.02
+
+
+def test_a_tables_rate_slows_its_rows_but_not_their_decay():
+    usual, slow = trained(True), trained(True, table_rate=0.25)
+    assert slow[50:].equal(usual[50:])
+    moves = [(table[:50] - usual[50]).abs().mean() for table in (usual, slow)]
+    assert 0.2 < moves[1] / moves[0] < 0.35

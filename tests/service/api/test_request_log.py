@@ -1,13 +1,18 @@
 """Metrics, logs and shutdown, on a server with two workers."""
 
+import asyncio
+import gc
 import json
 import os
 import signal
 import socket
+import weakref
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from service.api.request_log import RequestLogMiddleware
+from service.metrics import Metrics
 from tests.service.calls import post
 from tests.service.deployments import deploy
 from tests.service.servers import KEY, eventually
@@ -79,3 +84,30 @@ def test_sigterm_lets_a_request_finish(deployment):
         connection.sendall(b"{}")
         assert connection.recv(4096).startswith(b"HTTP/1.1 200")
     assert server.process.wait(30) == 0
+
+
+def test_a_finished_request_leaves_nothing_to_the_garbage_collector():
+    """Each collection stalls every request that is in flight."""
+
+    class Connection:
+        def __init__(self):
+            self.scope = {"type": "http", "path": "/recommend", "method": "POST", "headers": []}
+
+        async def send(self, message):
+            pass
+
+    async def answer(scope, receive, send):
+        await send({"type": "http.response.start", "status": 200, "headers": []})
+
+    async def request():
+        connection = Connection()
+        middleware = RequestLogMiddleware(answer, Metrics(), log_requests=False)
+        await middleware(connection.scope, None, connection.send)
+        await asyncio.sleep(0)
+        return weakref.ref(connection)
+
+    gc.disable()
+    try:
+        assert asyncio.run(request())() is None
+    finally:
+        gc.enable()
