@@ -64,7 +64,8 @@ class PlainEager:
         contexts = self.network.encode(self.tables, *self.network.latest(read))
         pairs = list(zip(self.streams, contexts.values(), strict=True))
         candidates = torch.cat([self.search(*pair, 4 * k) for pair in pairs], 1).clamp(min=0)
-        scores = sum(self.score(*pair, candidates) for pair in pairs)
+        behavior, semantic = (self.score(*pair, candidates) for pair in pairs)
+        scores = behavior + self.network.config.semantic_weight * semantic
         ranked = candidates.gather(1, scores.argsort(1, descending=True)).tolist()
         return [
             [self.ids[row] for row in dict.fromkeys(rows) if row not in own][:k]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import TypeVar
 
@@ -78,7 +77,8 @@ class EagerScorer:
         if self._pointer:
             behavior = self._pointer.over(behavior, events, memories, newest)
         searches["behavior"] = behavior
-        return EagerStates(searches, own, self._items, merge, self._helpers)
+        weight = self.config.semantic_weight if "semantic" in searches else 0
+        return EagerStates(searches, own, self._items, merge, weight, self._helpers)
 
     def _states(self, newest: Floats, events: RowLists) -> dict[str, Floats]:
         """What each stream's decoder starts from."""
@@ -97,6 +97,7 @@ class EagerStates:
     encoder_states: Floats
     items: Floats
     merge: str  # sum, confidence, or a stream's name for that stream alone
+    semantic_weight: float  # in the sum
     helpers: ThreadPoolExecutor | None
 
     def retrieve(self, n: int, eligible: Mask) -> Retrieved:
@@ -115,7 +116,7 @@ class EagerStates:
 
     def features(self, candidates: RowLists) -> Features:
         streams = self._by_stream(candidates, exact=False)
-        merged = self._merged(streams) / (len(streams) if self.merge == "sum" else 1)
+        merged = self._merged(streams) / (1 + self.semantic_weight if self.merge == "sum" else 1)
         # The encoder's own scores, without the decoders.
         direct = candidates.dots(self.items, self.encoder_states)
         features = {
@@ -136,8 +137,11 @@ class EagerStates:
     def _merged(self, streams: Mapping[str, Floats]) -> Floats:
         if self.merge in streams:
             return streams[self.merge]
-        merged: Floats = reduce(np.add if self.merge == "sum" else np.maximum, streams.values())
-        return merged
+        if "semantic" not in streams:
+            return streams["behavior"]
+        if self.merge == "sum":
+            return streams["behavior"] + self.semantic_weight * streams["semantic"]
+        return np.maximum(streams["behavior"], streams["semantic"])
 
 
 def _under(prefix: str, tables: Mapping[str, Floats]) -> dict[str, Floats]:

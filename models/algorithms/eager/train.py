@@ -1,7 +1,7 @@
 """Training EAGER: frozen item embeddings, a tree for each, then the network."""
 
 from collections.abc import Callable, Mapping
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -99,9 +99,12 @@ def reference(folder: Path) -> Callable[[list[History]], Tensor]:
 @torch.no_grad()
 def _summed(network: Eager) -> Callable[[list[History]], Tensor]:
     tables = network.tables()
-    return lambda histories: reduce(
-        torch.add, network.log_probabilities(histories, tables).values()
-    )
+
+    def summed(histories: list[History]) -> Tensor:
+        streams = network.log_probabilities(histories, tables)
+        return streams["behavior"] + network.config.semantic_weight * streams.get("semantic", 0)
+
+    return summed
 
 
 def _ranking_validator(

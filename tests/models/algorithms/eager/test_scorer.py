@@ -73,7 +73,10 @@ def test_a_beam_wider_than_the_catalogue_equals_exhaustive_scoring(folder, exhau
     )
 
 
-@pytest.mark.parametrize(("merge", "combine"), [("sum", np.add), ("confidence", np.maximum)])
+@pytest.mark.parametrize(
+    ("merge", "combine"),
+    [("sum", lambda behavior, semantic: behavior + semantic / 2), ("confidence", np.maximum)],
+)
 def test_the_merges(folder, exhaustive, merge, combine):
     states = encode(folder, beam=1000, merge=merge)
     expected = combine(*exhaustive.values())
