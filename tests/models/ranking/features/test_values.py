@@ -217,7 +217,7 @@ def expected(shop):
             values[f"eager.{stream}"] = log_probabilities[0, :3].numpy()
         context = eager.encode(eager.tables(), *eager.latest(histories))["behavior"]
         values["eager.direct"] = gap((context.table[:3] @ context.states[0, 0]).numpy())
-    values["eager.gap_to_top"] /= 2  # the mean of the two streams, where the score is their sum
+    values["eager.gap_to_top"] /= 1.5  # the weighted mean of the streams, not their sum
     return BY_HAND | {name: with_new_as_weakest(own.clip(-15)) for name, own in values.items()}
 
 
