@@ -25,6 +25,7 @@ from benchmarks.traffic import arrivals, bodies_of, server_cpu_seconds
 from models.algorithms import registry
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.encoder import Encoder, ItemTable
+from models.algorithms.eager.heads import Likeness
 from models.algorithms.eager.model import STREAMS
 from models.algorithms.eager.network import Eager
 from models.algorithms.eager.tree import EMPTY, Tree, tree_shape
@@ -72,12 +73,13 @@ def generated_log(size, rng):
     return EventLog(starts, rows.ravel(), types, times, np.arange(count), np.zeros(count, bool))
 
 
-def random_eager(config, size, rng):
+def random_eager(config, size, text_width, rng):
     depth, branches = tree_shape(size, config.branches)
     leaves = np.append(np.arange(size), np.full(branches**depth - size, EMPTY))
     trees = {name: Tree(rng.permutation(leaves).reshape([branches] * depth)) for name in STREAMS}
     features = torch.randn(size, config.semantic_inputs)
     network = Eager(config, ItemTable(features, config.width), Encoder(config), trees)
+    network.likeness = Likeness.of_embeddings(torch.randn(size, text_width), config.history_length)
     for name, table in network.tables().items():
         network.streams[name].start_from(table)
     return network
@@ -100,7 +102,7 @@ def generate(real, artifacts, size):
     save_file(stored, draft / "recformer" / VECTORS)
     # The beam is a choice of serving, so an older bundle's gives way to today's.
     eager = EagerConfig.load(real.folder / "eager").model_copy(update={"beam": EagerConfig().beam})
-    networks = {"eager": random_eager(eager, warm, rng)}
+    networks = {"eager": random_eager(eager, warm, stored["items"].shape[1], rng)}
     if "s3rec" in real.manifest.models:
         networks["s3rec"] = S3Rec(warm, S3RecConfig.load(real.folder / "s3rec"))
     for name, network in networks.items():

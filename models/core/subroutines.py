@@ -92,7 +92,7 @@ def dot(left: Floats, row: int, right: Floats, other: int) -> Any:
     """Of two matrices' rows."""
     total = np.float32(0)
     for column in range(left.shape[1]):
-        total += left[row, column] * right[other, column]
+        total += np.float32(left[row, column]) * right[other, column]
     return total
 
 

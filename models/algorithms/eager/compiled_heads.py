@@ -8,7 +8,7 @@ import numpy as np
 from models.algorithms.eager.model import LEAST_PROBABILITY
 from models.algorithms.eager.search import StreamStates
 from models.core.arrays import Floats, Ints, Mask
-from models.core.kernels import FloatMatrix, FloatVector, IntVector, kernel
+from models.core.kernels import ByteMatrix, FloatMatrix, FloatVector, IntVector, kernel, subroutine
 from models.core.lists import RowLists
 from models.core.subroutines import dot, prefetch_row
 from models.nn.inference import NOTHING
@@ -71,18 +71,37 @@ class Rescored:
         return self._with_direct(candidates, self.tree.score(candidates, exact=exact))
 
     def _with_direct(self, lists: RowLists, scores: Floats) -> Floats:
-        direct = self.items, self.states, self.log_totals
-        return _means(lists.offsets, lists.rows, scores, *direct)
+        means = _means_of_bytes if self.items.dtype == np.int8 else _means_of_floats
+        return means(lists.offsets, lists.rows, scores, self.items, self.states, self.log_totals)
 
 
 @kernel
-def _means(
+def _means_of_floats(
     offsets: IntVector,
     rows: IntVector,
     scores: FloatVector,
     items: FloatMatrix,
     states: FloatMatrix,
     log_totals: FloatVector,
+) -> Floats:
+    return _means(offsets, rows, scores, items, states, log_totals)
+
+
+@kernel
+def _means_of_bytes(
+    offsets: IntVector,
+    rows: IntVector,
+    scores: FloatVector,
+    items: ByteMatrix,
+    states: FloatMatrix,
+    log_totals: FloatVector,
+) -> Floats:
+    return _means(offsets, rows, scores, items, states, log_totals)
+
+
+@subroutine
+def _means(
+    offsets: Ints, rows: Ints, scores: Floats, items: Floats, states: Floats, log_totals: Floats
 ) -> Floats:
     means = np.empty(len(rows), np.float32)
     for history in range(len(states)):
@@ -91,6 +110,20 @@ def _means(
             direct = dot(items, rows[entry], states, history) - log_totals[history]
             means[entry] = (scores[entry] + direct) / 2
     return means
+
+
+@dataclass(frozen=True)
+class CompiledLikeness:
+    vectors: Floats  # in eight bits
+    recency: Floats
+    scale: Floats
+    log_total: Floats
+
+    def over(self, tree: StreamStates, events: RowLists) -> Rescored:
+        own = self.vectors.take(events.rows, axis=0)
+        places = np.where(events.rows == NOTHING, NOTHING, np.arange(len(own)))
+        states = pooled(own, events.offsets, places, self.recency, self.scale.item())
+        return Rescored(tree, self.vectors, states, self.log_total.repeat(len(events)))
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ class EagerConfig(ModelConfig):
     pooling: bool = Field(True, description="add a mean of the history to the encoder's state")
     pointer: bool = Field(True, description="the behaviour stream may repeat an event")
     rescoring: bool = Field(True, description="that stream also counts a product's direct score")
+    likeness: bool = Field(True, description="the semantic one, a cosine of the frozen embeddings")
     # Both streams read the text, so a plain sum would count it twice.
     semantic_weight: float = Field(0.5, gt=0, description="of that stream, in the sum of the two")
     generation_weight: float = Field(1.0, ge=0)
@@ -73,8 +74,8 @@ class EagerConfig(ModelConfig):
     @classmethod
     def load(cls, folder: Path) -> Self:
         config = super().load(folder)
-        added = dict.fromkeys(("semantic_table", "pooling", "pointer", "rescoring"), False)
-        first = config.model_copy(update={**added, "semantic_weight": 1.0})
+        added = ("semantic_table", "pooling", "pointer", "rescoring", "likeness")
+        first = config.model_copy(update=dict.fromkeys(added, False) | {"semantic_weight": 1.0})
         return first if config.format == 1 else config
 
     @model_validator(mode="after")

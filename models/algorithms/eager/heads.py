@@ -12,6 +12,7 @@ from models.nn.tables import sample_rows
 
 _REPEAT_PRIOR = -2.0  # log-odds of each event against a new product, before training
 _HIDDEN = 32
+_BYTE = 127
 _EXACT_STATES = 64  # of each batch, which are scored against every product
 
 
@@ -38,6 +39,50 @@ class Pooling(nn.Module):
         weights = _by_distance(self.recency, positions, vectors.shape[1]).softmax(-1)
         means: Tensor = weights @ unit_vectors(vectors)
         return means * (self.gain * self.norm)
+
+
+class Likeness(nn.Module):
+    """The semantic stream's direct score: a mean cosine with the history, in the whole embeddings.
+
+    The stream's own table is narrow, and loses what tells one product of a kind from the next.
+    """
+
+    vectors: Tensor  # unit vectors, in eight bits
+
+    def __init__(self, vectors: Tensor, length: int) -> None:
+        super().__init__()
+        self.register_buffer("vectors", vectors)
+        self.pooling = Pooling(length, vectors.shape[1])
+        self.threshold = nn.Parameter(torch.zeros(()))
+
+    @classmethod
+    def of_embeddings(cls, embeddings: Tensor, length: int) -> "Likeness":
+        parts = (unit_vectors(part) * _BYTE for part in embeddings.split(2**15))
+        return cls(torch.cat([part.round().to(torch.int8) for part in parts]), length)
+
+    @property
+    def scale(self) -> Tensor:
+        """Of the mean of a history's unit vectors, in a state."""
+        return self.pooling.gain * (self.pooling.norm / _BYTE)
+
+    @property
+    def log_total(self) -> Tensor:
+        """What a product's score loses to become a log-probability, were all equally popular."""
+        return self.threshold * self.pooling.norm + math.log(len(self.vectors))
+
+    def forward(self, rows: Tensor, positions: Tensor) -> Tensor:
+        """States, whose product with a row of `vectors` is its score."""
+        means: Tensor = self.pooling(self.vectors[rows].float(), positions)
+        return means / _BYTE
+
+    def loss(self, states: Tensor, targets: Tensor, chosen: Tensor) -> Tensor:
+        """Tell each target from one that others have `chosen`, and so leave popularity out."""
+        others = chosen[torch.randint_like(targets, len(chosen))]
+        own, other = (
+            (states * self.vectors[rows]).sum(-1) - self.threshold * self.pooling.norm
+            for rows in (targets, others)
+        )
+        return (functional.softplus(-own) + functional.softplus(other)).mean()
 
 
 class Pointer(nn.Module):

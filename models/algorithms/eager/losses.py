@@ -60,6 +60,7 @@ class Objective(nn.Module):
             "direct": config.direct_weight if self.network.streams else 1.0,
             "pointer": 1.0,
             "normaliser": 1.0,
+            "likeness": 1.0,
             "generation": config.generation_weight,
             "contrastive": config.contrastive_weight,
             "transfer": config.transfer_weight,
@@ -92,6 +93,9 @@ class Objective(nn.Module):
         # The auxiliary tasks need one more decoder step, so they take a part of each batch.
         part = min(math.ceil(len(real) * network.config.auxiliary_share), decoded)
         targets = batch.targets[:part][real[:part]]
+        if network.likeness:
+            means = network.likeness(batch.rows[:part], batch.positions[:part])[real[:part]]
+            terms.append(("likeness", network.likeness.loss(means, targets, batch.targets[real])))
         for name, stream in network.streams.items():
             context = contexts[name].first(decoded)
             leaves[name] = stream.leaf_of[batch.targets[:decoded].clamp(min=0)]

@@ -10,7 +10,7 @@ from torch.nn import functional
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.decoder import Stream
 from models.algorithms.eager.encoder import Encoder, ItemTable
-from models.algorithms.eager.heads import Normaliser, Pointer, Pooling
+from models.algorithms.eager.heads import Likeness, Normaliser, Pointer, Pooling
 from models.algorithms.eager.model import LEAST_PROBABILITY
 from models.algorithms.eager.tree import Tree
 from models.data.history import History, padded
@@ -49,6 +49,7 @@ class Eager(nn.Module):
             # The features are principal components, so it starts from the leading ones.
             self.semantic_projection = nn.Parameter(torch.eye(inputs, config.width))
             self.poolings["semantic"] = Pooling(*shape)
+        self.likeness: Likeness | None = None
         self.streams: dict[str, Stream] = {}
         self.add_streams(trees)
 
@@ -124,6 +125,9 @@ class Eager(nn.Module):
             # A first digit judges a whole cluster by one vector, and misses its outlying products.
             direct = states[:, 0] @ table.T - self.normaliser(states[:, 0])
             totals["behavior"] = (totals["behavior"] + direct) / 2
+        if self.likeness and "semantic" in totals:
+            direct = self.likeness(rows, positions)[:, 0] @ self.likeness.vectors.float().T
+            totals["semantic"] = (totals["semantic"] + direct - self.likeness.log_total) / 2
         if self.pointer:
             choices = self.pointer(memory, positions)[:, 0]
             totals["behavior"] = _with_repeats(totals["behavior"], choices, rows, positions)

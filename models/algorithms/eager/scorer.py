@@ -10,6 +10,7 @@ import numpy as np
 
 from models.algorithms.eager.compiled_decoder import DecoderWeights, TreeWeights
 from models.algorithms.eager.compiled_heads import (
+    CompiledLikeness,
     CompiledPointer,
     NormaliserWeights,
     Rescored,
@@ -60,6 +61,9 @@ class EagerScorer:
         normaliser, pointer = _under("normaliser.", tables), _under("pointer.", tables)
         self._normaliser = for_kernels(NormaliserWeights(**normaliser)) if normaliser else None
         self._pointer = CompiledPointer(**pointer) if pointer else None
+        self._likeness = None
+        if likeness := _under("likeness.", tables):
+            self._likeness = CompiledLikeness(weights["likeness.vectors"], **likeness)
         self._helpers = ThreadPoolExecutor(threads - 1, "decoder") if threads > 1 else None
 
     def encode(self, histories: Histories, merge: str = "sum") -> "EagerStates":
@@ -77,6 +81,8 @@ class EagerScorer:
         if self._pointer:
             behavior = self._pointer.over(behavior, events, memories, newest)
         searches["behavior"] = behavior
+        if self._likeness:
+            searches["semantic"] = self._likeness.over(searches["semantic"], events)
         weight = self.config.semantic_weight if "semantic" in searches else 0
         return EagerStates(searches, own, self._items, merge, weight, self._helpers)
 

@@ -13,7 +13,7 @@ from models.algorithms.eager.clustering import build_tree
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.din import din_embeddings
 from models.algorithms.eager.encoder import Encoder, ItemTable
-from models.algorithms.eager.heads import Pooling
+from models.algorithms.eager.heads import Likeness, Pooling
 from models.algorithms.eager.losses import Objective
 from models.algorithms.eager.network import Eager
 from models.algorithms.eager.semantics import principal_components, semantic_embeddings
@@ -44,7 +44,10 @@ def train(data: TrainingData, config: EagerConfig, run: Run, folder: Path) -> No
     if semantic is not None:
         features = principal_components(semantic, config.semantic_inputs)
     items = ItemTable(features, config.width)
-    network = Eager(config, items, Encoder(config), {}).to(run.device)
+    network = Eager(config, items, Encoder(config), {})
+    if config.likeness and semantic is not None:
+        network.likeness = Likeness.of_embeddings(semantic, config.history_length)
+    network.to(run.device)
 
     if config.behavior_encoder == "din":
         items.own.data.copy_(behavior := din_embeddings(data, config, run.share(0.5)))
@@ -88,6 +91,8 @@ def load_network(folder: Path) -> Eager:
     }
     items = ItemTable(weights["items.features"], config.width)
     network = Eager(config, items, Encoder(config), trees)
+    if "likeness.vectors" in weights:
+        network.likeness = Likeness(weights["likeness.vectors"], config.history_length)
     network.load_state_dict(weights)
     return network.eval()
 
@@ -159,6 +164,10 @@ def _head_tables(network: Eager) -> dict[str, Tensor]:
         tables["normaliser.hidden_bias"] = normaliser.hidden.bias.data
         tables["normaliser.weight"] = normaliser.output.weight.data[0]
         tables["normaliser.bias"] = normaliser.output.bias + normaliser.uniform
+    if likeness := network.likeness:
+        tables["likeness.recency"] = likeness.pooling.recency.data
+        tables["likeness.scale"] = likeness.scale[None]
+        tables["likeness.log_total"] = likeness.log_total[None]
     if pointer := network.pointer:
         tables["pointer.weight"] = pointer.query.weight.data
         tables["pointer.bias"] = pointer.query.bias.data

@@ -9,6 +9,7 @@ from models.algorithms.eager import search, train
 from models.algorithms.eager.clustering import build_tree
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.encoder import Encoder, ItemTable
+from models.algorithms.eager.heads import Likeness
 from models.algorithms.eager.model import STREAMS
 from models.algorithms.eager.network import Eager
 from models.algorithms.eager.scorer import EagerScorer
@@ -29,6 +30,7 @@ def folder(tmp_path_factory, request):
     rng, shape = np.random.default_rng(0), request.param
     trees = {name: build_tree(rng.normal(size=(PRODUCTS, 4)), *shape, 0) for name in STREAMS}
     network = Eager(config, ItemTable(torch.randn(PRODUCTS, 3), 8), Encoder(config), trees)
+    network.likeness = Likeness.of_embeddings(torch.randn(PRODUCTS, 12), config.history_length)
     for parameter in network.parameters():
         parameter.data.normal_(std=0.5)
     folder = tmp_path_factory.mktemp("eager")
@@ -57,7 +59,7 @@ def best_rows(states, n, eligible=EVERYTHING):
 
 def test_each_stream_is_a_distribution_over_real_products(folder):
     network = train.load_network(folder)
-    network.normaliser = network.pointer = None  # which leaves the decoders
+    network.normaliser = network.pointer = network.likeness = None  # which leaves the decoders
     with torch.no_grad():
         for scores in network.log_probabilities([HISTORY]).values():
             assert scores.exp().sum().item() == pytest.approx(1, abs=1e-4)
@@ -101,19 +103,23 @@ def test_a_narrow_beam_still_finds_the_unlikeliest_products(folder, exhaustive, 
     assert len(set(rows)) == 10 and set(rows) <= set(worst)
 
 
-def test_an_estimate_shares_out_evenly_what_lies_outside_the_beam(folder, exhaustive):
-    tree = train.load_network(folder).streams["semantic"].tree
+def test_an_estimate_shares_out_evenly_what_lies_outside_the_beam(folder):
+    network = train.load_network(folder)
+    network.likeness, tree = None, network.streams["semantic"].tree
+    with torch.no_grad():
+        decoded = network.log_probabilities([HISTORY])["semantic"][0].numpy()
     states, rows = encode(folder, beam=1), RowLists.of([np.arange(PRODUCTS)])
-    estimates = states.searches["semantic"].score(rows, exact=False)
+    decoder = states.searches["semantic"].tree
+    estimates = decoder.score(rows, exact=False)
     firsts = tree.leaf_of // tree.branches ** (tree.depth - 1)
-    totals = np.bincount(firsts, np.exp(exhaustive["semantic"]))
+    totals = np.bincount(firsts, np.exp(decoded))
     outside = firsts != totals.argmax()
     even = np.log(totals[firsts[outside]] / tree.branches ** (tree.depth - 1))
     np.testing.assert_allclose(estimates[outside], even, atol=1e-4)
-    assert np.isclose(estimates, exhaustive["semantic"], atol=1e-4)[~outside].any()
+    assert np.isclose(estimates, decoded, atol=1e-4)[~outside].any()
     # What else has been decoded makes no difference.
     states.score(rows)
-    np.testing.assert_equal(states.searches["semantic"].score(rows, exact=False), estimates)
+    np.testing.assert_equal(decoder.score(rows, exact=False), estimates)
 
 
 def test_the_decoders_overlap_and_the_encoder_runs_once(folder, monkeypatch):

@@ -11,7 +11,7 @@ from models.algorithms.eager.clustering import build_tree
 from models.algorithms.eager.config import EagerConfig
 from models.algorithms.eager.din import din_embeddings
 from models.algorithms.eager.encoder import Encoder, ItemTable
-from models.algorithms.eager.heads import Normaliser
+from models.algorithms.eager.heads import Likeness, Normaliser
 from models.algorithms.eager.losses import Objective
 from models.algorithms.eager.network import Eager
 from models.algorithms.eager.tree import tree_shape
@@ -146,3 +146,21 @@ def test_the_normaliser_learns_the_total_of_a_few_likely_products_among_many():
         normaliser.loss(states, items).backward()
         optimiser.step()
     assert normaliser(states).item() == pytest.approx(15 + np.log(3), abs=0.01)
+
+
+def test_likeness_learns_how_much_likelier_a_product_of_the_historys_kind_is():
+    torch.manual_seed(0)
+    likeness = Likeness.of_embeddings(torch.eye(4), length=2)
+    rows, others = torch.randint(4, (2, 4000))
+    targets = rows.where(torch.rand(4000) < 0.6, others)  # its own kind seven times in ten
+    optimiser, positions = (
+        torch.optim.Adam(likeness.parameters(), 0.02),
+        torch.zeros(4000, 1).long(),
+    )
+    for _ in range(100):
+        optimiser.zero_grad()
+        states = likeness(rows[:, None], positions)[:, 0]
+        likeness.loss(states, targets, targets).backward()
+        optimiser.step()
+    shares = (states[0] @ likeness.vectors.float().T - likeness.log_total).exp()
+    assert shares.sort().values.tolist() == pytest.approx([0.1, 0.1, 0.1, 0.7], abs=0.05)
