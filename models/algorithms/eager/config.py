@@ -57,7 +57,7 @@ class EagerConfig(ModelConfig):
         learning_rate=2e-3,
         table_rate=0.3,
         weight_decay=0.4,
-        epochs=6,
+        epochs=4,
         max_steps=1200,
         patience=2,
         average_steps=300,

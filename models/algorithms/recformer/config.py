@@ -37,7 +37,7 @@ class RecformerConfig(ModelConfig):
     # The three token-level stages are off: at a CPU's step counts they add nothing on validation.
     pretraining: Schedule = Schedule(learning_rate=5e-5, epochs=0, warmup_steps=5)
     projection: Schedule = Schedule(
-        learning_rate=1e-3, epochs=6, max_steps=300, patience=2, warmup_steps=0, average_steps=20
+        learning_rate=1e-3, epochs=6, max_steps=120, patience=2, warmup_steps=0, average_steps=20
     )
     stage_one: Schedule = Schedule(learning_rate=5e-5, epochs=0, patience=1, warmup_steps=5)
     stage_two: Schedule = Schedule(learning_rate=5e-5, epochs=0, patience=1, warmup_steps=5)

@@ -27,7 +27,7 @@ class S3RecConfig(ModelConfig):
     sp_weight: float = Field(0.5, ge=0, description="segment prediction")
     sp_share: float = Field(0.25, gt=0, le=1, description="of each batch, for segment prediction")
 
-    pretraining: Schedule = Schedule(learning_rate=3e-3, epochs=4, max_steps=1500, warmup_steps=100)
+    pretraining: Schedule = Schedule(learning_rate=3e-3, epochs=3, max_steps=1500, warmup_steps=100)
     schedule: Schedule = Schedule(
         learning_rate=3e-3,
         weight_decay=0.1,
