@@ -7,6 +7,7 @@ import os
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ ITEMS = "items.parquet"
 PRODUCTS = "products.parquet"
 CURRENT = "current"
 USED, UNUSED = "in: ", "out: "  # how each reason in a manifest's `blend` begins
+_LARGE_FILE = 2**25  # bytes
 
 
 class Manifest(BaseModel):
@@ -184,6 +186,19 @@ def flush(path: Path) -> None:
 
 
 def _checksum(path: Path) -> str:
+    """A server checks its bundle before it starts a worker, which must not read it all again."""
+    found = path.stat()
+    if found.st_size < _LARGE_FILE:  # it could change twice within one tick of the clock
+        return _hashed(path)
+    return _remembered(path, (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
+
+
+@lru_cache(maxsize=64)
+def _remembered(path: Path, state: tuple[int, ...]) -> str:
+    return _hashed(path)
+
+
+def _hashed(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -52,9 +52,9 @@ class Groups:
         A list's seeds share a `budget` of groups, which bounds its cost.
         """
         index = self.rows, self._offsets, self._by_row, self._starts, self._ends
-        offsets, rows, *rest = _pairs(*index, seeds.offsets, seeds.rows, budget, reach)
-        partners, _, entries = RowLists.union([RowLists(offsets, rows)])
-        return Pairs(partners, entries, *rest)
+        found = _pairs(*index, seeds.offsets, seeds.rows, budget, reach)
+        partners, _, entries = RowLists.union([RowLists(*found[:2])])
+        return Pairs(partners, entries, *found[2:])
 
 
 @kernel

@@ -73,9 +73,10 @@ class LiveStatistics:
 
     def neighbours(self, seeds: RowLists, weights: Floats) -> Neighbours:
         """Each list's seeds are newest first, and a pair counts for its seed's weight."""
-        lists, *pairs = self._shoppers.pairs(seeds, _SHOPPERS_READ, _REACH)
+        pairs = self._shoppers.pairs(seeds, _SHOPPERS_READ, _REACH)
         by_vote = self._orders, self._weights[WEEKS], self._weights[DAY]
-        return Neighbours(lists, *_weigh(len(lists.rows), *pairs, weights, seeds.places, *by_vote))
+        sums = _weigh(len(pairs.partners.rows), *pairs[1:], weights, seeds.places, *by_vote)
+        return Neighbours(pairs.partners, *sums)
 
     def partners(self, seeds: RowLists) -> Neighbours:
         """What shared an order with the seeds. Small orders count most, and bestsellers less."""

@@ -1,9 +1,12 @@
+import hashlib
 import json
+import os
 import shutil
 
 import pytest
 
 from models.algorithms.cooccurrence.config import CooccurrenceConfig
+from models.bundle import manifest
 from models.bundle.manifest import FORMAT, MANIFEST, Bundle, current_version
 from models.core.errors import BundleError
 
@@ -45,3 +48,18 @@ def test_a_bundle_holds_only_portable_files_that_anyone_may_read(folder, encoder
         assert path.suffix in {".json", ".onnx", ".safetensors", ".parquet"}
         assert path.stat().st_mode & 0o004
         assert b"site-packages" not in path.read_bytes() and bytes(encoder) not in path.read_bytes()
+
+
+def test_a_large_file_is_read_again_only_after_it_has_changed(tmp_path, monkeypatch):
+    content, hashed, reads = bytes(2**25), manifest._hashed, []
+    (path := tmp_path / "table").write_bytes(content)
+    monkeypatch.setattr(manifest, "_hashed", lambda path: reads.append(path) or hashed(path))
+    checksums = {"table": hashlib.sha256(content).hexdigest()}
+    for _ in range(2):
+        manifest.verify(tmp_path, checksums)
+    assert reads == [path]
+    before = path.stat()
+    path.write_bytes(b"1" + content[1:])
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(BundleError, match="table does not match"):
+        manifest.verify(tmp_path, checksums)
