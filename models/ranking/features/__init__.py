@@ -35,7 +35,8 @@ def build_features(
     """[names, candidates]. The features of a model that `states` lacks are zero."""
     found: dict[str, Floats | Mask] = {}
     for group in GROUPS:
-        found |= group.compute(context, candidates)
+        if values := group.compute(context, candidates):
+            found |= {name: values[name] for name in group.names}
     if TEXT in states:
         found |= states[TEXT].features(candidates)
     found |= _of_history_models(context, [states[m] for m in states if m != TEXT], candidates)

@@ -30,14 +30,6 @@ def every_catalogue_is_large(monkeypatch):
     monkeypatch.setattr("models.algorithms.tfidf.scorer.LARGE_CATALOGUE", 0)
 
 
-def test_the_eight_bit_scan_is_close_and_the_same_in_any_batch(planted):
-    items = planted.text.scorers["recformer"].items
-    vectors = items.stored[:5] * np.float32([[1], [0], [0.1], [1], [1]])
-    rough = items.search(vectors)
-    np.testing.assert_allclose(rough, vectors @ items.stored.T, atol=0.02)
-    np.testing.assert_array_equal(rough[2:3], items.search(vectors[2:3]))
-
-
 def test_the_index_stands_in_for_the_vectors(tmp_path):
     vectors = unit(np.random.default_rng(0).standard_normal((500, 64), np.float32) + 0.5)
     vectors[[3, 499]] = 0

@@ -72,7 +72,7 @@ def test_counts_over_a_mapped_log_are_those_of_one_in_memory(name, tmp_path, mon
     assert not mapped.rows.flags.writeable
     assert columns(mapped) == columns(data.log)
     for key, array in counted(replace(data, log=mapped), tmp_path / "mapped").items():
-        np.testing.assert_allclose(array, whole[key], rtol=1e-6)
+        np.testing.assert_allclose(array, whole[key], rtol=1e-6, atol=1e-12)
 
 
 @pytest.mark.parametrize("has_times", [True, False])

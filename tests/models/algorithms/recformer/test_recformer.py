@@ -64,7 +64,10 @@ def test_tokens_carry_their_type_and_a_long_title_is_cut(encoder):
 
 
 @pytest.mark.parametrize("family", ["Bert", "Roberta", "DistilBert", "default"])
-def test_our_layers_compute_what_the_pretrained_encoder_does(encoder, tmp_path, family):
+def test_our_layers_compute_what_the_pretrained_encoder_does(
+    encoder, tmp_path, family, monkeypatch
+):
+    monkeypatch.setattr("models.nn.precision.has_bfloat16", lambda device: False)
     name = ENGLISH if family == "default" else tmp_path
     if family != "default":
         tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)

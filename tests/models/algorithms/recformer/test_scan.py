@@ -24,3 +24,12 @@ def test_no_text_on_either_side_adds_nothing():
     Scan(vectors).add_cosines(vectors, totals)
     np.testing.assert_allclose(totals, [[1, 0], [0, 0]], atol=0.15)
     np.testing.assert_allclose(totals.ravel()[1:], 0, atol=1e-6)
+
+
+def test_a_query_gets_the_same_in_any_batch():
+    vectors = unit(np.random.default_rng(0).standard_normal((100, 32), np.float32))
+    queries, scan = vectors[:3] * np.float32([[1], [0], [0.1]]), Scan(vectors)
+    together, alone = np.zeros((3, 100), np.float32), np.zeros((1, 100), np.float32)
+    scan.add_cosines(queries, together)
+    scan.add_cosines(queries[2:], alone)
+    np.testing.assert_array_equal(together[2:], alone)
