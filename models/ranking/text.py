@@ -20,6 +20,7 @@ from models.data.tables import Item
 TEXT = "text"  # stands for all the text models wherever a model's name is expected
 GAP_FEATURE = "text.gap_to_top"
 _FEW_SHARE, _MOST_FEW = 32, 2000  # up to 1/32 of the products are quicker scored one by one
+_LEAST_SCANNED = 24  # a scan is too rough to find the nearest product in two tries
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class SummedTextStates:
             found = RowLists.union([part.shortlist(2 * n, eligible) for part in self.parts])[0]
             takes_all = (takes_all | (found.lengths < n) & self.has_text).tolist()
         else:
-            found = RowLists.of_best(self._scan, eligible, 2 * n)
+            found = RowLists.of_best(self._scan, eligible, max(2 * n, _LEAST_SCANNED))
         if any(takes_all):
             each = zip(found, eligible, takes_all, strict=True)
             found = RowLists.of(own.nonzero()[0] if all_ else rows for rows, own, all_ in each)

@@ -8,15 +8,15 @@ import numpy as np
 from models.algorithms.cooccurrence.config import SIGNALS, TABLES, CooccurrenceConfig
 from models.algorithms.cooccurrence.habits import HABITS, habit_features
 from models.algorithms.cooccurrence.model import RULES
+from models.algorithms.cooccurrence.retrieval import best_scoring
 from models.algorithms.cooccurrence.walks import walk_features
 from models.algorithms.interface import Features, Retrieved
 from models.algorithms.states import gap_to_top
 from models.core.arrays import Floats, Ints, Mask
 from models.core.caching import cached_property
-from models.core.kernels import FloatMatrix, FloatVector, IntVector, MaskMatrix, kernel
+from models.core.kernels import FloatMatrix, FloatVector, IntVector, kernel
 from models.core.lists import RowLists
 from models.core.sparse import SparseRows, SparseVectors
-from models.core.subroutines import VACANT, greatest, hash_table, key_of, number_of, slot_of
 from models.data.history import Histories
 from models.data.repeats import Repeats
 from models.nn.runtime import mapped_arrays
@@ -37,11 +37,10 @@ class CooccurrenceStates:
     neighbours: SparseVectors
 
     def retrieve(self, n: int, eligible: Mask) -> Retrieved:
-        """The best of the neighbours, of the history's own products and of the most popular."""
         scorer, own, (near, sums) = self.scorer, self.own.products, self.neighbours
         neighbours = near.offsets, near.rows, sums @ scorer.table_weights
         repeats = own.offsets, own.rows, self._repeat_terms[:, 0]
-        found = _best(*neighbours, *repeats, scorer.priors, scorer.by_prior, eligible, n)
+        found = best_scoring(*neighbours, *repeats, scorer.priors, scorer.by_prior, eligible, n)
         return Retrieved(RowLists(*found))
 
     def score(self, candidates: RowLists) -> Floats:
@@ -133,61 +132,6 @@ def _lines(
                     used += 1
         ends[history + 1] = used
     return ends, lines[:used], weights[:used]
-
-
-@kernel
-def _best(
-    near_offsets: IntVector,
-    near: IntVector,
-    near_terms: FloatVector,
-    own_offsets: IntVector,
-    own: IntVector,
-    own_terms: FloatVector,
-    priors: FloatVector,
-    by_prior: IntVector,
-    eligible: MaskMatrix,
-    n: int,
-) -> tuple[Ints, Ints]:
-    """The offsets and rows of each history's n best. A score is a prior plus the row's terms."""
-    ends, found, used = (
-        np.zeros(len(own_offsets), np.int64),
-        np.empty(len(eligible) * n, np.int64),
-        0,
-    )
-    for history in range(len(eligible)):
-        count = own_offsets[history + 1] - own_offsets[history]
-        room = count + n + near_offsets[history + 1] - near_offsets[history]
-        rows, terms = np.empty(room, np.int64), np.zeros(room, np.float32)
-        table, enough = hash_table(4 * (count + n)), count + n
-        for place in range(count):
-            rows[place] = own[own_offsets[history] + place]
-            terms[place], slot = (
-                own_terms[own_offsets[history] + place],
-                slot_of(table, rows[place]),
-            )
-            table[slot, 0], table[slot, 1] = rows[place], place
-        for row in by_prior:
-            if count == enough:
-                break
-            if eligible[history, row] and table[slot_of(table, row), 0] == VACANT:
-                slot, rows[count] = slot_of(table, row), row
-                table[slot, 0], table[slot, 1] = row, count
-                count += 1
-        for entry in range(near_offsets[history], near_offsets[history + 1]):
-            place = table[slot_of(table, near[entry]), 1]
-            if place == VACANT:
-                place, count = count, count + 1
-            rows[place] = near[entry]
-            terms[place] += near_terms[entry]
-        keys, kept = np.empty(count, np.int64), 0
-        for place in range(count):
-            keys[kept] = key_of(terms[place] + priors[rows[place]], rows[place])
-            kept += eligible[history, rows[place]]
-        for key in greatest(keys[:kept], n):
-            found[used] = number_of(key)
-            used += 1
-        ends[history + 1] = used
-    return ends, found[:used]
 
 
 @kernel

@@ -29,7 +29,7 @@ class EagerConfig(ModelConfig):
     pooling: bool = Field(True, description="add a mean of the history to the encoder's state")
     pointer: bool = Field(True, description="the behaviour stream may repeat an event")
     rescoring: bool = Field(True, description="that stream also counts a product's direct score")
-    likeness: bool = Field(True, description="the semantic one, a cosine of the frozen embeddings")
+    likeness: bool = Field(True, description="the semantic stream also counts a direct cosine")
     # Both streams read the text, so a plain sum would count it twice.
     semantic_weight: float = Field(0.5, gt=0, description="of that stream, in the sum of the two")
     generation_weight: float = Field(1.0, ge=0)
