@@ -58,11 +58,12 @@ def main():
     with patch.object(personal, "_MODEL_DEPTHS", (WIDE,)):
         report("wide candidate pools", with_wide_pool(served))
     report("as served", served)
-    exact = Recommender.load(bundle, threads=1)
+    with patch("models.algorithms.recformer.vectors._FEW", served.catalogue.size):
+        exact = Recommender.load(bundle, threads=1)
     eager = exact.loaded.scorers["eager"]
     eager.config = eager.config.model_copy(update={"beam": eager.config.branches})
     with patch.object(tfidf_index, "_COMMON_SHARE", 1):
-        report("every prefix decoded and every word scanned", exact)
+        report("every prefix decoded, and text scanned in full", exact)
     with (
         tempfile.TemporaryDirectory() as scratch,
         patch.object(tfidf, "LARGE_CATALOGUE", 0),

@@ -70,11 +70,8 @@ def _filled(offsets: IntVector, is_given: MaskVector, values: FloatMatrix) -> Fl
             lowest = np.inf
             for entry in range(offsets[number], offsets[number + 1]):
                 if is_given[entry]:
-                    filled[line, entry], lowest = (
-                        values[line, used],
-                        min(lowest, values[line, used]),
-                    )
-                    used += 1
+                    filled[line, entry] = values[line, used]
+                    lowest, used = min(lowest, values[line, used]), used + 1
             for entry in range(offsets[number], offsets[number + 1]):
                 if not is_given[entry]:
                     filled[line, entry] = lowest if lowest < np.inf else 0

@@ -153,10 +153,8 @@ def test_likeness_learns_how_much_likelier_a_product_of_the_historys_kind_is():
     likeness = Likeness.of_embeddings(torch.eye(4), length=2)
     rows, others = torch.randint(4, (2, 4000))
     targets = rows.where(torch.rand(4000) < 0.6, others)  # its own kind seven times in ten
-    optimiser, positions = (
-        torch.optim.Adam(likeness.parameters(), 0.02),
-        torch.zeros(4000, 1).long(),
-    )
+    optimiser = torch.optim.Adam(likeness.parameters(), 0.02)
+    positions = torch.zeros(4000, 1).long()
     for _ in range(100):
         optimiser.zero_grad()
         states = likeness(rows[:, None], positions)[:, 0]
