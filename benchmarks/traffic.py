@@ -1,6 +1,7 @@
 """Load on a loopback port: wrk to saturate it, and an open loop for a fixed arrival rate."""
 
 import asyncio
+import gc
 import json
 import os
 import re
@@ -84,6 +85,8 @@ async def open_loop(port, bodies, steps, senders=BACKEND, path="/recommend", see
             status = 0
         samples.append((due, time.monotonic() - started - due, status))
 
+    # A full collection would hold the requests back for 100 ms, and count as the server's time.
+    gc.freeze()
     started, begin = time.monotonic(), 0
     async with asyncio.TaskGroup() as calls:
         for rate, seconds in steps:
