@@ -82,9 +82,11 @@ class _LogSumExp(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, states: Tensor, vectors: Tensor, biases: Tensor) -> Tensor:
         scores = torch.addmm(biases, states, vectors.T)
-        shares = scores.softmax(1)
+        highest = scores.amax(1).float()
+        # On a CPU, a second matrix of this size adds a third to the time.
+        shares = torch.softmax(scores, 1, out=scores) if scores.is_cpu else scores.softmax(1)
         context.save_for_backward(states, vectors, shares)
-        return scores.amax(1).float() - shares.amax(1).float().log()
+        return highest - shares.amax(1).float().log()
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
