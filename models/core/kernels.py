@@ -68,6 +68,8 @@ def kernel(function: Function) -> Function:
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
+        if len(arguments) != len(dtypes):  # `map` would drop a surplus without a word
+            raise TypeError(f"{function.__name__} takes {len(dtypes)} arguments")
         return compiled()(*map(operator.call, converters, arguments, dtypes))
 
     return cast(Function, call)
