@@ -136,9 +136,8 @@ class EagerStates:
 
     def _by_stream(self, candidates: RowLists, *, exact: bool) -> dict[str, Floats]:
         # An estimate finds most of its prefixes decoded, and is not worth waking a thread for.
-        if not (exact and self.helpers):
-            return {name: s.score(candidates, exact=exact) for name, s in self.searches.items()}
-        return _side_by_side(lambda s: s.score(candidates, exact=True), self.searches, self.helpers)
+        helpers = self.helpers if exact else None
+        return _side_by_side(lambda s: s.score(candidates, exact=exact), self.searches, helpers)
 
     def _merged(self, streams: Mapping[str, Floats]) -> Floats:
         if self.merge in streams:
