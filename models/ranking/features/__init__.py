@@ -8,7 +8,7 @@ from itertools import repeat
 
 import numpy as np
 
-from models.algorithms.interface import Features, UserStates
+from models.algorithms.interface import Features
 from models.algorithms.registry import MODELS
 from models.core.arrays import Floats, Mask
 from models.core.kernels import FloatMatrix, IntVector, MaskVector, kernel
@@ -35,25 +35,30 @@ def build_features(
     """[names, candidates]. The features of a model that `states` lacks are zero."""
     found: dict[str, Floats | Mask] = {}
     for group in GROUPS:
-        if values := group.compute(context, candidates):
-            found |= {name: values[name] for name in group.names}
+        found |= _declared(group.names, group.compute(context, candidates))
     if TEXT in states:
-        found |= states[TEXT].features(candidates)
-    found |= _of_history_models(context, [states[m] for m in states if m != TEXT], candidates)
+        text_models = (MODELS[name] for name in context.models.reading("text"))
+        declared = [GAP_FEATURE, *(name for one in text_models for name in one.features)]
+        found |= _declared(declared, states[TEXT].features(candidates))
+    found |= _of_history_models(context, states, candidates)
     zeros = np.zeros(len(candidates.rows), np.float32)
     lines = list(map(found.get, names, repeat(zeros)))
     return np.concatenate(lines, dtype=np.float32).reshape(len(names), -1)
 
 
-def _of_history_models(
-    context: RankingContext, models: Sequence[UserStates], candidates: RowLists
-) -> Features:
+def _declared(names: Sequence[str], values: Features) -> Features:
+    """A feature that is declared but missing is an error, where it would else count as zero."""
+    return {name: values[name] for name in names} if values else {}
+
+
+def _of_history_models(context: RankingContext, states: States, candidates: RowLists) -> Features:
     """A new product stands level with the weakest known one, and `new.product` corrects that."""
     is_warm = ~context.models.cold[candidates.rows]
     warm = candidates.select(is_warm)
     features: dict[str, Floats | Mask] = {}
-    for own in models:
-        features |= own.features(warm)
+    for model, own in states.items():
+        if model != TEXT:
+            features |= _declared(MODELS[model].features, own.features(warm))
     if not features or len(warm.rows) == len(is_warm):
         return features
     values = np.concatenate([*features.values()], dtype=np.float32).reshape(len(features), -1)
