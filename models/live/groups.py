@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from models.core.arrays import Floats, Ints
-from models.core.kernels import IntVector, kernel
+from models.core.kernels import IntVector, kernel, prefetch
 from models.core.lists import RowLists
+from models.core.subroutines import VACANT, hash_table, slot_of
 from models.live.votes import by_value, run_starts
 
 _LEAST_READ = 10  # groups of a seed, however many seeds share the budget
@@ -19,7 +20,7 @@ _LEAST_READ = 10  # groups of a seed, however many seeds share the budget
 class Pairs(NamedTuple):
     """Each list's partners; and one entry each time that a seed shares a group with one."""
 
-    partners: RowLists  # each sorted by row
+    partners: RowLists  # distinct within a list
     entries: Ints  # the other product's place among those
     seeds: Ints  # positions among the seeds that were asked about
     own: Ints  # the seed's entry
@@ -53,8 +54,8 @@ class Groups:
         """
         index = self.rows, self._offsets, self._by_row, self._starts, self._ends
         found = _pairs(*index, seeds.offsets, seeds.rows, budget, reach)
-        partners, _, entries = RowLists.union([RowLists(*found[:2])])
-        return Pairs(partners, entries, *found[2:])
+        offsets, rows, entries = _distinct(*found[:2])
+        return Pairs(RowLists(offsets, rows), entries, *found[2:])
 
 
 @kernel
@@ -79,7 +80,12 @@ def _pairs(
             held = offsets[row + 1] - offsets[row]
             read = min(held, max(budget // (last - first), _LEAST_READ))
             scales[seed] = held / max(read, 1)
-            for own in by_row[offsets[row + 1] - read : offsets[row + 1]]:
+            latest = by_row[offsets[row + 1] - read : offsets[row + 1]]
+            for own in latest:  # they lie far apart in the window
+                prefetch(starts, own, 1)
+                prefetch(ends, own, 1)
+                prefetch(rows, max(own - reach, 0), 2 * reach + 1)
+            for own in latest:
                 for other in range(max(starts[own], own - reach), min(ends[own], own + reach + 1)):
                     if other != own:
                         found[0, used], found[1, used] = rows[other], seed
@@ -87,3 +93,23 @@ def _pairs(
                         used += 1
         lists[number + 1] = used
     return lists, found[0, :used], found[1, :used], found[2, :used], found[3, :used], scales
+
+
+@kernel
+def _distinct(offsets: IntVector, rows: IntVector) -> tuple[Ints, Ints, Ints]:
+    """The offsets and rows of the lists without repeats, and where each entry went.
+
+    `RowLists.union` would also sort them, which nothing here needs.
+    """
+    ends, distinct, used = np.zeros(len(offsets), np.int64), np.empty(len(rows), np.int64), 0
+    places = np.empty(len(rows), np.int64)
+    for number in range(len(offsets) - 1):
+        table = hash_table(offsets[number + 1] - offsets[number])
+        for entry in range(offsets[number], offsets[number + 1]):
+            slot, distinct[used] = slot_of(table, rows[entry]), rows[entry]
+            is_new = table[slot, 0] == VACANT
+            places[entry] = used if is_new else table[slot, 1]
+            table[slot, 0], table[slot, 1] = rows[entry], places[entry]
+            used += is_new
+        ends[number + 1] = used
+    return ends, distinct[:used], places

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from models.core.arrays import Floats, Ints, best
-from models.core.kernels import DoubleVector, FloatVector, IntVector, kernel
+from models.core.kernels import DoubleVector, FloatVector, IntVector, kernel, prefetch
 from models.core.lists import RowLists
 from models.live.events import NO_EVENTS, LiveEvents
 from models.live.groups import Groups
@@ -25,12 +25,13 @@ _SHOPPERS_READ, _ORDERS_READ = 100, 200
 _TRENDING = 200  # enough to leave a few after most filters
 _SIZE_DAMPING, _POPULARITY_DAMPING = 0.8, 0.45  # as the model of trained orders has by default
 _OLDEST_HALF_LIVES = 60  # keeps a weight above zero
+_PAIRS_AHEAD = 24  # how early a pair's values are fetched into the cache
 
 
 class Neighbours(NamedTuple):
     """The products that other shoppers chose around each list's seeds."""
 
-    lists: RowLists  # each sorted by row
+    lists: RowLists
     evidence: Floats  # the weighted sum of the pairs
     shoppers: Floats  # the number of those pairs
     kinds: Floats  # [KINDS, entries]
@@ -124,6 +125,10 @@ def _weigh(
     evidence, shoppers, kinds = np.zeros(count), np.zeros(count), np.zeros((len(KINDS), count))
     for pair, entry in enumerate(entries):
         seed, vote, other = seeds[pair], own[pair], others[pair]
+        coming = others[min(pair + _PAIRS_AHEAD, len(others) - 1)]
+        prefetch(orders, coming, 1)
+        prefetch(by_weeks, coming, 1)
+        prefetch(by_day, coming, 1)
         value = seed_weights[seed] * scales[seed] / np.sqrt(abs(other - vote))
         recent = value * by_weeks[other]
         evidence[entry] += recent

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -40,6 +42,18 @@ def test_pairs_have_a_direction_and_stay_within_a_shopper_and_a_list():
     assert found.evidence == pytest.approx([1, 1, 1, 1, 2, 2 * 2**-0.5])
     assert found.kinds[KINDS.index("follows")].tolist() == [0, 1, 0, 1, 1, 1]
     assert found.kinds[KINDS.index("same_order")].tolist() == [0, 0, 0, 1, 0, 0]
+
+
+@given(st.lists(st.lists(st.integers(0, 9), max_size=3, unique=True), min_size=1, max_size=4))
+def test_a_list_names_each_neighbour_once_with_the_evidence_of_all_its_seeds(lists):
+    live = statistics([0, 1, 2], [3, 1, 0], [2, 0, 4], [5])
+    found = live.neighbours(seeds(*lists), np.ones(sum(map(len, lists))))
+    for own, rows, evidence in zip(
+        lists, found.lists, found.lists.split(found.evidence), strict=True
+    ):
+        expected = sum((Counter(around(live, seed)) for seed in own), Counter())
+        assert sorted(rows.tolist()) == sorted(expected)
+        assert evidence == pytest.approx([expected[row] for row in rows.tolist()])
 
 
 def test_a_busy_seed_is_read_in_part_and_scaled_up():
