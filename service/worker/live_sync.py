@@ -20,8 +20,8 @@ from service.worker.serving import ActiveBundle, Serving
 PAGE = 500  # shoppers in one read
 _PAGES_IN_STEP, _PAGES_AT_START = 4, 100  # between two builds of the statistics
 # The statistics are built anew from the whole window. A rest after each build holds that to about
-# a thirtieth of a core, as far as the longest rest allows.
-_REST_FACTOR, _LONGEST_REST = 30, 2.0
+# a sixtieth of a core, as far as the longest rest allows.
+_REST_FACTOR, _LONGEST_REST = 60, 2.0
 _SHOPPER_DIGITS = 15  # of a digest, which fit in an integer
 _TYPE_NUMBERS: dict[str, int] = {name: number for number, name in enumerate(EVENT_TYPES)}
 
