@@ -10,7 +10,7 @@ from fastapi.testclient import TestClient
 from service.api.app import create_app
 from service.cli.main import app
 from service.settings import Settings
-from tests.service.servers import KEY, TOKEN_SECRET
+from tests.service.servers import KEY, TOKEN_SECRET, eventually
 
 
 @contextmanager
@@ -50,6 +50,11 @@ def ids(http, path, headers=None, **body):
 
 def upsert(http, item_id, **fields):
     return post(http, "/items", items=[{"item_id": item_id, **fields}])
+
+
+def wait_for_vectors(http):
+    """A new product's lists change when its text vector arrives."""
+    eventually(lambda: http.get("/ready").json()["vector_backlog"] == 0)
 
 
 def item_path(item_id):

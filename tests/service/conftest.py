@@ -28,6 +28,13 @@ def http(artifacts, tmp_path_factory):
         yield client
 
 
+@pytest.fixture(scope="module")
+def frozen(artifacts, tmp_path_factory):
+    """The same without live learning, which could change a list between two that are compared."""
+    with in_process(artifacts, tmp_path_factory.mktemp("store"), live_events=0) as client:
+        yield client
+
+
 @pytest.fixture(scope="session")
 def products(sample_shop):
     return plain_products(sample_shop)

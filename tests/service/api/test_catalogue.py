@@ -3,8 +3,17 @@ import threading
 import pytest
 
 from models.ranking.text import TextIndex
-from tests.service.calls import every_list, ids, in_process, item_path, post, tandem, upsert, view
-from tests.service.servers import eventually
+from tests.service.calls import (
+    every_list,
+    ids,
+    in_process,
+    item_path,
+    post,
+    tandem,
+    upsert,
+    view,
+    wait_for_vectors,
+)
 
 
 def test_a_sold_out_item_is_nowhere_and_then_it_is_back(http, products):
@@ -59,10 +68,6 @@ def test_categories_past_a_limit_are_refused_by_name(http, categories, limit):
     assert http.get("/items/deep").status_code == 404
 
 
-def encoded(http):
-    eventually(lambda: http.get("/ready").json()["vector_backlog"] == 0)
-
-
 def nearest(http, item_id):
     as_seed = ids(http, "/similar", item_ids=[item_id], k=1)
     return {*as_seed, *ids(http, "/recommend", history=[item_id], exclude_seen="all", k=1)}
@@ -79,12 +84,12 @@ def test_a_new_item_is_at_once_a_result_a_history_and_a_seed(artifacts, tmp_path
         assert any(item["item_id"] == "new" and item["is_cold"] for item in found)
         assert http.get("/models").json()["catalogue"]["vector_backlog"] == 1
         released.set()
-        encoded(http)
+        wait_for_vectors(http)
         before = post(http, "/similar", item_ids=["new"])["items"]
 
     monkeypatch.setattr(TextIndex, "encode", None)  # a restart takes the vector from the store
     with in_process(artifacts, tmp_path) as http:
-        encoded(http)
+        wait_for_vectors(http)
         assert post(http, "/similar", item_ids=["new"])["items"] == before
 
 
@@ -93,7 +98,7 @@ def test_a_new_description_takes_effect_and_a_new_price_needs_no_vector(http):
     post(http, "/items", items=[{"item_id": key, "title": titles[key]} for key in titles])
     for twin, title in titles.items():
         assert upsert(http, "changing", title=title)["vector_backlog"] > 0
-        encoded(http)
+        wait_for_vectors(http)
         assert nearest(http, "changing") == {twin}
     assert upsert(http, "changing", price=3, in_stock=False)["vector_backlog"] == 0
 

@@ -105,25 +105,26 @@ def test_merge_and_erasure(http):
     assert send(http, view("guest", "a", timestamp=1_700_000_000)) == (0, 0, 1)
 
 
-def test_a_refund_and_a_removal_take_their_events_out_of_lists(http, products):
+def test_a_refund_and_a_removal_take_their_events_out_of_lists(frozen, products):
     kept, returned, removed = products[:3]
     carts = [view("undo", item, event_type="cart") for item in (returned, removed)]
     order = [view("undo", item, event_type="purchase", order_id="u-1") for item in (kept, returned)]
-    send(http, *carts, *order)
+    send(frozen, *carts, *order)
     undoings = [order[1] | {"event_type": "refund"}, carts[1] | {"event_type": "Product Removed"}]
-    assert send(http, *undoings, {"event_type": "refund"}) == (2, 0, 1)
-    assert send(http, *order) == (0, 2, 0)
+    assert send(frozen, *undoings, {"event_type": "refund"}) == (2, 0, 1)
+    assert send(frozen, *order) == (0, 2, 0)
 
-    user = http.get("/users/undo").json()
+    user = frozen.get("/users/undo").json()
     assert [event["item_id"] for event in user["events"]] == [returned, kept]
     undone = [event["event_type"] for event in user["undone"]]
     assert undone == ["cart", "purchase", "refund", "remove_from_cart"]
-    send(http, order[0] | {"user_id": "twin"})
+    send(frozen, order[0] | {"user_id": "twin"})
     inline = [{k: v for k, v in e.items() if k != "user_id"} for e in (carts[1], *order, *undoings)]
     for placement in ("home", "cart"):
-        expected = ids(http, "/recommend", placement=placement, user_id="twin")
-        assert ids(http, "/recommend", placement=placement, user_id="undo") == expected
-    assert ids(http, "/recommend", history=inline) == ids(http, "/recommend", history=inline[1:2])
+        expected = ids(frozen, "/recommend", placement=placement, user_id="twin")
+        assert ids(frozen, "/recommend", placement=placement, user_id="undo") == expected
+    expected = ids(frozen, "/recommend", history=inline[1:2])
+    assert ids(frozen, "/recommend", history=inline) == expected
 
 
 def test_a_refunded_purchase_stops_trending(http):

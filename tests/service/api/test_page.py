@@ -73,12 +73,12 @@ def test_a_page_has_its_lists_in_order_and_no_product_twice(http, products):
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_recommend_answers_with_the_one_list_of_a_page(http, products, name):
+def test_recommend_answers_with_the_one_list_of_a_page(frozen, products, name):
     body = {"item_ids": products[:2], "history": products[2:5], "cart": products[5:6]}
-    assert [ids(http, "/recommend", placement=name, **body)] == page_ids(
-        http, placements=[name], **body
+    assert [ids(frozen, "/recommend", placement=name, **body)] == page_ids(
+        frozen, placements=[name], **body
     )
-    assert post(http, "/page", placements=[name])["lists"][0]["variant"] is None
+    assert post(frozen, "/page", placements=[name])["lists"][0]["variant"] is None
 
 
 def test_a_token_gets_its_own_stored_history_and_scores_that_tell_only_positions(http, products):

@@ -29,24 +29,25 @@ def test_explain_names_the_history_item(http, products):
     assert products[0] in {item["reason"]["item_id"] for item in items}
 
 
-def test_a_stored_history_ranks_as_the_same_one_inline_and_inline_follows_it(http, products):
+def test_a_stored_history_ranks_as_the_same_one_inline_and_inline_follows_it(frozen, products):
     events = [
         view("same", item, timestamp=1_720_000_000 + n) for n, item in enumerate(products[:3])
     ]
     entries = [{key: event[key] for key in event.keys() - {"user_id"}} for event in events]
-    post(http, "/events", events=events[:2])
-    assert ids(http, "/recommend", user_id="same") == ids(http, "/recommend", history=entries[:2])
-    both = ids(http, "/recommend", user_id="same", history=entries[2:])
-    assert both == ids(http, "/recommend", history=entries)
+    post(frozen, "/events", events=events[:2])
+    stored = ids(frozen, "/recommend", user_id="same")
+    assert stored == ids(frozen, "/recommend", history=entries[:2])
+    both = ids(frozen, "/recommend", user_id="same", history=entries[2:])
+    assert both == ids(frozen, "/recommend", history=entries)
 
 
-def test_a_history_takes_vendors_names_and_skips_the_ignored_ones(http, products):
+def test_a_history_takes_vendors_names_and_skips_the_ignored_ones(frozen, products):
     sent = [
         {"item_id": products[0], "event_type": "Product Added"},
         {"item_id": products[9], "event_type": "remove_from_cart"},
     ]
     plain = [{"item_id": products[0], "event_type": "cart"}]
-    assert ids(http, "/recommend", history=sent) == ids(http, "/recommend", history=plain)
+    assert ids(frozen, "/recommend", history=sent) == ids(frozen, "/recommend", history=plain)
 
 
 def test_filters_are_or_within_a_field_and_and_across(http, sample_shop, products):

@@ -3,7 +3,18 @@
 import pytest
 
 from service.cli.transfer import shop_from_store
-from tests.service.calls import history, ids, item_path, page_ids, post, put, tandem, upsert, view
+from tests.service.calls import (
+    history,
+    ids,
+    item_path,
+    page_ids,
+    post,
+    put,
+    tandem,
+    upsert,
+    view,
+    wait_for_vectors,
+)
 from tests.service.servers import eventually
 
 
@@ -12,6 +23,7 @@ def scarf(shop):
     shared = {"title": "Red wool scarf", "group_id": "scarf", "price": 10, "in_stock": True}
     upsert(shop, "SCARF-S", aliases=["8001", "8000"], **shared)
     upsert(shop, "SCARF-L", aliases=["8002", "8000"], **shared)
+    wait_for_vectors(shop)
 
 
 def test_in_requests_filters_and_rules(shop, scarf):
