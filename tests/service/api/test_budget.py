@@ -12,16 +12,16 @@ from service.api.budget import MAX_IN_FLIGHT, Budget
 from service.api.caller import Caller
 from service.api.schemas.recommendations import RecommendRequest
 from service.settings import Settings
-from tests.service.calls import bearer, every_list, in_process, post, token_for, view
-from tests.service.servers import KEY, TOKEN_SECRET
+from tests.service.calls import bearer, every_list, ids, in_process, post, token_for, view
+from tests.service.servers import KEY, TOKEN_SECRET, eventually
 
 _users = (f"user-{number}" for number in itertools.count())
 
 
 @pytest.fixture(scope="module")
 def http(artifacts, tmp_path_factory):
-    """A user may spend 4 a minute. The address's limit is out of the way."""
-    settings = {"secret_key": KEY, "token_secret": TOKEN_SECRET}
+    """A user may spend 4 a minute. The address's limit and live learning are out of the way."""
+    settings = {"secret_key": KEY, "token_secret": TOKEN_SECRET, "live_events": 0}
     limits = {"rate_limit": 4, "address_rate_limit": 10**6}
     with in_process(artifacts, tmp_path_factory.mktemp("store"), **settings, **limits) as client:
         yield client
@@ -106,6 +106,7 @@ def test_a_user_and_an_address_each_have_only_so_many_requests_open(caller):
 def test_a_browsers_scores_tell_only_the_position(http, products):
     now = time.time()
     post(http, "/events", events=[view(f"fan-{n}", products[5], timestamp=now) for n in range(9)])
+    eventually(lambda: ids(http, "/trending", k=1) == [products[5]])
     seen = set()
     for path, body in every_list(http, products[0]):
         true, shown = (post(http, path, who, **body) for who in (None, token_for(next(_users))))

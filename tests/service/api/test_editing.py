@@ -3,6 +3,11 @@ import pytest
 from tests.service.calls import ids, page_ids, post, put, refused_field, upsert, view
 
 
+@pytest.fixture(scope="module")
+def http(frozen):
+    return frozen
+
+
 def previewed(http, **body):
     return [[i["item_id"] for i in one["items"]] for one in post(http, "/preview", **body)["lists"]]
 

@@ -5,6 +5,7 @@ from models.core.errors import ConfigError
 from service.app import campaigns, parallel
 from service.store.errors import StoreUnavailableError
 from tests.service.calls import ids, in_process, post, put, tandem, upsert, view
+from tests.service.servers import eventually
 
 FORMULA = "=HYPERLINK(1)"
 USERS = [f"u-{number}" for number in range(7)]
@@ -42,7 +43,7 @@ def test_every_stored_shopper_gets_the_list_that_the_service_gives(shop, tmp_pat
     tandem("recommend", "--placement", "email", "--out", tmp_path / name, "--workers", workers)
     is_csv = name.endswith("csv")
     table = (pl.read_csv if is_csv else pl.read_parquet)(tmp_path / name)
-    assert lists_in(table) == served(shop, USERS)
+    eventually(lambda: lists_in(table) == served(shop, USERS))  # once it has learnt the events
     assert set(table.filter(position=2)["title"]) == {"'" * is_csv + FORMULA}
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
@@ -51,7 +52,8 @@ def test_a_file_of_users_may_name_strangers_and_merged_guests(shop, tmp_path):
     (tmp_path / "users.txt").write_text("u-3\nstranger\n\nguest\nu-3\n")
     out = tmp_path / "recs.jsonl"
     tandem("recommend", "--users", tmp_path / "users.txt", "--k", 6, "--out", out)
-    assert lists_in(pl.read_ndjson(out)) == served(shop, ["u-3", "stranger", "guest"], k=6)
+    written = lists_in(pl.read_ndjson(out))
+    eventually(lambda: written == served(shop, ["u-3", "stranger", "guest"], k=6))
 
 
 def test_an_audience_is_the_likeliest_of_those_who_could_be_shown_the_item(

@@ -63,7 +63,9 @@ def serving_a_copy(artifacts, tmp_path_factory, settings):
     copy = shutil.copytree(artifacts, tmp_path_factory.mktemp("browser") / "artifacts")
     # All the tests come from one address.
     limits = {"TANDEM_SESSION_RATE_LIMIT": "10000", "TANDEM_ADDRESS_RATE_LIMIT": "100000"}
-    return Server(copy, {"TANDEM_PUBLIC": "true"} | limits | settings)
+    # Or one test's events could change a list between the page and the answer that it must equal.
+    frozen = {"TANDEM_LIVE_EVENTS": "0"}
+    return Server(copy, {"TANDEM_PUBLIC": "true"} | limits | frozen | settings)
 
 
 @pytest.fixture(scope="session")

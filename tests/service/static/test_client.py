@@ -25,7 +25,7 @@ def only(*item_ids):
 
 def test_the_released_snippet_shows_what_the_routes_answer(shop, page, server, products):
     shop.show(RELEASED_SNIPPET % {"item": products[0], "service": server.url})
-    # Asking again would not do, since the service soon learns from the page's own view.
+    # Asking again would not do, since the page's own view soon joins the shopper's history.
     responses = {}
     page.on("response", lambda one: responses.update({(one.request.method, one.url): one}))
     page.goto(shop.site.url)

@@ -60,11 +60,12 @@ def test_catalogue_changes_reach_every_worker_and_rank_alike(deployment, product
     first.delete(f"/items/{products[7]}")
     deployment.everywhere(lambda worker: offered(worker, "scarf", *products[6:8]) == ["scarf"])
     deployment.everywhere(lambda worker: worker.get("/ready").json()["vector_backlog"] == 0)
-    for path, body in [
-        ("/similar", {"item_ids": ["scarf"]}),
-        ("/recommend", {"history": ["scarf"]}),
-    ]:
-        assert ids(first, path, **body) == ids(second, path, **body)
+
+    def lists(worker):
+        similar = ids(worker, "/similar", item_ids=["scarf"])
+        return similar, ids(worker, "/recommend", history=["scarf"])
+
+    eventually(lambda: lists(first) == lists(second))  # each learns earlier events in its own time
 
 
 def test_orders_of_a_new_product_reach_every_workers_complements_until_they_are_undone(
